@@ -1,0 +1,64 @@
+//! What agents find out about their hosts and targets: the disclosure.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HostFacts {
+    pub hostname: String,
+    /// Equal for agents that share a kernel, and so its memory.
+    pub boot_id: String,
+    pub kernel: String,
+    pub arch: String,
+    /// The CPUs that the agent may use.
+    pub cpus: u32,
+    /// RAM in bytes.
+    pub memory: u64,
+}
+
+/// What the page-cache probe can tell on a filesystem.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheProbe {
+    /// It saw a file cached and then evicted.
+    Works,
+    /// The files are RAM, as on tmpfs.
+    InMemory,
+    /// It saw a file cached, but eviction had no effect.
+    Unevictable,
+    /// It can't see what is cached.
+    #[default]
+    Blind,
+}
+
+/// One node's view of one target or dataset folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TargetFacts {
+    pub path: String,
+    pub filesystem: String,
+    pub source: String,
+    pub mount_point: String,
+    pub mount_options: String,
+    /// Agents with the same boot id and device share a page cache.
+    pub device: u64,
+    /// Bytes. Zero where the filesystem doesn't tell.
+    pub capacity: u64,
+    /// Bytes that this user can still write.
+    pub free: u64,
+    /// Absent where the filesystem has no fixed number.
+    pub free_inodes: Option<u64>,
+    pub cache_probe: CacheProbe,
+    /// Whether a workload asks for direct I/O here.
+    pub direct_requested: bool,
+    /// Whether a file opened for direct I/O was read, and kept the flag.
+    pub direct_effective: bool,
+    /// The layout of a new file, where the filesystem tells it.
+    pub stripes: Option<Stripes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Stripes {
+    /// For a layout that changes as the file grows, the widest part's. -1 is "all servers".
+    pub count: i32,
+    pub size: u64,
+}

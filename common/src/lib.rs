@@ -1,0 +1,29 @@
+//! What the coordinator and the agents must agree on.
+
+pub mod clock;
+pub mod dataset;
+pub mod facts;
+pub mod histogram;
+pub mod hostlist;
+pub mod job;
+pub mod layout;
+pub mod listing;
+pub mod metric;
+pub mod node_report;
+pub mod op;
+pub mod permutation;
+pub mod plan;
+pub mod text;
+pub mod token;
+pub mod units;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

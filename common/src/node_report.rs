@@ -1,0 +1,90 @@
+//! What one node measured in one phase, besides its latencies.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::facts::TargetFacts;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NodeReport {
+    /// When the first and the last worker started, from the release.
+    pub first_start: Duration,
+    pub last_start: Duration,
+    /// When the last worker finished, from the release.
+    pub finish: Duration,
+    /// Where that worker spent its time.
+    pub slowest: Split,
+    pub totals: Totals,
+    /// The node's clock minus cluster time, in nanoseconds.
+    pub clock_offset: i64,
+    pub clock_error: Duration,
+    /// The release came after its own instant.
+    pub released_late: bool,
+    /// For each rank, how many blocks or items it got through.
+    pub extents: Vec<u64>,
+    /// When the cluster's first rank finished, from the release.
+    pub first_finish: Duration,
+    /// Bytes read and written here by then.
+    pub at_first_finish: (u64, u64),
+    /// The mean time from the last node being ready for a step until this one heard of it.
+    pub barrier_round: Duration,
+    /// How queued I/O was done.
+    pub engine: Option<String>,
+    pub target: Option<TargetFacts>,
+    pub survey: Option<Survey>,
+    /// The nonce of a kept dataset that was found.
+    pub kept_nonce: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Split {
+    pub open: Duration,
+    pub write: Duration,
+    pub fsync: Duration,
+    pub close: Duration,
+}
+
+/// Sums over workers, phases or nodes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub read_bytes: u64,
+    pub write_bytes: u64,
+    /// Names seen while listing folders.
+    pub entries: u64,
+    /// Workers' time in storage operations.
+    pub io_time: Duration,
+    /// Workers' time generating, verifying, probing and evicting.
+    pub harness_time: Duration,
+    pub cpu_time: Duration,
+    /// Workers' time ready to run but without a CPU.
+    pub cpu_wait: Duration,
+    /// Bytes whose residency was probed just before reading them.
+    pub probed_bytes: u64,
+    pub cached_bytes: u64,
+    /// Bytes for which the probe was blind.
+    pub blind_bytes: u64,
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.read_bytes += other.read_bytes;
+        self.write_bytes += other.write_bytes;
+        self.entries += other.entries;
+        self.io_time += other.io_time;
+        self.harness_time += other.harness_time;
+        self.cpu_time += other.cpu_time;
+        self.cpu_wait += other.cpu_wait;
+        self.probed_bytes += other.probed_bytes;
+        self.cached_bytes += other.cached_bytes;
+        self.blind_bytes += other.blind_bytes;
+    }
+}
+
+/// What a node sees in a user's dataset folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survey {
+    pub files: u64,
+    pub skipped: u64,
+    pub digest: u64,
+}

@@ -1,0 +1,69 @@
+//! The operations that are timed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    Create,
+    Stat,
+    Open,
+    Read,
+    Write,
+    Fsync,
+    Close,
+    List,
+    Rename,
+    Remove,
+    Mkdir,
+    DirStat,
+    DirRename,
+    Rmdir,
+    /// One training sample, from open to last byte. It spans other operations.
+    Sample,
+}
+
+impl Op {
+    /// In the order of the discriminants, which the protocol uses.
+    pub const ALL: [Op; 15] = [
+        Op::Create,
+        Op::Stat,
+        Op::Open,
+        Op::Read,
+        Op::Write,
+        Op::Fsync,
+        Op::Close,
+        Op::List,
+        Op::Rename,
+        Op::Remove,
+        Op::Mkdir,
+        Op::DirStat,
+        Op::DirRename,
+        Op::Rmdir,
+        Op::Sample,
+    ];
+
+    pub fn from_index(index: u32) -> Option<Op> {
+        Self::ALL.get(index as usize).copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Op::Create => "create",
+            Op::Stat => "stat",
+            Op::Open => "open",
+            Op::Read => "read",
+            Op::Write => "write",
+            Op::Fsync => "fsync",
+            Op::Close => "close",
+            Op::List => "list",
+            Op::Rename => "rename",
+            Op::Remove => "remove",
+            Op::Mkdir => "mkdir",
+            Op::DirStat => "dir_stat",
+            Op::DirRename => "dir_rename",
+            Op::Rmdir => "rmdir",
+            Op::Sample => "sample",
+        }
+    }
+}

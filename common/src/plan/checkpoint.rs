@@ -1,0 +1,162 @@
+//! `kind = "checkpoint"`: every rank saves its state at the same instant.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::resolve::{Demand, KindRules, Setting};
+use super::values::{Checked, MAX_ROUNDS, MAX_THREADS_PER_RANK, require, within};
+use super::{Auto, Common, Layout, Model};
+use crate::units::{Bytes, MAX_BYTES, Span};
+
+/// A subset run emulates one server of eight accelerators on each node.
+const SUBSET_RANKS_PER_NODE: u64 = 8;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Checkpoint {
+    /// Give this or `model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_per_rank: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Model>,
+    /// Lets fewer ranks than the model has write just their own shares.
+    pub subset: bool,
+    /// Multiplies the size of every file.
+    pub scale: f64,
+    pub count: u64,
+    /// From one checkpoint's end to the next one's start.
+    pub interval: Span,
+    pub layout: Layout,
+    /// Threads that share each rank's files.
+    pub writers: u64,
+    /// Reads each checkpoint back, on another node.
+    pub restore: bool,
+    /// How many committed checkpoints stay.
+    pub retain: u64,
+}
+
+impl Default for Checkpoint {
+    fn default() -> Self {
+        Self {
+            bytes_per_rank: None,
+            model: None,
+            subset: false,
+            scale: 1.0,
+            count: 3,
+            interval: Span::default(),
+            layout: Layout::FilePerRank,
+            writers: 1,
+            restore: false,
+            retain: 2,
+        }
+    }
+}
+
+/// One file of a rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// Follows the rank in the file's name.
+    pub suffix: String,
+    pub bytes: u64,
+}
+
+impl Checkpoint {
+    /// What `rank` writes, in order.
+    pub fn shards(&self, rank: u64) -> Vec<Shard> {
+        let mut shards = match &self.model {
+            Some(model) => model.shape().shards(rank),
+            None => vec![Shard {
+                suffix: String::new(),
+                bytes: self.bytes_per_rank.unwrap_or_default().0,
+            }],
+        };
+        if self.scale != 1.0 {
+            for shard in &mut shards {
+                shard.bytes =
+                    ((shard.bytes as f64 * self.scale).round() as u64).clamp(1, MAX_BYTES);
+            }
+        }
+        shards
+    }
+
+    pub fn rank_bytes(&self, rank: u64) -> u64 {
+        self.shards(rank).iter().fold(0, |sum, shard| sum.saturating_add(shard.bytes))
+    }
+
+    /// What the ranks below `rank` write together: its offset in a shared file.
+    pub fn bytes_below(&self, rank: u64) -> u64 {
+        match self.model {
+            Some(_) => (0..rank).fold(0, |sum, below| sum.saturating_add(self.rank_bytes(below))),
+            None => self.rank_bytes(0).saturating_mul(rank),
+        }
+    }
+}
+
+impl KindRules for Checkpoint {
+    fn check(&self, common: &Common) -> Checked {
+        match (&self.bytes_per_rank, &self.model) {
+            (Some(bytes), None) => within("bytes_per_rank", bytes.0, 1..=MAX_BYTES)?,
+            (None, Some(model)) => model.shape().check()?,
+            (None, None) => require(false, "bytes_per_rank", "is missing; give it, or a `model`")?,
+            (Some(_), Some(_)) => require(false, "bytes_per_rank", "can't be given with `model`")?,
+        }
+        require(!self.subset || self.model.is_some(), "subset", "needs a `model`")?;
+        require(
+            self.scale > 0.0 && self.scale <= 1000.0,
+            "scale",
+            "must be above 0 and at most 1000",
+        )?;
+        within("count", self.count, 1..=MAX_ROUNDS)?;
+        within("writers", self.writers, 1..=MAX_THREADS_PER_RANK)?;
+        within("retain", self.retain, 1..=MAX_ROUNDS)?;
+        let aligned = self.model.is_none() && self.rank_bytes(0).is_multiple_of(common.alignment());
+        require(
+            aligned || !common.direct || self.layout == Layout::FilePerRank,
+            "direct",
+            format_args!(
+                "in a shared file needs a `bytes_per_rank` that is a multiple of {}",
+                common.alignment()
+            ),
+        )
+    }
+
+    fn resolve(&mut self, common: &mut Common, setting: &Setting) -> Checked {
+        let Some(model_ranks) = self.model.as_ref().map(|model| model.shape().ranks()) else {
+            return Ok(());
+        };
+        if common.ranks_per_node == Auto::Auto {
+            let spread = model_ranks.div_ceil(setting.nodes);
+            let per_node = if self.subset { spread.min(SUBSET_RANKS_PER_NODE) } else { spread };
+            common.ranks_per_node = Auto::Fixed(per_node);
+        }
+        let ranks = setting.nodes * common.ranks_per_node();
+        require(
+            ranks == model_ranks || (self.subset && ranks < model_ranks),
+            "model",
+            format_args!(
+                "has {model_ranks} ranks, but {} nodes of {} make {ranks}; choose `nodes` and \
+                 `ranks_per_node` to match, or set `subset = true` to write with fewer",
+                setting.nodes,
+                common.ranks_per_node()
+            ),
+        )
+    }
+
+    fn demand(&self, common: &Common, setting: &Setting) -> Demand {
+        let ranks = setting.nodes * common.ranks_per_node();
+        let bytes = self.bytes_below(ranks);
+        let files = match (self.layout, &self.model) {
+            (Layout::SharedFile, _) => 1,
+            (_, None) => ranks,
+            (_, Some(_)) => (0..ranks).map(|rank| self.shards(rank).len() as u64).sum(),
+        };
+        // An old checkpoint goes only once the new one is committed.
+        let at_once = self.count.min(self.retain + 1);
+        let largest = self.shards(0).iter().map(|shard| shard.bytes).max().unwrap_or(0);
+        Demand {
+            space: bytes.saturating_mul(at_once),
+            inodes: (files + 1) * at_once,
+            ..Demand::new(ranks, bytes, files).with_threads(common, self.writers, largest)
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! `kind = "epoch"`: synchronous training that reads a shuffled dataset.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::resolve::{CACHE_MULTIPLE, Demand, KindRules, Setting};
+use super::values::{
+    Checked, Invalid, MAX_FILES, MAX_ROUNDS, MAX_THREADS_PER_RANK, require, within,
+};
+use super::{Auto, Common};
+use crate::dataset::DatasetShape;
+use crate::text::counted;
+use crate::units::{Bytes, MAX_BYTES, Span};
+
+/// MLPerf Storage's least number of steps in an epoch.
+const AUTO_STEPS: u128 = 500;
+const FILES_PER_SUBFOLDER: u64 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Epoch {
+    /// How many files to generate. Give this and `sample_size`, or `dataset`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Auto<u64>>,
+    pub samples_per_file: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample_size: Option<Bytes>,
+    pub sample_stdev: Bytes,
+    /// Unless given, one for each 1,000 files and at least 16.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subfolders: Option<u64>,
+    /// How the samples of a packed file are read.
+    pub order: Order,
+    /// Leaves the generated dataset under the target for later runs.
+    pub keep_dataset: bool,
+    /// A folder of the user's, which is only read. Each regular file is a sample.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<PathBuf>,
+    /// Samples a rank and step.
+    pub batch: u64,
+    /// The length of a step. Zero reads flat out.
+    pub compute: Span,
+    /// Threads a rank.
+    pub readers: u64,
+    /// How many batches may be read ahead of the one in use.
+    pub prefetch: u64,
+    pub epochs: u64,
+    /// Steps between the barriers across nodes.
+    pub sync_every: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    /// Files are shuffled and each is streamed from start to end.
+    Sequential,
+    /// Samples are shuffled, and each costs an open and a read of its own.
+    Random,
+}
+
+impl Default for Epoch {
+    fn default() -> Self {
+        Self {
+            files: None,
+            samples_per_file: 1,
+            sample_size: None,
+            sample_stdev: Bytes(0),
+            subfolders: None,
+            order: Order::Sequential,
+            keep_dataset: false,
+            dataset: None,
+            batch: 1,
+            compute: Span::default(),
+            readers: 4,
+            prefetch: 2,
+            epochs: 1,
+            sync_every: 1,
+        }
+    }
+}
+
+impl Epoch {
+    /// None when the dataset is the user's.
+    pub fn shape(&self, seed: u64) -> Option<DatasetShape> {
+        let files = self.files?.resolved();
+        let subfolders = self.subfolders.unwrap_or(files.div_ceil(FILES_PER_SUBFOLDER).max(16));
+        Some(DatasetShape {
+            files,
+            samples_per_file: self.samples_per_file,
+            sample_size: self.sample_size?.0,
+            sample_stdev: self.sample_stdev.0,
+            subfolders: subfolders.min(files),
+            seed,
+        })
+    }
+
+    /// Every rank runs this many steps; the samples left over are dropped.
+    pub fn steps(&self, samples: u64, ranks: u64) -> u64 {
+        samples / self.batch / ranks
+    }
+
+    /// Whether all nodes start this step together.
+    pub fn is_barrier(&self, step: u64, steps: u64) -> bool {
+        step.is_multiple_of(self.sync_every) || step + 1 == steps
+    }
+
+    /// Why `samples` are too few for one step, if they are.
+    pub fn shortage(&self, samples: u64, ranks: u64) -> Option<String> {
+        (self.steps(samples, ranks) == 0).then(|| {
+            format!(
+                "{} can't fill one step of {} with a batch of {}; use more samples, fewer ranks or a smaller batch",
+                counted(samples, "sample"),
+                counted(ranks, "rank"),
+                self.batch
+            )
+        })
+    }
+
+    fn auto_files(&self, ranks: u64, setting: &Setting) -> Checked<u64> {
+        let memory = setting.known_memory("files")?;
+        let per_file = u128::from(self.samples_per_file);
+        let file_size = per_file * u128::from(self.sample_size.unwrap_or_default().0);
+        let for_steps = AUTO_STEPS * u128::from(self.batch * ranks) / per_file;
+        let caches = memory.max(setting.server_cache.unwrap_or(0));
+        let for_caches = u128::from(CACHE_MULTIPLE) * u128::from(caches) / file_size;
+        Ok(for_steps.max(for_caches).clamp(1, u64::MAX.into()) as u64)
+    }
+}
+
+impl KindRules for Epoch {
+    fn check(&self, common: &Common) -> Checked {
+        if self.dataset.is_some() {
+            for (key, given) in [
+                ("files", self.files.is_some()),
+                ("sample_size", self.sample_size.is_some()),
+                ("sample_stdev", self.sample_stdev.0 > 0),
+                ("samples_per_file", self.samples_per_file != 1),
+                ("subfolders", self.subfolders.is_some()),
+                ("keep_dataset", self.keep_dataset),
+                ("verify", common.verify),
+            ] {
+                require(!given, key, "applies only to generated files; remove it, or `dataset`")?;
+            }
+        } else {
+            require(self.files.is_some(), "files", "is missing; give it, or a `dataset` folder")?;
+            require(self.sample_size.is_some(), "sample_size", "is missing")?;
+            let size = self.sample_size.unwrap_or_default().0;
+            within("files", self.files.and_then(Auto::fixed).unwrap_or(1), 1..=MAX_FILES)?;
+            within("samples_per_file", self.samples_per_file, 1..=100_000_000)?;
+            within("sample_size", size, 1..=MAX_BYTES / self.samples_per_file)?;
+            require(
+                self.sample_stdev.0 <= size,
+                "sample_stdev",
+                "must not be above `sample_size`",
+            )?;
+            within("subfolders", self.subfolders.unwrap_or(1), 1..=MAX_FILES)?;
+        }
+        within("batch", self.batch, 1..=10_000_000)?;
+        within("readers", self.readers, 1..=MAX_THREADS_PER_RANK)?;
+        within("prefetch", self.prefetch, 1..=10_000)?;
+        within("epochs", self.epochs, 1..=MAX_ROUNDS)?;
+        within("sync_every", self.sync_every, 1..=1_000_000)?;
+        require(self.compute.0.as_secs() < 3600, "compute", "must be under an hour")
+    }
+
+    fn resolve(&mut self, common: &mut Common, setting: &Setting) -> Checked {
+        let ranks = setting.nodes * common.ranks_per_node();
+        if self.files == Some(Auto::Auto) {
+            self.files = Some(Auto::Fixed(self.auto_files(ranks, setting)?));
+            self.check(common)?;
+        }
+        let samples = self.files.map(|files| files.resolved() * self.samples_per_file);
+        match samples.and_then(|samples| self.shortage(samples, ranks)) {
+            Some(reason) => {
+                Err(Invalid { key: "files", reason: format!("is too small: {reason}") })
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn demand(&self, common: &Common, setting: &Setting) -> Demand {
+        let ranks = setting.nodes * common.ranks_per_node();
+        let Some(shape) = self.shape(0) else {
+            return Demand::new(ranks, 0, 0).with_threads(common, self.readers, MAX_BYTES);
+        };
+        Demand {
+            steps: Some(self.steps(shape.files * shape.samples_per_file, ranks)),
+            inodes: shape.files + shape.subfolders,
+            copied_to_each_node: true,
+            ..Demand::new(ranks, shape.bytes(), shape.files).with_threads(
+                common,
+                self.readers,
+                shape.largest_sample() * shape.samples_per_file,
+            )
+        }
+    }
+}

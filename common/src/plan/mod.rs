@@ -1,0 +1,240 @@
+//! Plans: what to run, as users write it.
+
+mod checkpoint;
+mod epoch;
+mod limit;
+mod load;
+mod metadata;
+mod model;
+mod parse;
+pub mod presets;
+mod resolve;
+mod stream;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use checkpoint::{Checkpoint, Shard};
+pub use epoch::{Epoch, Order};
+pub use limit::{Comparison, Limit};
+pub use load::Load;
+pub use metadata::{Metadata, MetadataOp};
+pub use model::{Model, ModelShape};
+pub use parse::{Draft, MAX_PLAN_BYTES, parse_limits};
+pub use resolve::{ClusterShape, Demand};
+pub use stream::{Pattern, Stream, StreamOp};
+pub use values::{Auto, NodeChoice};
+
+use crate::units::{Bytes, Span};
+
+pub const MAIN_TARGET: &str = "main";
+/// The target on which every operation succeeds at once.
+pub const NULL_TARGET: &str = "null:";
+
+/// A plan that can't be run, with the cause and the remedy.
+#[derive(Debug, thiserror::Error, PartialEq)]
+#[error("{0}")]
+pub struct PlanError(pub String);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    #[serde(default)]
+    pub name: String,
+    /// Fixes sizes and orders.
+    #[serde(default)]
+    pub seed: u64,
+    #[serde(default, rename = "target")]
+    pub targets: BTreeMap<String, Target>,
+    /// They run in this order.
+    #[serde(default, rename = "workload")]
+    pub workloads: Vec<Workload>,
+    /// `"WORKLOAD.METRIC" = "<= 60s"`, or `"WORKLOAD.worst_node.METRIC"`.
+    #[serde(default)]
+    pub limits: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Target {
+    /// A folder, or `null:`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    /// False for a disk that each node has for itself.
+    pub shared: bool,
+    /// The size of the storage servers' caches, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_cache: Option<Bytes>,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self { path: None, shared: true, server_cache: None }
+    }
+}
+
+impl Target {
+    pub fn is_null(&self) -> bool {
+        self.path.as_ref().is_some_and(|path| path.as_os_str() == NULL_TARGET)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Workload {
+    #[serde(flatten)]
+    pub common: Common,
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+/// The keys of every kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Common {
+    /// The kind's name, unless given.
+    pub name: String,
+    pub target: String,
+    /// All, unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeChoice>,
+    /// `"auto"` spreads a model's ranks over the nodes.
+    pub ranks_per_node: Auto<u64>,
+    /// The size of one read or write.
+    pub block_size: Bytes,
+    pub direct: bool,
+    pub cache: CachePolicy,
+    /// Compares what is read with what was written.
+    pub verify: bool,
+    /// The longest that the workload may take, its preparation included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+}
+
+impl Default for Common {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            target: MAIN_TARGET.into(),
+            nodes: None,
+            ranks_per_node: Auto::Fixed(1),
+            block_size: Bytes(4 << 20),
+            direct: false,
+            cache: CachePolicy::Evict,
+            verify: false,
+            timeout: None,
+        }
+    }
+}
+
+impl Common {
+    pub fn ranks_per_node(&self) -> u64 {
+        self.ranks_per_node.resolved()
+    }
+
+    /// What offsets and lengths are rounded to: a sector or a page for direct I/O.
+    pub fn alignment(&self) -> u64 {
+        match (self.direct, self.block_size.0 % 4096) {
+            (false, _) => 1,
+            (true, 0) => 4096,
+            (true, _) => 512,
+        }
+    }
+
+    /// Whether files' pages must be dropped after use. Direct I/O leaves none.
+    pub fn evicts(&self) -> bool {
+        self.cache == CachePolicy::Evict && !self.direct
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CachePolicy {
+    Evict,
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    FilePerRank,
+    SharedFile,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Kind {
+    Checkpoint(Checkpoint),
+    Epoch(Epoch),
+    Stream(Stream),
+    Metadata(Metadata),
+    Load(Load),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KindName {
+    Checkpoint,
+    Epoch,
+    Stream,
+    Metadata,
+    Load,
+}
+
+impl KindName {
+    pub const ALL: [Self; 5] =
+        [Self::Checkpoint, Self::Epoch, Self::Stream, Self::Metadata, Self::Load];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Checkpoint => "checkpoint",
+            Self::Epoch => "epoch",
+            Self::Stream => "stream",
+            Self::Metadata => "metadata",
+            Self::Load => "load",
+        }
+    }
+}
+
+impl Kind {
+    pub fn name(&self) -> KindName {
+        match self {
+            Kind::Checkpoint(_) => KindName::Checkpoint,
+            Kind::Epoch(_) => KindName::Epoch,
+            Kind::Stream(_) => KindName::Stream,
+            Kind::Metadata(_) => KindName::Metadata,
+            Kind::Load(_) => KindName::Load,
+        }
+    }
+}
+
+impl Workload {
+    /// The user's folder that it reads, if it reads one.
+    pub fn dataset(&self) -> Option<&PathBuf> {
+        match &self.kind {
+            Kind::Epoch(epoch) => epoch.dataset.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn uses_shared_file(&self) -> bool {
+        match &self.kind {
+            Kind::Checkpoint(Checkpoint { layout, .. }) | Kind::Stream(Stream { layout, .. }) => {
+                *layout == Layout::SharedFile
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Plan {
+    pub fn target_of(&self, workload: &Workload) -> Target {
+        self.targets.get(&workload.common.target).cloned().unwrap_or_default()
+    }
+
+    pub fn workload(&self, name: &str) -> Option<&Workload> {
+        self.workloads.iter().find(|workload| workload.common.name == name)
+    }
+}

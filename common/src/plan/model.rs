@@ -1,0 +1,164 @@
+//! The files that each rank of a transformer's training job saves, as MLPerf Storage sizes them.
+
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::Shard;
+use super::values::{Checked, require, within};
+use crate::text::suggest;
+
+const WEIGHT_BYTES: u64 = 2;
+const OPTIMIZER_BYTES: u64 = 12;
+
+/// A published model by name, or a shape of the user's.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Model {
+    Named(#[schemars(extend("enum" = NAMED.map(|row| row.0)))] String),
+    Custom(ModelShape),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelShape {
+    pub layers: u64,
+    pub hidden: u64,
+    pub ffn: u64,
+    pub heads: u64,
+    pub kv_heads: u64,
+    pub vocab: u64,
+    pub tensor_parallel: u64,
+    pub pipeline_parallel: u64,
+    pub data_parallel: u64,
+    /// 1 or 3.
+    pub zero_stage: u64,
+}
+
+const fn llama(sizes: [u64; 5], parallel: [u64; 3], zero_stage: u64) -> ModelShape {
+    let [layers, hidden, ffn, heads, kv_heads] = sizes;
+    let [tensor_parallel, pipeline_parallel, data_parallel] = parallel;
+    let vocab = 128_256;
+    ModelShape {
+        layers,
+        hidden,
+        ffn,
+        heads,
+        kv_heads,
+        vocab,
+        tensor_parallel,
+        pipeline_parallel,
+        data_parallel,
+        zero_stage,
+    }
+}
+
+pub(super) const NAMED: [(&str, ModelShape); 4] = [
+    ("llama3-8b", llama([32, 4096, 14_336, 32, 8], [1, 1, 8], 3)),
+    ("llama3-70b", llama([80, 8192, 28_672, 128, 8], [8, 1, 8], 3)),
+    ("llama3-405b", llama([126, 16_384, 53_248, 128, 8], [8, 32, 2], 1)),
+    ("llama3-1t", llama([128, 25_872, 98_304, 192, 32], [8, 64, 2], 1)),
+];
+
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let names = NAMED.map(|row| row.0);
+        match Value::deserialize(deserializer)? {
+            Value::String(name) if names.contains(&name.as_str()) => Ok(Model::Named(name)),
+            Value::String(name) => {
+                Err(D::Error::custom(format!("unknown model `{name}`; {}", suggest(&name, &names))))
+            }
+            shape => ModelShape::deserialize(shape).map(Model::Custom).map_err(D::Error::custom),
+        }
+    }
+}
+
+impl Model {
+    /// The published model of this shape, or else the shape itself.
+    pub fn of(shape: ModelShape) -> Self {
+        NAMED
+            .iter()
+            .find(|row| row.1 == shape)
+            .map_or(Model::Custom(shape), |row| Model::Named(row.0.into()))
+    }
+
+    pub fn shape(&self) -> ModelShape {
+        match self {
+            Model::Custom(shape) => *shape,
+            Model::Named(name) => {
+                NAMED.iter().find(|row| row.0 == name).expect("checked when parsed").1
+            }
+        }
+    }
+}
+
+impl ModelShape {
+    pub fn ranks(&self) -> u64 {
+        self.tensor_parallel * self.pipeline_parallel * self.data_parallel
+    }
+
+    /// The bounds keep every product below 2^63.
+    pub(super) fn check(&self) -> Checked {
+        within("model.layers", self.layers, 1..=1024)?;
+        within("model.hidden", self.hidden, 1..=1 << 20)?;
+        within("model.ffn", self.ffn, 1..=1 << 24)?;
+        within("model.heads", self.heads, 1..=self.hidden)?;
+        within("model.kv_heads", self.kv_heads, 1..=self.heads)?;
+        within("model.vocab", self.vocab, 1..=1 << 24)?;
+        within("model.tensor_parallel", self.tensor_parallel, 1..=self.hidden.min(1024))?;
+        within("model.pipeline_parallel", self.pipeline_parallel, 1..=self.layers)?;
+        within("model.data_parallel", self.data_parallel, 1..=1 << 20)?;
+        require(self.ranks() <= 1 << 20, "model", "has more than the limit of 1,048,576 ranks")?;
+        require(matches!(self.zero_stage, 1 | 3), "model.zero_stage", "must be 1 or 3")
+    }
+
+    /// The attention and feed-forward weights of one layer.
+    fn layer_matrices(&self) -> u64 {
+        let kv_width = self.hidden / self.heads * self.kv_heads;
+        self.hidden * (2 * self.hidden + 2 * kv_width + 3 * self.ffn)
+    }
+
+    fn parameters(&self) -> u64 {
+        (2 * self.vocab + 1) * self.hidden + self.layers * (2 * self.hidden + self.layer_matrices())
+    }
+
+    /// The parameters of each part of the model that `rank`'s pipeline stage holds.
+    /// Tensor parallelism divides the matrices, but not the norm vectors.
+    fn parts(&self, rank: u64) -> Vec<(String, u64)> {
+        let stages = self.pipeline_parallel;
+        let stage = rank / self.tensor_parallel % stages;
+        let first_layer =
+            |stage: u64| stage * (self.layers / stages) + stage.min(self.layers % stages);
+        let table = self.vocab * self.hidden / self.tensor_parallel;
+        let layer = self.layer_matrices() / self.tensor_parallel + 2 * self.hidden;
+
+        let mut parts = Vec::new();
+        if stage == 0 {
+            parts.push(("embedding".into(), table));
+        }
+        parts.extend(
+            (first_layer(stage)..first_layer(stage + 1)).map(|n| (format!("layer-{n}"), layer)),
+        );
+        if stage == stages - 1 {
+            parts.extend([("norm".into(), self.hidden), ("head".into(), table)]);
+        }
+        parts
+    }
+
+    pub(super) fn shards(&self, rank: u64) -> Vec<Shard> {
+        let shard = |name: &str, bytes| Shard { suffix: format!(".{name}"), bytes };
+        let mut shards = Vec::new();
+        if self.zero_stage == 3 {
+            let share: u64 = self.parts(rank).iter().map(|part| part.1 / self.data_parallel).sum();
+            shards.push(shard("model", WEIGHT_BYTES * share));
+        } else if rank < self.tensor_parallel * self.pipeline_parallel {
+            shards.extend(
+                self.parts(rank).iter().map(|(name, size)| shard(name, WEIGHT_BYTES * size)),
+            );
+        }
+        let states = self.parameters() / self.ranks() + 5 * self.hidden;
+        shards.push(shard("optimizer", OPTIMIZER_BYTES * states));
+        shards
+    }
+}

@@ -1,0 +1,383 @@
+//! From text and overrides to a checked plan, with errors that give the line and the nearest key.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use toml::de::{DeTable, DeValue};
+
+use super::{Common, Kind, KindName, Limit, MAIN_TARGET, Plan, PlanError, Target, Workload};
+use crate::text::suggest;
+
+pub const MAX_PLAN_BYTES: u64 = 1 << 20;
+const MAX_WORKLOADS: usize = 1000;
+/// The keys whose values are fixed words, in which letter case and `_` or `-` don't matter.
+const WORD_KEYS: [&str; 7] = ["kind", "cache", "layout", "pattern", "ops", "order", "model"];
+
+type Table = Map<String, Value>;
+
+/// A plan that is not checked yet, so that overrides can still mend it.
+#[derive(Debug)]
+pub struct Draft {
+    source: String,
+    root: Table,
+    /// Where each dotted path, such as `workload.0.count`, was given.
+    origins: HashMap<String, String>,
+}
+
+impl Draft {
+    /// `source` names the text in messages.
+    pub fn from_toml(source: &str, text: &str) -> Result<Self, PlanError> {
+        let table = DeTable::parse(text).map_err(|error| {
+            let hint = "hint: sizes, durations and words go in quotes, as in \"4MiB\"";
+            let unquoted = ["number", "quoted"].iter().any(|word| error.message().contains(word));
+            PlanError(
+                format!("{source}: {error}{}", if unquoted { hint } else { "" }).trim_end().into(),
+            )
+        })?;
+        let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+        let mut reader = TomlReader { line_starts, source, origins: HashMap::new() };
+        let root = reader.table("", table.get_ref())?;
+        Ok(Self { source: source.into(), root, origins: reader.origins })
+    }
+
+    pub fn from_plan(source: &str, plan: &Plan) -> Self {
+        let root = serde_json::to_value(plan).and_then(serde_json::from_value);
+        Self {
+            source: source.into(),
+            root: root.expect("a plan is a table"),
+            origins: HashMap::new(),
+        }
+    }
+
+    /// Applies `WORKLOAD.KEY=VALUE`, `target.NAME.KEY=VALUE`, `seed=N` or `name=TEXT`.
+    pub fn set(&mut self, assignment: &str) -> Result<(), PlanError> {
+        let origin = format!("--set {assignment}");
+        let fail = |cause: &str| PlanError(format!("{origin}: {cause}"));
+        let (path, text) =
+            assignment.split_once('=').ok_or_else(|| fail("write WORKLOAD.KEY=VALUE"))?;
+        let mut parts: Vec<String> = path.trim().split('.').map(Into::into).collect();
+        let key = normal_key(&parts.pop().unwrap_or_default());
+        let is_text = ["name", "target", "path", "dataset"].contains(&key.as_str());
+        let value = match text.trim().parse::<toml::Value>() {
+            Ok(value) if value.is_str() || !is_text => {
+                serde_json::to_value(value).unwrap_or_default()
+            }
+            _ => text.trim().into(),
+        };
+
+        let names = self.workload_names();
+        let index = parts.first().and_then(|first| names.iter().position(|name| name == first));
+        match (index, parts.first().map(String::as_str)) {
+            (Some(index), _) => drop(parts.splice(..1, ["workload".into(), index.to_string()])),
+            (None, Some("target")) if parts.len() == 2 => {}
+            (None, None) if key == "seed" || key == "name" => {}
+            (None, None) => {
+                return Err(fail(&format!(
+                    "name the workload too: {}.{key}=...",
+                    names.first().map_or("WORKLOAD", |name| name)
+                )));
+            }
+            (None, Some(name)) => {
+                return Err(fail(&format!(
+                    "there is no workload `{name}`; {}",
+                    suggest(name, &names)
+                )));
+            }
+        }
+        let mut root = Value::Object(std::mem::take(&mut self.root));
+        let table = parts.iter().try_fold(&mut root, |value, part| match value {
+            Value::Array(items) => items.get_mut(part.parse::<usize>().ok()?),
+            Value::Object(table) => Some(table.entry(part).or_insert_with(|| Table::new().into())),
+            _ => None,
+        });
+        let table =
+            table.and_then(Value::as_object_mut).ok_or_else(|| fail("that value has no keys"))?;
+        // An empty value gives the key its default again.
+        match text.trim().is_empty() {
+            true => table.remove(&key),
+            false => table.insert(key.clone(), value),
+        };
+        self.root = into_table(root).unwrap_or_default();
+        parts.push(key);
+        self.origins.insert(parts.join("."), origin);
+        Ok(())
+    }
+
+    fn workload_names(&self) -> Vec<String> {
+        let workloads = self.root.get("workload").and_then(Value::as_array).into_iter().flatten();
+        let name = |workload: &Value| match workload["name"].as_str() {
+            Some(name) => name.to_owned(),
+            None => workload["kind"].as_str().unwrap_or("").to_lowercase(),
+        };
+        workloads.map(name).collect()
+    }
+
+    /// `given_targets` are the names that the command line defines.
+    pub fn finish(mut self, given_targets: &[&str]) -> Result<Plan, PlanError> {
+        let mut root = std::mem::take(&mut self.root);
+        self.check_keys("", &root, &keys_of::<Plan>())?;
+        let (workloads, targets, limits) =
+            (root.remove("workload"), root.remove("target"), root.remove("limits"));
+        let mut plan: Plan = self.convert("", root)?;
+
+        for (name, target) in self.table("target", targets, "write [target.NAME]")? {
+            let path = format!("target.{name}");
+            let table =
+                self.table(&path, Some(target), "write [target.NAME], such as [target.main]")?;
+            self.check_keys(&path, &table, &keys_of::<Target>())?;
+            plan.targets.insert(name, self.convert(&path, table)?);
+        }
+        let workloads =
+            match workloads {
+                Some(Value::Array(list)) if (1..=MAX_WORKLOADS).contains(&list.len()) => list,
+                _ => return Err(self.error(
+                    "workload",
+                    format!(
+                        "a plan needs 1 to {MAX_WORKLOADS} [[workload]] tables, in double brackets"
+                    ),
+                )),
+            };
+        let mut targets: Vec<&str> = plan.targets.keys().map(String::as_str).collect();
+        targets.extend(given_targets.iter().chain(&[MAIN_TARGET]));
+        let mut parsed: Vec<Workload> = Vec::new();
+        for (index, value) in workloads.into_iter().enumerate() {
+            let path = format!("workload.{index}");
+            let workload = self.workload(&path, value)?;
+            let Common { name, target, .. } = &workload.common;
+            if parsed.iter().any(|earlier| earlier.common.name == *name) {
+                let cause =
+                    format!("two workloads are named `{name}`; give each a `name` of its own");
+                return Err(self.error(&format!("{path}.name"), cause));
+            }
+            if !targets.contains(&target.as_str()) {
+                let cause = format!(
+                    "`target` names no target: add [target.{target}] with a `path`, or pass --target {target}=DIR"
+                );
+                return Err(self.error(&format!("{path}.target"), cause));
+            }
+            parsed.push(workload);
+        }
+        plan.workloads = parsed;
+        plan.limits = self.limits(&plan, limits)?;
+        Ok(plan)
+    }
+
+    fn workload(&self, path: &str, value: Value) -> Result<Workload, PlanError> {
+        let mut table = self.table(path, Some(value), "write [[workload]]")?;
+        normalize_words(&mut table);
+        let kinds = KindName::ALL.map(KindName::as_str);
+        let kind = table.remove("kind").and_then(|kind| kind.as_str().map(String::from));
+        let kind = kind.as_deref().unwrap_or("");
+        let Some(name) = KindName::ALL.into_iter().find(|name| name.as_str() == kind) else {
+            let cause = if kind.is_empty() {
+                "`kind` is missing".into()
+            } else {
+                format!("unknown kind `{kind}`")
+            };
+            return Err(
+                self.error(&format!("{path}.kind"), format!("{cause}; {}", suggest(kind, &kinds)))
+            );
+        };
+        table.entry("name").or_insert(kind.into());
+        let kind = match name {
+            KindName::Checkpoint => Kind::Checkpoint(self.kind(path, &table)?),
+            KindName::Epoch => Kind::Epoch(self.kind(path, &table)?),
+            KindName::Stream => Kind::Stream(self.kind(path, &table)?),
+            KindName::Metadata => Kind::Metadata(self.kind(path, &table)?),
+            KindName::Load => Kind::Load(self.kind(path, &table)?),
+        };
+        let workload = Workload { common: self.convert(path, table)?, kind };
+        workload.check().map_err(|invalid| {
+            self.error(
+                &format!("{path}.{}", invalid.key),
+                format!("`{}` {}", invalid.key, invalid.reason),
+            )
+        })?;
+        Ok(workload)
+    }
+
+    fn kind<T: JsonSchema + DeserializeOwned>(
+        &self,
+        path: &str,
+        table: &Table,
+    ) -> Result<T, PlanError> {
+        self.check_keys(path, table, &[keys_of::<T>(), keys_of::<Common>()].concat())?;
+        self.convert(path, table.clone())
+    }
+
+    fn limits(
+        &self,
+        plan: &Plan,
+        value: Option<Value>,
+    ) -> Result<BTreeMap<String, String>, PlanError> {
+        let mut limits = BTreeMap::new();
+        let mut pending = Vec::from_iter(self.table("limits", value, "write [limits]")?);
+        while let Some((key, value)) = pending.pop() {
+            let fail = |cause: &str| {
+                self.error(&format!("limits.{key}"), format!("limit `{key}`: {cause}"))
+            };
+            match value {
+                // Without quotes, a dotted key is a nested table.
+                Value::Object(inner) => {
+                    pending.extend(inner.into_iter().map(|(k, v)| (format!("{key}.{k}"), v)))
+                }
+                Value::String(text) => {
+                    Limit::parse(plan, &key, &text).map_err(|cause| fail(&cause))?;
+                    if limits.insert(key.clone(), text).is_some() {
+                        return Err(fail("it is given twice"));
+                    }
+                }
+                _ => return Err(fail("write it in quotes with a comparison, as in \"<= 60s\"")),
+            }
+        }
+        Ok(limits)
+    }
+
+    fn table(&self, path: &str, value: Option<Value>, remedy: &str) -> Result<Table, PlanError> {
+        into_table(value.unwrap_or(Table::new().into()))
+            .ok_or_else(|| self.error(path, format!("`{path}` must be a table; {remedy}")))
+    }
+
+    fn check_keys(&self, path: &str, table: &Table, known: &[String]) -> Result<(), PlanError> {
+        match table.keys().find(|key| !known.contains(key)) {
+            Some(key) => Err(self
+                .error(&join(path, key), format!("unknown key `{key}`; {}", suggest(key, known)))),
+            None => Ok(()),
+        }
+    }
+
+    fn convert<T: DeserializeOwned>(&self, path: &str, table: Table) -> Result<T, PlanError> {
+        serde_path_to_error::deserialize(Value::Object(table)).map_err(|error| {
+            let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
+            let cause = error.inner().to_string().replace("u64", "a whole number, zero or more");
+            let cause =
+                cause.replace("f64", "a number").replace("unknown variant", "unknown value");
+            self.error(&join(path, &key), format!("`{key}`: {cause}"))
+        })
+    }
+
+    /// Blames the place where `path`, or else its nearest parent, was given.
+    fn error(&self, path: &str, cause: String) -> PlanError {
+        let mut paths = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
+        let origin = paths.find_map(|path| self.origins.get(path)).unwrap_or(&self.source);
+        PlanError(format!("{origin}: {cause}"))
+    }
+}
+
+/// Reads a limits file, which is the `[limits]` table alone, and checks it against `plan`.
+pub fn parse_limits(
+    source: &str,
+    text: &str,
+    plan: &Plan,
+) -> Result<BTreeMap<String, String>, PlanError> {
+    let mut draft = Draft::from_toml(source, text)?;
+    let limits = draft.root.remove("limits");
+    if let Some(key) = draft.root.keys().next() {
+        return Err(draft
+            .error(key, format!("`{key}` is outside the [limits] table, which must come first")));
+    }
+    match draft.limits(plan, limits)? {
+        limits if limits.is_empty() => {
+            Err(draft.error("limits", "it holds no limit under [limits]".into()))
+        }
+        limits => Ok(limits),
+    }
+}
+
+fn keys_of<T: JsonSchema>() -> Vec<String> {
+    let schema = schemars::schema_for!(T);
+    let properties = schema.get("properties").and_then(Value::as_object);
+    properties.into_iter().flat_map(|table| table.keys().cloned()).collect()
+}
+
+fn into_table(value: Value) -> Option<Table> {
+    if let Value::Object(table) = value { Some(table) } else { None }
+}
+
+fn join(path: &str, key: &str) -> String {
+    if path.is_empty() { key.into() } else { format!("{path}.{key}") }
+}
+
+fn normal_key(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+fn normalize_words(workload: &mut Table) {
+    if let Some(Value::String(list)) = workload.get("ops") {
+        workload["ops"] = list.split(',').collect();
+    }
+    for (_, value) in workload.iter_mut().filter(|(key, _)| WORD_KEYS.contains(&key.as_str())) {
+        let words =
+            if let Value::Array(items) = value { items } else { std::slice::from_mut(value) };
+        for word in words {
+            if let Value::String(text) = word {
+                *text = text.trim().to_lowercase().replace('_', "-");
+            }
+        }
+    }
+}
+
+/// Turns TOML into plain values, and notes the line of each.
+struct TomlReader<'a> {
+    source: &'a str,
+    line_starts: Vec<usize>,
+    origins: HashMap<String, String>,
+}
+
+impl TomlReader<'_> {
+    fn note(&mut self, path: &str, offset: usize) -> String {
+        let line = self.line_starts.partition_point(|start| *start <= offset) + 1;
+        let origin = format!("{}, line {line}", self.source);
+        self.origins.insert(path.into(), origin.clone());
+        origin
+    }
+
+    fn table(&mut self, path: &str, table: &DeTable) -> Result<Table, PlanError> {
+        // The names of targets and limits are the user's own.
+        let verbatim = path == "target" || path.starts_with("limits");
+        let mut values = Table::new();
+        for (key, value) in table {
+            let name = if verbatim { key.get_ref().to_string() } else { normal_key(key.get_ref()) };
+            let path = join(path, &name);
+            let origin = self.note(&path, key.span().start);
+            if values.insert(name.clone(), self.value(&path, &origin, value.get_ref())?).is_some() {
+                return Err(PlanError(format!(
+                    "{origin}: `{name}` is given twice, in two spellings"
+                )));
+            }
+        }
+        Ok(values)
+    }
+
+    fn value(&mut self, path: &str, origin: &str, value: &DeValue) -> Result<Value, PlanError> {
+        let out_of_range = || PlanError(format!("{origin}: the number is out of range"));
+        Ok(match value {
+            DeValue::String(text) => text.as_ref().into(),
+            DeValue::Boolean(flag) => (*flag).into(),
+            DeValue::Datetime(time) => time.to_string().into(),
+            DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
+                .ok()
+                .and_then(serde_json::Number::from_i128)
+                .ok_or_else(out_of_range)?
+                .into(),
+            DeValue::Float(number) => number
+                .as_str()
+                .parse()
+                .ok()
+                .and_then(serde_json::Number::from_f64)
+                .ok_or_else(out_of_range)?
+                .into(),
+            DeValue::Table(table) => self.table(path, table)?.into(),
+            DeValue::Array(items) => {
+                let item = |(index, item): (usize, &toml::Spanned<DeValue>)| {
+                    let path = join(path, &index.to_string());
+                    let origin = self.note(&path, item.span().start);
+                    self.value(&path, &origin, item.get_ref())
+                };
+                items.iter().enumerate().map(item).collect::<Result<_, _>>()?
+            }
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Users' text: reading it, suggesting corrections, and showing it safely.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Reads a text file of at most `limit` bytes: UTF-8, or UTF-16 with a byte order mark.
+pub fn read_file(path: &Path, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let limit = crate::units::Bytes(limit);
+        return Err(io::Error::other(format!("it is larger than the limit of {limit}")));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// "did you mean `x`?" where one of `known` is close to `typed`, else the whole list.
+pub fn suggest<S: AsRef<str>>(typed: &str, known: &[S]) -> String {
+    let typed: String = typed.to_lowercase().chars().take(100).collect();
+    let scored = known.iter().map(|name| (strsim::jaro_winkler(&typed, name.as_ref()), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((score, name)) if score >= 0.75 => format!("did you mean `{}`?", name.as_ref()),
+        _ => format!("use one of: {}", abridge(known, 40)),
+    }
+}
+
+/// The first `most` items and a count of the rest.
+pub fn abridge<S: AsRef<str>>(items: &[S], most: usize) -> String {
+    let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(most) {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+/// "1 node", "1,024 nodes".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// "1,234,567".
+pub fn grouped(count: u64) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// Escapes control characters, so that a name can't move a terminal's cursor or forge a line.
+pub fn printable(text: &str) -> String {
+    let escape =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}

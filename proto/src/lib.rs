@@ -1,0 +1,18 @@
+//! The messages between the coordinator and its agents, generated from `stallbench.proto`.
+
+tonic::include_proto!("stallbench");
+
+/// Raised with every change to the messages or to the JSON documents inside them.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+impl From<agent_message::Body> for AgentMessage {
+    fn from(body: agent_message::Body) -> Self {
+        Self { body: Some(body) }
+    }
+}
+
+impl From<coordinator_message::Body> for CoordinatorMessage {
+    fn from(body: coordinator_message::Body) -> Self {
+        Self { body: Some(body) }
+    }
+}
