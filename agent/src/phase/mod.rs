@@ -1,0 +1,253 @@
+//! One phase on this node: its release, its rendezvous, its end and its report.
+
+mod crew;
+mod link;
+mod telemetry;
+mod transfer;
+mod worker;
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use stallbench_common::clock::{ClockEstimate, ClusterTime, duration, monotonic};
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_proto as proto;
+use stallbench_proto::agent_message::Body as Up;
+
+pub use crew::Crew;
+pub use link::Link;
+pub use worker::{IoRules, Worker};
+
+use crate::failure::{Failure, Outcome};
+use crate::places::Places;
+use crate::workloads;
+use telemetry::{Gauge, Telemetry};
+
+/// How long something made on another node may take to appear here, outside any measurement.
+pub const SETTLE: Duration = Duration::from_secs(30);
+/// The longest that a sleeping worker takes to notice a stop.
+pub const NAP: Duration = Duration::from_millis(250);
+
+type Listener = Box<dyn Fn(proto::Rendezvous) + Send>;
+
+#[derive(Clone, Copy)]
+struct Release {
+    /// On this node's clock, like `quiet_until`.
+    at: i64,
+    quiet_until: i64,
+    late: bool,
+    estimate: ClockEstimate,
+}
+
+#[derive(Default)]
+struct State {
+    release: Option<Release>,
+    /// For each round, how many workers have contributed and their largest value.
+    gathering: HashMap<u64, (usize, i64)>,
+    agreed: HashMap<u64, i64>,
+    /// The first, which caused any others.
+    failure: Option<Failure>,
+}
+
+pub struct Phase {
+    id: u64,
+    timed: bool,
+    pub link: Arc<Link>,
+    stopped: AtomicBool,
+    state: Mutex<State>,
+    changed: Condvar,
+    listener: Mutex<Option<Listener>>,
+    telemetry: Telemetry,
+    /// Shows work done outside any worker.
+    own_gauge: Arc<Gauge>,
+}
+
+/// Runs the phase on a thread of its own, samples it meanwhile, and reports its end.
+pub async fn tend(phase: Arc<Phase>, places: Arc<Places>, prepare: proto::Prepare) -> u64 {
+    let slot_width = prepare.slot_width.max(1_000_000) as i64;
+    let (done, mut finished) = tokio::sync::oneshot::channel();
+    let working = phase.clone();
+    let work = move || {
+        let attempt = || {
+            working.pulse(Op::Open).and_then(|()| workloads::perform(&working, &places, &prepare))
+        };
+        let _ = done.send(
+            catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(crew::panicked())),
+        );
+    };
+    let spawned = crew::thread_builder().spawn(work).map_err(crew::no_thread);
+    let outcome = loop {
+        let now = phase.link.now().0;
+        let slot_end = ClusterTime(now + slot_width - now.rem_euclid(slot_width));
+        tokio::select! {
+            outcome = &mut finished => break outcome.unwrap_or_else(|_| Err(spawned.err().unwrap_or_else(crew::panicked))),
+            () = tokio::time::sleep(slot_end.since(ClusterTime(now))) => phase.telemetry.sample(ClusterTime(slot_end.0 - 1)),
+        }
+    };
+    phase.telemetry.sample(phase.link.now());
+    let release = phase.state.lock().release;
+    if let Some(release) =
+        release.filter(|release| release.quiet_until > monotonic() && outcome.is_ok())
+    {
+        tokio::time::sleep(duration(release.quiet_until - monotonic())).await;
+    }
+    phase.finish(outcome, release);
+    phase.id
+}
+
+impl Phase {
+    pub fn new(prepare: &proto::Prepare, link: Arc<Link>) -> Self {
+        let telemetry = Telemetry::new(prepare.latency_period as i64);
+        Self {
+            id: prepare.phase,
+            timed: prepare.timed,
+            link,
+            stopped: AtomicBool::new(false),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            listener: Mutex::default(),
+            own_gauge: telemetry.new_gauge(),
+            telemetry,
+        }
+    }
+
+    fn finish(&self, outcome: Outcome<NodeReport>, release: Option<Release>) {
+        let (mut report, error) = match outcome {
+            Ok(report) => (report, String::new()),
+            Err(failure) => (NodeReport::default(), self.cause_of(failure).to_string()),
+        };
+        let (now, latest) = (monotonic(), self.link.estimate());
+        let used = release.map_or(latest, |release| release.estimate);
+        let bound = used.error_at(release.map_or(now, |release| release.at));
+        // Later probes may show that the clock moved by more than the bound allowed for.
+        let shown = (latest.offset - used.offset).abs() - latest.error_at(now);
+        report.clock_offset = used.offset;
+        report.clock_error = duration(bound.max(shown));
+        report.released_late = release.is_some_and(|release| release.late);
+        self.link.send(Up::Finished(proto::Finished {
+            phase: self.id,
+            progress: Some(self.telemetry.drain(self.id, true)),
+            error,
+            report_json: serde_json::to_string(&report).unwrap_or_default(),
+        }));
+    }
+
+    pub fn send_progress(&self) {
+        self.link.send(Up::Progress(self.telemetry.drain(self.id, false)));
+    }
+
+    pub fn release(&self, at: ClusterTime, quiet_until: ClusterTime) {
+        let estimate = self.link.estimate();
+        let (at, quiet_until) = (estimate.to_local(at), estimate.to_local(quiet_until));
+        self.update(|state| {
+            state.release = Some(Release { at, quiet_until, late: monotonic() > at, estimate })
+        });
+    }
+
+    pub fn stop(&self) {
+        self.update(|_| self.stopped.store(true, Relaxed));
+    }
+
+    fn fail(&self, failure: Failure) {
+        self.state.lock().failure.get_or_insert(failure);
+        self.stop();
+    }
+
+    /// The first failure of any worker, which `failure` merely follows from.
+    pub fn cause_of(&self, failure: Failure) -> Failure {
+        self.state.lock().failure.take().unwrap_or(failure)
+    }
+
+    #[inline]
+    pub fn check(&self) -> Outcome {
+        if self.stopped.load(Relaxed) { Err(Failure::Stopped) } else { Ok(()) }
+    }
+
+    /// For long work outside a worker: shows that it advances, and ends it on a stop.
+    pub fn pulse(&self, op: Op) -> Outcome {
+        self.own_gauge.begin(op, monotonic());
+        self.own_gauge.count(0, 0);
+        self.check()
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
+        self.changed.notify_all();
+    }
+
+    fn wait_for<T>(&self, find: impl Fn(&State) -> Option<T>) -> Outcome<T> {
+        let mut state = self.state.lock();
+        loop {
+            self.check()?;
+            match find(&state) {
+                Some(found) => return Ok(found),
+                None => self.changed.wait(&mut state),
+            }
+        }
+    }
+
+    /// `local` is on this node's clock.
+    pub fn sleep_until(&self, local: i64) -> Outcome {
+        loop {
+            self.check()?;
+            match duration(local - monotonic()) {
+                Duration::ZERO => return Ok(()),
+                left => std::thread::sleep(left.min(NAP)),
+            }
+        }
+    }
+
+    /// Retries until `find` finds what another node made, for `patience` at most.
+    pub fn settle<T>(
+        &self,
+        patience: Duration,
+        mut find: impl FnMut() -> Outcome<Option<T>>,
+    ) -> Outcome<Option<T>> {
+        let began = monotonic();
+        loop {
+            let waited = monotonic() - began;
+            match find()? {
+                None if duration(waited) < patience => {
+                    self.sleep_until(monotonic() + waited / 4 + 1_000_000)?
+                }
+                found => return Ok(found),
+            }
+        }
+    }
+
+    /// Sends this node's value for a rendezvous.
+    pub fn offer(&self, round: u64, value: i64) {
+        self.link.send(Up::Offer(proto::Rendezvous { phase: self.id, round, value, largest: 0 }));
+    }
+
+    /// Adds one of `workers` values; the largest is offered once all are in.
+    pub fn contribute(&self, round: u64, value: i64, workers: usize) {
+        let mut state = self.state.lock();
+        let (count, largest) = state.gathering.entry(round).or_insert((0, value));
+        (*count, *largest) = (*count + 1, value.max(*largest));
+        if *count == workers {
+            self.offer(round, *largest);
+        }
+    }
+
+    pub fn await_agreement(&self, round: u64) -> Outcome<i64> {
+        self.wait_for(|state| state.agreed.get(&round).copied())
+    }
+
+    /// Hands agreements to `listener` as they arrive, instead of keeping them.
+    pub fn listen(&self, listener: Listener) {
+        *self.listener.lock() = Some(listener);
+    }
+
+    pub fn agree(&self, agreed: proto::Rendezvous) {
+        match &*self.listener.lock() {
+            Some(listener) => listener(agreed),
+            None => self.update(|state| _ = state.agreed.insert(agreed.round, agreed.value)),
+        }
+    }
+}

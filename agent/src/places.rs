@@ -1,0 +1,130 @@
+//! What a session knows about the folders that it works in.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use stallbench_common::job::{Job, Place, Seat};
+use stallbench_common::layout::run_folder;
+use stallbench_common::listing::Listing;
+
+use crate::failure::{Failure, Outcome, unless};
+use crate::folder::{Folder, Pulse};
+use crate::lease::Lease;
+use crate::probe::residency::Residency;
+
+/// What preflight learned of a place.
+#[derive(Clone, Default)]
+pub struct Known {
+    pub residency: Residency,
+    pub listing: Option<Arc<Listing>>,
+}
+
+struct Claimed {
+    target: Folder,
+    lease: Lease,
+}
+
+pub struct Places {
+    roots: Vec<PathBuf>,
+    known: Mutex<BTreeMap<Place, Known>>,
+    /// By place and folder name.
+    claimed: Mutex<BTreeMap<(Place, String), Claimed>>,
+}
+
+/// Rejects a name from the network that could lead out of its folder.
+pub fn plain_name(name: &str) -> Outcome<&str> {
+    match name.is_empty() || name.starts_with('.') || name.contains(['/', '\0']) {
+        true => {
+            Err(Failure::Unfit(format!("the coordinator sent the unsafe folder name {name:?}")))
+        }
+        false => Ok(name),
+    }
+}
+
+pub fn run_folder_name(job: &Job, seat: &Seat) -> Outcome<String> {
+    Ok(run_folder(plain_name(&job.run_id)?, job.place.is_node_local().then_some(seat.node)))
+}
+
+impl Places {
+    pub fn new(roots: Vec<PathBuf>) -> Self {
+        Self { roots, known: Mutex::default(), claimed: Mutex::default() }
+    }
+
+    /// The target or the dataset itself. None for `null:`.
+    pub fn open(&self, place: &Place) -> Outcome<Option<Folder>> {
+        match place {
+            Place::Target { path, .. } | Place::Dataset { path } => {
+                Folder::open(path, &self.roots).map(Some)
+            }
+            Place::Null => Ok(None),
+        }
+    }
+
+    pub fn known(&self, place: &Place) -> Known {
+        self.known.lock().get(place).cloned().unwrap_or_default()
+    }
+
+    pub fn has_used(&self, place: &Place) -> bool {
+        self.known.lock().contains_key(place)
+            || self.claimed.lock().keys().any(|(claimed, _)| claimed == place)
+    }
+
+    pub fn remember(&self, place: &Place, known: Known) {
+        self.known.lock().insert(place.clone(), known);
+    }
+
+    pub fn claim(&self, place: &Place, target: Folder, name: String) -> Outcome {
+        let folder = target.make_child(&name)?;
+        // Leased before it is marked, so that `clean` never sees it marked but without a holder.
+        let leased = target
+            .child(&name)
+            .and_then(Lease::take)
+            .and_then(|lease| folder.mark(&name).map(|()| lease));
+        let lease = leased.inspect_err(|_| drop(target.remove_tree(&name, &mut || Ok(()))))?;
+        self.claimed.lock().insert((place.clone(), name), Claimed { target, lease });
+        Ok(())
+    }
+
+    /// Any node may be asked to do this, since the one that claimed the folder may be lost.
+    pub fn vacate(
+        &self,
+        place: &Place,
+        target: &Folder,
+        name: &str,
+        keep: bool,
+        pulse: Pulse,
+    ) -> Outcome {
+        let claimed = self.claimed.lock().remove(&(place.clone(), name.into()));
+        if let Some(claimed) = claimed {
+            claimed.lease.end();
+        }
+        let remove = |folder: Folder| match folder.is_marked(name) {
+            true if keep => Ok(()),
+            true => target.remove_tree(name, pulse),
+            false => {
+                Err(Failure::Unfit(format!("{:?} has lost its marker, so it stays", folder.path)))
+            }
+        };
+        unless(ErrorKind::NotFound, target.child(name).and_then(remove))
+    }
+
+    pub fn holds_folders(&self) -> bool {
+        !self.claimed.lock().is_empty()
+    }
+
+    /// Gives up the folders that the coordinator never came back to.
+    pub fn abandon(&self) {
+        let claimed = std::mem::take(&mut *self.claimed.lock());
+        for ((place, name), Claimed { target, lease }) in claimed {
+            lease.end();
+            if place.is_node_local()
+                && let Err(failure) = target.remove_tree(name, &mut || Ok(()))
+            {
+                tracing::warn!("{failure}");
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The machine, and how a thread fares on its CPUs.
+
+use std::fs::read_to_string;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use stallbench_common::facts::HostFacts;
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+pub fn facts() -> HostFacts {
+    let (uname, system) = (rustix::system::uname(), rustix::system::sysinfo());
+    let boot_id = read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| hostname());
+    HostFacts {
+        hostname: hostname(),
+        boot_id: boot_id.trim().into(),
+        kernel: uname.release().to_string_lossy().into(),
+        arch: uname.machine().to_string_lossy().into(),
+        cpus: std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32),
+        memory: system.totalram * u64::from(system.mem_unit),
+    }
+}
+
+/// The calling thread's time on a CPU so far.
+pub fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// The calling thread's time waiting for a CPU so far; zero where the kernel keeps no account.
+pub fn thread_cpu_wait() -> Duration {
+    let account = read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    Duration::from_nanos(
+        account.split(' ').nth(1).and_then(|nanos| nanos.parse().ok()).unwrap_or(0),
+    )
+}

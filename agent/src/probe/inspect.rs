@@ -1,0 +1,155 @@
+//! Preflight on one node: is the place usable, and what is it?
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{self, OFlags};
+use stallbench_common::facts::{CacheProbe, TargetFacts};
+use stallbench_common::listing::Listing;
+use stallbench_common::node_report::{NodeReport, Survey};
+use stallbench_common::op::Op;
+
+use super::residency::{self, Residency};
+use super::{mount, stripes};
+use crate::buffer::Buffer;
+use crate::data::Content;
+use crate::failure::{Failure, Outcome};
+use crate::folder::Folder;
+use crate::phase::{Phase, SETTLE};
+use crate::places::Known;
+
+const TRIAL_BYTES: usize = 32 << 10;
+/// How many of a dataset's files are looked at for one to try the probe on.
+const TRIAL_CANDIDATES: u64 = 1000;
+
+/// Finds the run's folder, which another node made, and tries a file in it.
+pub fn target(
+    phase: &Phase,
+    target: &Folder,
+    run: &str,
+    node: u32,
+    direct: bool,
+) -> Outcome<(NodeReport, Known)> {
+    let find = || match target.child(run) {
+        Err(failure) if failure.is(ErrorKind::NotFound) => Ok(None),
+        found => Ok(Some(found?).filter(|folder| folder.is_marked(run))),
+    };
+    let folder = phase.settle(SETTLE / 3, find)?.ok_or_else(|| {
+        Failure::Unfit(format!(
+            "{:?} is not shared: a file that another node made there never appeared here; mount the \
+             same filesystem on every node, or set `shared = false` for a node-local target",
+            target.path
+        ))
+    })?;
+    let name = format!(".trial-{node}");
+    let mut bytes = vec![0; TRIAL_BYTES];
+    Content::new(node.into()).fill(&mut bytes, 0);
+    let stripes = stripes::of(folder.write_new(&name, &bytes)?);
+    let described = describe(&folder, Some(Path::new(&name)), direct);
+    folder.remove_file(&name)?;
+    let (facts, residency) = described?;
+    let facts = TargetFacts { path: target.path.to_string_lossy().into(), stripes, ..facts };
+    Ok((
+        NodeReport { target: Some(facts), ..NodeReport::default() },
+        Known { residency, listing: None },
+    ))
+}
+
+/// Lists a user's folder, and tries one of its files without writing anything.
+pub fn dataset(phase: &Phase, folder: &Folder, direct: bool) -> Outcome<(NodeReport, Known)> {
+    let listing = Listing::scan(&folder.path, || phase.pulse(Op::List).map_err(io::Error::other))
+        .map_err(|error| Failure::io("list", error.path, error.source))?;
+    let user = rustix::process::geteuid();
+    let candidates = (0..listing.files().min(TRIAL_CANDIDATES)).filter_map(|file| {
+        let stat = fs::statat(folder, listing.path(file), fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let fitness = (residency::is_visible(&stat, user), stat.st_size.min(TRIAL_BYTES as i64));
+        (stat.st_size > 0).then_some((file, fitness))
+    });
+    let mut trial = None;
+    for (file, fitness) in candidates {
+        trial = trial.max(Some((fitness, file)));
+        if fitness == (true, TRIAL_BYTES as i64) {
+            break;
+        }
+    }
+    let trial = trial.map(|(_, file)| Path::new(OsStr::from_bytes(listing.path(file).to_bytes())));
+    let (facts, residency) = describe(folder, trial, direct)?;
+    let survey =
+        Survey { files: listing.files(), skipped: listing.skipped, digest: listing.digest() };
+    let report = NodeReport { target: Some(facts), survey: Some(survey), ..NodeReport::default() };
+    Ok((report, Known { residency, listing: Some(Arc::new(listing)) }))
+}
+
+fn describe(
+    folder: &Folder,
+    trial: Option<&Path>,
+    direct: bool,
+) -> Outcome<(TargetFacts, Residency)> {
+    let mount = mount::of(&folder.path);
+    let space =
+        fs::fstatvfs(folder).map_err(|errno| Failure::io("measure", &folder.path, errno))?;
+    let (cache_probe, residency) = match trial {
+        _ if ["tmpfs", "ramfs", "devtmpfs"].contains(&mount.filesystem.as_str()) => {
+            (CacheProbe::InMemory, Residency::Always)
+        }
+        Some(name) => try_cache_probe(&folder.file(name, OFlags::RDONLY)?)
+            .map_err(|error| Failure::io("read", folder.path.join(name), error))?,
+        None => (CacheProbe::Blind, Residency::Blind),
+    };
+    let facts = TargetFacts {
+        path: folder.path.to_string_lossy().into(),
+        filesystem: mount.filesystem,
+        source: mount.source,
+        mount_point: mount.point,
+        mount_options: mount.options,
+        device: folder.device()?,
+        capacity: space.f_blocks.saturating_mul(space.f_frsize),
+        free: space.f_bavail.saturating_mul(space.f_frsize),
+        free_inodes: (space.f_files > 0).then_some(space.f_favail),
+        cache_probe,
+        direct_requested: direct,
+        direct_effective: match trial {
+            Some(name) if direct => try_direct(folder, name)?,
+            _ => false,
+        },
+        stripes: None,
+    };
+    Ok((facts, residency))
+}
+
+/// Trusts a probe only once it has seen a file that was just read as cached.
+fn try_cache_probe(file: &File) -> io::Result<(CacheProbe, Residency)> {
+    let len = file.read_at(&mut vec![0; TRIAL_BYTES], 0)? as u64;
+    let visible = len > 0 && residency::is_visible(&fs::fstat(file)?, rustix::process::geteuid());
+    let sees_it = |method: &Residency| visible && method.share(file.as_fd(), 0..len) > Some(0.9);
+    let method = [Residency::Cachestat, Residency::Mincore].into_iter().find(sees_it);
+    residency::evict(file.as_fd(), None);
+    Ok(match method {
+        None => (CacheProbe::Blind, Residency::Blind),
+        Some(method) if sees_it(&method) => (CacheProbe::Unevictable, method),
+        Some(method) => (CacheProbe::Works, method),
+    })
+}
+
+fn try_direct(folder: &Folder, name: &Path) -> Outcome<bool> {
+    let read = |file: File| {
+        let attempt = || {
+            file.read_at(&mut Buffer::new(4096)?, 0)?;
+            Ok::<_, io::Error>(fs::fcntl_getfl(&file)?.contains(OFlags::DIRECT))
+        };
+        attempt().map_err(|error| Failure::io("read", folder.path.join(name), error))
+    };
+    folder.file(name, OFlags::RDONLY | OFlags::DIRECT).and_then(read).map_err(|failure| match failure {
+        Failure::Io { source, .. } if source.kind() == ErrorKind::InvalidInput => Failure::Unfit(format!(
+            "the filesystem rejects direct I/O (O_DIRECT) in {:?}: {source}, EINVAL; set `direct = false`",
+            folder.path
+        )),
+        failure => failure,
+    })
+}

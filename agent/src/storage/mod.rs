@@ -1,0 +1,63 @@
+//! The one seam between workloads and storage.
+
+mod null;
+mod path;
+mod posix;
+pub mod ring;
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+pub use null::Null;
+pub use path::PathBuffer;
+pub use posix::Posix;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Creates the file if it is missing, and never truncates it.
+    Write,
+    ReadWrite,
+    /// Fails if the file exists.
+    CreateNew,
+}
+
+/// An open file.
+pub struct File(Option<OwnedFd>);
+
+impl File {
+    /// Only files with a descriptor have a page cache, and can use io_uring.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.0.as_ref().map(AsFd::as_fd)
+    }
+}
+
+/// One call is one system call: resuming and timing are the worker's job. Paths are relative.
+pub trait Storage: Sync {
+    /// What paths are relative to, for messages.
+    fn root(&self) -> &Path;
+    /// Whether operations only pretend to happen.
+    fn is_simulated(&self) -> bool;
+
+    fn open(&self, path: &CStr, access: Access, direct: bool) -> io::Result<File>;
+    fn read(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+    fn write(&self, file: &File, buffer: &[u8], offset: u64) -> io::Result<usize>;
+    fn truncate(&self, file: &File, size: u64) -> io::Result<()>;
+    fn fsync(&self, file: &File) -> io::Result<()>;
+    fn close(&self, file: File) -> io::Result<()>;
+
+    /// The size of a file or folder.
+    fn stat(&self, path: &CStr) -> io::Result<u64>;
+    /// The number of entries in a folder.
+    fn list(&self, path: &CStr) -> io::Result<u64>;
+    fn rename(&self, from: &CStr, to: &CStr) -> io::Result<()>;
+    fn remove(&self, path: &CStr) -> io::Result<()>;
+    fn mkdir(&self, path: &CStr) -> io::Result<()>;
+    fn rmdir(&self, path: &CStr) -> io::Result<()>;
+    /// Makes the entries of the root durable.
+    fn fsync_root(&self) -> io::Result<()>;
+    /// Makes everything on the filesystem durable.
+    fn sync_filesystem(&self) -> io::Result<()>;
+}

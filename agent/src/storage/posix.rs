@@ -1,0 +1,117 @@
+//! A folder of a mounted filesystem.
+
+use std::ffi::CStr;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, Mode, OFlags, RawDir};
+use rustix::io::Errno;
+
+use super::{Access, File, Storage};
+use crate::folder::{FILE_MODE, FOLDER_MODE, Folder};
+
+/// As glibc's readdir uses.
+const LIST_BUFFER: usize = 32 << 10;
+
+pub struct Posix(pub Folder);
+
+#[inline]
+fn descriptor(file: &File) -> io::Result<BorrowedFd<'_>> {
+    Ok(file.descriptor().ok_or(Errno::BADF)?)
+}
+
+impl Storage for Posix {
+    fn root(&self) -> &Path {
+        &self.0.path
+    }
+
+    fn is_simulated(&self) -> bool {
+        false
+    }
+
+    fn open(&self, path: &CStr, access: Access, direct: bool) -> io::Result<File> {
+        let mut flags = match access {
+            Access::Read => OFlags::RDONLY,
+            Access::Write => OFlags::WRONLY | OFlags::CREATE,
+            Access::ReadWrite => OFlags::RDWR,
+            Access::CreateNew => OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
+        };
+        flags.set(OFlags::DIRECT, direct);
+        Ok(File(Some(fs::openat(
+            &self.0,
+            path,
+            flags | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            FILE_MODE,
+        )?)))
+    }
+
+    fn read(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        Ok(rustix::io::pread(descriptor(file)?, buffer, offset)?)
+    }
+
+    fn write(&self, file: &File, buffer: &[u8], offset: u64) -> io::Result<usize> {
+        Ok(rustix::io::pwrite(descriptor(file)?, buffer, offset)?)
+    }
+
+    fn truncate(&self, file: &File, size: u64) -> io::Result<()> {
+        Ok(fs::ftruncate(descriptor(file)?, size)?)
+    }
+
+    fn fsync(&self, file: &File) -> io::Result<()> {
+        Ok(fs::fsync(descriptor(file)?)?)
+    }
+
+    /// Network filesystems report failed writes here, which dropping the file would hide.
+    fn close(&self, file: File) -> io::Result<()> {
+        let descriptor = file.0.ok_or(Errno::BADF)?.into_raw_fd();
+        // SAFETY: the descriptor was owned by `file`, and is closed exactly once.
+        match unsafe { libc::close(descriptor) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn stat(&self, path: &CStr) -> io::Result<u64> {
+        Ok(fs::statat(&self.0, path, AtFlags::SYMLINK_NOFOLLOW)?.st_size as u64)
+    }
+
+    fn list(&self, path: &CStr) -> io::Result<u64> {
+        let folder = fs::openat(&self.0, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let mut buffer = [MaybeUninit::uninit(); LIST_BUFFER];
+        let (mut entries, mut count) = (RawDir::new(folder, &mut buffer), 0);
+        while let Some(entry) = entries.next() {
+            count += u64::from(![c".", c".."].contains(&entry?.file_name()));
+        }
+        Ok(count)
+    }
+
+    fn rename(&self, from: &CStr, to: &CStr) -> io::Result<()> {
+        Ok(fs::renameat(&self.0, from, &self.0, to)?)
+    }
+
+    fn remove(&self, path: &CStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, path, AtFlags::empty())?)
+    }
+
+    fn mkdir(&self, path: &CStr) -> io::Result<()> {
+        Ok(fs::mkdirat(&self.0, path, FOLDER_MODE)?)
+    }
+
+    fn rmdir(&self, path: &CStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, path, AtFlags::REMOVEDIR)?)
+    }
+
+    fn fsync_root(&self) -> io::Result<()> {
+        match fs::fsync(&self.0) {
+            // The filesystem has no such operation: its folders change synchronously.
+            Err(Errno::INVAL) => Ok(()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    fn sync_filesystem(&self) -> io::Result<()> {
+        Ok(fs::syncfs(&self.0)?)
+    }
+}

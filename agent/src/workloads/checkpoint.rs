@@ -1,0 +1,110 @@
+//! A checkpoint: every rank writes, fsyncs and closes its files; one node commits the folder.
+
+use stallbench_common::job::CheckpointStep;
+use stallbench_common::layout::checkpoint_folder;
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::plan::{Checkpoint, Layout, Shard};
+
+use super::Context;
+use super::piece::{self, Piece};
+use crate::data::Content;
+use crate::failure::Outcome;
+use crate::phase::Worker;
+use crate::storage::{Access, PathBuffer};
+
+pub fn perform(
+    context: &Context,
+    spec: &Checkpoint,
+    index: u64,
+    step: CheckpointStep,
+) -> Outcome<NodeReport> {
+    let storage = context.storage()?;
+    let crew = context.crew(&*storage);
+    let (pending, committed) = (checkpoint_folder(index, false), checkpoint_folder(index, true));
+    let ranks = context.ranks_per_node();
+    let shared = spec.layout == Layout::SharedFile;
+    let pieces = |folder: &str, thread: u64, writers: u64| {
+        let rank = context.first_rank() + thread / writers;
+        let files = files_of(spec, folder, rank, context.content().of(index)).into_iter();
+        files
+            .filter_map(|file| file.part(crew.rules.block_size, thread % writers, writers))
+            .collect::<Vec<_>>()
+    };
+    // One thread a rank, but one a node where all ranks have the same file.
+    let each_file = |act: fn(&mut Worker) -> Outcome| {
+        crew.run(if shared { 1 } else { ranks }, |worker, rank| {
+            let files = pieces(&committed, rank, 1);
+            worker.path.set(&committed);
+            worker.await_visible(0)?;
+            worker.start()?;
+            files.iter().try_for_each(|file| {
+                worker.path.set(&file.path);
+                act(worker)
+            })
+        })
+    };
+    match step {
+        CheckpointStep::Begin => crew.alone(|worker| {
+            worker.path.set(&pending);
+            worker.call(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
+        }),
+        CheckpointStep::Write => crew.run(ranks * spec.writers, |worker, thread| {
+            write(worker, &pending, &pieces(&pending, thread, spec.writers))
+        }),
+        CheckpointStep::Commit => crew.alone(|worker| commit(worker, &pending, &committed)),
+        CheckpointStep::Evict => each_file(|worker| worker.evict_path()),
+        CheckpointStep::Restore => crew.run(ranks * spec.writers, |worker, thread| {
+            piece::read(worker, &pieces(&committed, thread, spec.writers))
+        }),
+        CheckpointStep::RemoveFiles => each_file(|worker| {
+            worker.operate(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
+        }),
+        CheckpointStep::RemoveFolder => {
+            let Some(target) = &context.base else { return Ok(NodeReport::default()) };
+            let pulse = &mut || context.phase.pulse(Op::Remove);
+            context
+                .workload_folder(target)?
+                .remove_tree(&committed, pulse)
+                .map(|()| NodeReport::default())
+        }
+    }
+}
+
+fn files_of(spec: &Checkpoint, folder: &str, rank: u64, content: Content) -> Vec<Piece> {
+    if spec.layout == Layout::SharedFile {
+        let start = spec.bytes_below(rank);
+        let range = start..start + spec.rank_bytes(rank);
+        return vec![Piece { path: format!("{folder}/all-ranks"), range, content }];
+    }
+    let piece = |(number, shard): (u64, Shard)| Piece {
+        path: format!("{folder}/rank-{rank:05}{}", shard.suffix),
+        range: 0..shard.bytes,
+        content: content.of(rank).of(number),
+    };
+    (0..).zip(spec.shards(rank)).map(piece).collect()
+}
+
+fn write(worker: &mut Worker, folder: &str, pieces: &[Piece]) -> Outcome {
+    piece::reserve(worker, pieces)?;
+    worker.path.set(folder);
+    worker.await_visible(0)?;
+    worker.start()?;
+    for piece in pieces {
+        worker.path.set(&piece.path);
+        let file = worker.open(Access::Write)?;
+        worker.write_range(&file, piece.range.clone(), piece.content)?;
+        worker.fsync(&file)?;
+        worker.close(file)?;
+    }
+    Ok(())
+}
+
+fn commit(worker: &mut Worker, pending: &str, committed: &str) -> Outcome {
+    let mut to = PathBuffer::default();
+    to.set(committed);
+    worker.path.set(pending);
+    worker.call(Op::Rename, |storage, from| storage.rename(from.as_c_str(), to.as_c_str()))?;
+    worker.path.set("");
+    worker.call(Op::Fsync, |storage, _| storage.fsync_root())
+}

@@ -1,0 +1,237 @@
+//! One epoch: each rank's readers fetch its share of a cluster-wide shuffle, a few batches ahead.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use stallbench_common::dataset::DatasetShape;
+use stallbench_common::listing::Listing;
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::permutation::{Permutation, derive};
+use stallbench_common::plan::{Epoch, Order};
+
+use super::schedule::Schedule;
+use super::{Context, dataset, malformed};
+use crate::data::Content;
+use crate::failure::Outcome;
+use crate::phase::Worker;
+use crate::probe::residency;
+use crate::storage::{Access, File};
+
+/// Of samples smaller than this, one in `PROBE_EVERY` is probed, so that probing costs next to nothing.
+const ALWAYS_PROBED: u64 = 1 << 20;
+const PROBE_EVERY: u64 = 16;
+
+enum Source<'a> {
+    Generated(DatasetShape),
+    Users(&'a Listing),
+}
+
+struct Loader<'a> {
+    spec: &'a Epoch,
+    schedule: &'a Schedule,
+    content: Content,
+    steps: u64,
+    total_ranks: u64,
+    /// Of the samples or, where files are streamed, of the files.
+    shuffle: Permutation,
+}
+
+pub fn perform(context: &Context, spec: &Epoch, index: u64, kept: bool) -> Outcome<NodeReport> {
+    let (source, storage, files) = match (spec.shape(context.task.seed), &context.known.listing) {
+        (Some(shape), _) => {
+            (Source::Generated(shape.clone()), dataset::open(context, &shape, kept)?, shape.files)
+        }
+        (None, Some(listing)) => {
+            (Source::Users(listing), context.storage_at(|base| base.child("."))?, listing.files())
+        }
+        (None, None) => return Err(malformed("its dataset was never listed")),
+    };
+    let (ranks, samples) = (context.ranks_per_node(), files * spec.samples_per_file);
+    let steps = spec.steps(samples, context.total_ranks());
+    let schedule = Arc::new(Schedule::new(spec, steps, ranks));
+    let (listening, link) = (schedule.clone(), context.phase.link.clone());
+    context.phase.listen(Box::new(move |agreed| listening.agree(agreed, link.estimate())));
+
+    // On `null:` one reader serves all the ranks, as if they were one with a larger batch.
+    let simulated = storage.is_simulated();
+    let (groups, readers) = if simulated { (1, 1) } else { (ranks, spec.readers) };
+    let streamed = spec.samples_per_file > 1 && spec.order == Order::Sequential && !simulated;
+    let loader = Loader {
+        spec,
+        schedule: &schedule,
+        content: context.content(),
+        steps,
+        total_ranks: context.total_ranks(),
+        shuffle: Permutation::new(
+            if streamed { files } else { samples },
+            derive(!context.task.seed, index),
+        ),
+    };
+    let claimed: Vec<_> = (0..groups).map(|_| AtomicU64::new(0)).collect();
+    let user = rustix::process::geteuid();
+    let (report, _) = context.crew(&*storage).run_threads(groups * readers, |worker, thread| {
+        let group = thread / readers;
+        let first = context.first_rank() + group;
+        let (ranks, claimed) = (first..first + ranks / groups, &claimed[group as usize]);
+        match &source {
+            Source::Generated(shape) if streamed => {
+                loader.stream_files(worker, shape, first, thread % readers)
+            }
+            Source::Generated(shape) => {
+                worker.reserve(shape.largest_sample())?;
+                loader.fetch_samples(worker, ranks, claimed, |worker, sample, probe| {
+                    loader.read_generated(worker, shape, sample, probe)
+                })
+            }
+            Source::Users(listing) => {
+                worker.reserve(u64::MAX)?;
+                loader.fetch_samples(worker, ranks, claimed, |worker, file, _| {
+                    worker.path.set(listing.path(file).to_bytes());
+                    loader.read_users(worker, user)
+                })
+            }
+        }
+    })?;
+    Ok(NodeReport { barrier_round: schedule.mean_round_trip(), ..report })
+}
+
+/// A file whose sample is in memory, and the range to evict if not all of it.
+type Fetched = (File, Option<Range<u64>>);
+
+impl Loader<'_> {
+    /// Takes the next unclaimed sample of `ranks`, again and again. `read` gets the sample and,
+    /// if it should be probed even when small, how many samples it stands for.
+    fn fetch_samples(
+        &self,
+        worker: &mut Worker,
+        ranks: Range<u64>,
+        claimed: &AtomicU64,
+        read: impl Fn(&mut Worker, u64, Option<u64>) -> Outcome<Fetched>,
+    ) -> Outcome {
+        let per_step = (ranks.end - ranks.start) * self.spec.batch;
+        let total = self.steps * per_step;
+        worker.start()?;
+        loop {
+            let position = claimed.fetch_add(1, Relaxed);
+            if position >= total {
+                return Ok(());
+            }
+            let step = position / per_step;
+            self.schedule.admit(worker, step)?;
+            let sample =
+                self.shuffle
+                    .at((step * self.total_ranks + ranks.start) * self.spec.batch
+                        + position % per_step);
+            let stands_for =
+                position.is_multiple_of(PROBE_EVERY).then(|| PROBE_EVERY.min(total - position));
+            let (file, range) = read(worker, sample, stands_for)?;
+            self.schedule.deliver(worker, step);
+            worker.evict(&file, range);
+            worker.close(file)?;
+        }
+    }
+
+    fn read_generated(
+        &self,
+        worker: &mut Worker,
+        shape: &DatasetShape,
+        sample: u64,
+        stands_for: Option<u64>,
+    ) -> Outcome<Fetched> {
+        let (number, packed) = (sample / shape.samples_per_file, shape.samples_per_file > 1);
+        let size = shape.sample_size_in(number);
+        let start = sample % shape.samples_per_file * size;
+        let range = start..start + size;
+        dataset::name_file(&mut worker.path, shape, number);
+        let (file, opening) = timed_open(worker)?;
+        if packed {
+            worker.expect_random_reads(&file);
+        }
+        if let Some(samples) = if shape.sample_size >= ALWAYS_PROBED { Some(1) } else { stands_for }
+        {
+            worker.probe(&file, range.clone(), size * samples);
+        }
+        let reading = worker.read_range(&file, range.clone(), self.content.of(number))?;
+        worker.record(Op::Sample, opening + reading, 0);
+        Ok((file, packed.then_some(range)))
+    }
+
+    /// Like a real loader, this learns the size from the open file.
+    fn read_users(&self, worker: &mut Worker, user: rustix::process::Uid) -> Outcome<Fetched> {
+        let began = worker.mark();
+        let file = worker.open(Access::Read)?;
+        let descriptor =
+            file.descriptor().ok_or_else(|| malformed("a dataset can't lie on null:"))?;
+        let stat = worker.call(Op::Stat, |_, _| Ok(rustix::fs::fstat(descriptor)?))?;
+        let (size, opening) = (stat.st_size as u64, worker.mark() - began);
+        // Users' files differ too much in size and history for one to stand for others.
+        match residency::is_visible(&stat, user) || worker.rules.needs_no_probe() {
+            true => worker.probe(&file, 0..size, size),
+            false => worker.totals.blind_bytes += size,
+        }
+        let reading = worker.read_range(&file, 0..size, self.content)?;
+        worker.record(Op::Sample, opening + reading, 0);
+        Ok((file, None))
+    }
+
+    /// Streams this reader's run of samples through the shuffled files. A rank's readers take
+    /// turns to fill its batches.
+    fn stream_files(
+        &self,
+        worker: &mut Worker,
+        shape: &DatasetShape,
+        rank: u64,
+        reader: u64,
+    ) -> Outcome {
+        let (per_rank, readers) = (self.steps * self.spec.batch, self.spec.readers);
+        let first_of = |reader: u64| {
+            rank * per_rank + reader * (per_rank / readers) + reader.min(per_rank % readers)
+        };
+        let (mut next, end) = (first_of(reader), first_of(reader + 1));
+        let mut steps = (reader..per_rank)
+            .step_by(readers as usize)
+            .map(|position| position / self.spec.batch)
+            .peekable();
+        worker.reserve(shape.largest_sample() * shape.samples_per_file)?;
+        worker.start()?;
+        while let Some(step) = steps.peek() {
+            self.schedule.admit(worker, *step)?;
+            let (number, first) =
+                (self.shuffle.at(next / shape.samples_per_file), next % shape.samples_per_file);
+            let (count, size) =
+                ((shape.samples_per_file - first).min(end - next), shape.sample_size_in(number));
+            let range = first * size..(first + count) * size;
+            dataset::name_file(&mut worker.path, shape, number);
+            let (file, mut opening) = timed_open(worker)?;
+            worker.probe(&file, range.clone(), count * size);
+            let (mut read_to, mut latency) = (range.start, 0);
+            for (sample, step) in (first..first + count).zip(&mut steps) {
+                self.schedule.admit(worker, step)?;
+                // A sample that came with an earlier one's block took as long as that one.
+                if let Some(missing @ 1..) = ((sample + 1) * size).checked_sub(read_to) {
+                    let blocks = read_to
+                        ..range
+                            .end
+                            .min(read_to + missing.next_multiple_of(worker.rules.block_size));
+                    read_to = blocks.end;
+                    latency = std::mem::take(&mut opening)
+                        + worker.read_range(&file, blocks, self.content.of(number))?;
+                }
+                worker.record(Op::Sample, latency, 0);
+                self.schedule.deliver(worker, step);
+            }
+            worker.evict(&file, None);
+            worker.close(file)?;
+            next += count;
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn timed_open(worker: &mut Worker) -> Outcome<(File, i64)> {
+    let began = worker.mark();
+    Ok((worker.open(Access::Read)?, worker.mark() - began))
+}

@@ -1,0 +1,214 @@
+//! Metadata storms: each rank runs one kind of operation over all of its items.
+//!
+//! A tree's folders are numbered level by level, so the children of `n` are `n * fanout + 1...`.
+//! Item `i` lies in folder `i` modulo their number. Nothing is stored for each item.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use stallbench_common::job::{MetadataStep, round};
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::permutation::share;
+use stallbench_common::plan::{Metadata, MetadataOp};
+
+use super::Context;
+use crate::data::Content;
+use crate::failure::Outcome;
+use crate::phase::Worker;
+use crate::storage::{Access, PathBuffer};
+
+const PROBE_EVERY: u64 = 16;
+
+/// One rank's files, or its folders.
+struct Items<'a> {
+    spec: &'a Metadata,
+    rank: u64,
+    folders: bool,
+    renamed: bool,
+    /// The numbers of the tree's folders that hold items.
+    homes: std::ops::Range<u64>,
+    content: Content,
+}
+
+pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcome<NodeReport> {
+    let storage = context.storage()?;
+    let (crew, ranks, tree) =
+        (context.crew(&*storage), context.ranks_per_node(), spec.tree_folders());
+    let items = |local: u64, folders: bool, renamed: bool| {
+        let rank = context.first_rank() + local;
+        let homes = if spec.leaf_only { tree - spec.leaves()..tree } else { 0..tree };
+        let planned = if folders { spec.folders_per_rank } else { spec.files_per_rank };
+        let count =
+            context.seat.extents.get(local as usize).map_or(planned, |made| planned.min(*made));
+        (Items { spec, rank, folders, renamed, homes, content: context.content().of(rank) }, count)
+    };
+    match step {
+        MetadataStep::MakeTree => {
+            crew.run(if spec.shared_dir { 1 } else { ranks }, |worker, local| {
+                let (items, _) = items(local, false, false);
+                worker.start()?;
+                (0..tree).try_for_each(|folder| {
+                    items.name_folder(&mut worker.path, folder);
+                    worker.operate(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
+                })
+            })
+        }
+        MetadataStep::Evict => crew.run(ranks, |worker, local| {
+            let (items, count) = items(local, false, false);
+            worker.start()?;
+            (0..count).try_for_each(|item| {
+                items.name(&mut worker.path, item, false);
+                worker.evict_path()
+            })
+        }),
+        MetadataStep::Operate { op: MetadataOp::List, .. } => crew.run(ranks, |worker, local| {
+            let (items, _) = items(local, false, false);
+            let folders = match (spec.shared_dir, context.place.is_node_local()) {
+                (false, _) => 0..tree,
+                (true, true) => share(tree, local, ranks),
+                (true, false) => share(tree, items.rank, context.total_ranks()),
+            };
+            worker.start()?;
+            folders.into_iter().try_for_each(|folder| {
+                items.name_folder(&mut worker.path, folder);
+                worker.totals.entries +=
+                    worker.operate(Op::List, |storage, path| storage.list(path.as_c_str()))?;
+                Ok(())
+            })
+        }),
+        MetadataStep::Operate { op, folders, renamed } => {
+            let made: Vec<_> = (0..ranks).map(|_| AtomicU64::new(0)).collect();
+            let work = |worker: &mut Worker, local: u64| {
+                let (items, count) = items(local, folders, renamed);
+                worker.reserve(spec.file_size.0)?;
+                match op {
+                    MetadataOp::Create => items
+                        .create_all(worker, count, ranks)
+                        .map(|n| made[local as usize].store(n, Relaxed)),
+                    _ => items.visit_all(worker, op, count),
+                }
+            };
+            let report = match spec.stonewall {
+                Some(_) => crew.run_threads(ranks, work)?.0,
+                None => crew.run(ranks, work)?,
+            };
+            Ok(NodeReport {
+                extents: made.into_iter().map(AtomicU64::into_inner).collect(),
+                ..report
+            })
+        }
+    }
+}
+
+impl Items<'_> {
+    fn name_folder(&self, path: &mut PathBuffer, folder: u64) {
+        match folder.checked_sub(1) {
+            None if self.spec.shared_dir => drop(path.set("tree")),
+            None => drop(path.set("tree-").number(self.rank)),
+            Some(child) => {
+                self.name_folder(path, child / self.spec.fanout);
+                path.push("/d").number(child % self.spec.fanout);
+            }
+        }
+    }
+
+    #[inline]
+    fn name(&self, path: &mut PathBuffer, item: u64, renamed: bool) {
+        self.name_folder(path, self.homes.start + item % (self.homes.end - self.homes.start));
+        path.push(if self.folders { "/folder." } else { "/file." })
+            .number(self.rank)
+            .push(".")
+            .number(item);
+        if renamed {
+            path.push(".renamed");
+        }
+    }
+
+    /// Returns how many items it made, which a stonewall can make fewer than `count`.
+    fn create_all(&self, worker: &mut Worker, count: u64, local_ranks: u64) -> Outcome<u64> {
+        self.name_folder(&mut worker.path, self.homes.end - 1);
+        worker.await_visible(0)?;
+        worker.start()?;
+        let deadline = self.spec.stonewall.map_or(i64::MAX, |span| worker.release + span.nanos());
+        let mut made = 0;
+        while made < count && (made == 0 || worker.mark() < deadline) {
+            self.create(worker, made)?;
+            made += 1;
+        }
+        if self.spec.wear_out {
+            worker.phase.contribute(round::WEAR_OUT, made as i64, local_ranks as usize);
+            if made < count {
+                let goal = count.min(worker.phase.await_agreement(round::WEAR_OUT)? as u64);
+                worker.skip_idle();
+                (made..goal).try_for_each(|item| self.create(worker, item))?;
+                made = made.max(goal);
+            }
+        }
+        if self.spec.sync {
+            worker.call(Op::Fsync, |storage, _| storage.sync_filesystem())?;
+        }
+        Ok(made)
+    }
+
+    /// A file's `create` runs from its open to its close, as mdtest's does.
+    #[inline]
+    fn create(&self, worker: &mut Worker, item: u64) -> Outcome {
+        self.name(&mut worker.path, item, false);
+        if self.folders {
+            return worker.operate(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()));
+        }
+        let (began, direct) = (worker.mark(), worker.rules.direct);
+        let file = worker.call(Op::Create, |storage, path| {
+            storage.open(path.as_c_str(), Access::CreateNew, direct)
+        })?;
+        worker.write_range(&file, 0..self.spec.file_size.0, self.content.of(item))?;
+        if self.spec.fsync {
+            worker.fsync(&file)?;
+        }
+        worker.close_as(Op::Create, file)?;
+        worker.record(Op::Create, worker.mark() - began, 0);
+        Ok(())
+    }
+
+    fn visit_all(&self, worker: &mut Worker, op: MetadataOp, count: u64) -> Outcome {
+        // The item that its maker touched last stands for all, since looking at each would warm it.
+        self.name(&mut worker.path, count.saturating_sub(1), self.renamed);
+        worker.await_visible(if self.folders { 0 } else { self.spec.file_size.0 })?;
+        let mut new_name = PathBuffer::default();
+        let either = |of_file, of_folder| if self.folders { of_folder } else { of_file };
+        worker.start()?;
+        (0..count).try_for_each(|item| {
+            self.name(&mut worker.path, item, self.renamed);
+            match op {
+                MetadataOp::Stat => worker
+                    .operate(either(Op::Stat, Op::DirStat), |storage, path| {
+                        storage.stat(path.as_c_str())
+                    })
+                    .map(drop),
+                MetadataOp::Rename => {
+                    self.name(&mut new_name, item, true);
+                    let op = either(Op::Rename, Op::DirRename);
+                    worker.operate(op, |storage, path| {
+                        storage.rename(path.as_c_str(), new_name.as_c_str())
+                    })
+                }
+                MetadataOp::Remove if self.folders => {
+                    worker.operate(Op::Rmdir, |storage, path| storage.rmdir(path.as_c_str()))
+                }
+                MetadataOp::Remove => {
+                    worker.operate(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
+                }
+                _ => self.read(worker, item),
+            }
+        })
+    }
+
+    fn read(&self, worker: &mut Worker, item: u64) -> Outcome {
+        let (file, size) = (worker.open(Access::Read)?, self.spec.file_size.0);
+        if item.is_multiple_of(PROBE_EVERY) {
+            worker.probe(&file, 0..size, size);
+        }
+        worker.read_range(&file, 0..size, self.content.of(item))?;
+        worker.close(file)
+    }
+}

@@ -1,0 +1,191 @@
+//! What this node does for each job; one module a kind of workload.
+
+mod checkpoint;
+mod dataset;
+mod epoch;
+mod load;
+mod metadata;
+mod piece;
+mod schedule;
+mod stream;
+
+use std::io::ErrorKind;
+use std::ops::Range;
+
+use stallbench_common::job::{Job, Place, Seat, Step, Task, WorkloadTask};
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::permutation::{derive, share};
+use stallbench_common::plan::Kind;
+use stallbench_proto as proto;
+
+use crate::data::Content;
+use crate::failure::{Failure, Outcome};
+use crate::folder::Folder;
+use crate::phase::{Crew, IoRules, Phase, SETTLE};
+use crate::places::{Known, Places, plain_name, run_folder_name};
+use crate::probe::inspect;
+use crate::storage::{Null, Posix, Storage};
+
+/// Threads for untimed work on many files, which mostly waits for the servers.
+const CHORE_THREADS: u64 = 16;
+
+pub fn perform(phase: &Phase, places: &Places, prepare: &proto::Prepare) -> Outcome<NodeReport> {
+    let job: Job = serde_json::from_str(&prepare.job_json).map_err(malformed)?;
+    let seat: Seat = serde_json::from_str(&prepare.seat_json).map_err(malformed)?;
+    let run_folder = run_folder_name(&job, &seat)?;
+    let done = |()| NodeReport::default();
+    let base = match places.open(&job.place) {
+        // A target that could never be opened holds nothing of ours.
+        Err(_) if matches!(job.task, Task::Vacate { .. }) && !places.has_used(&job.place) => None,
+        base => base?,
+    };
+    match (&job.task, base) {
+        (Task::Workload(task), base) => {
+            task.workload.check_resolved().map_err(malformed)?;
+            let known = places.known(&job.place);
+            Context { phase, place: &job.place, base, run_folder, task, seat: &seat, known }
+                .perform()
+        }
+        (_, None) => Ok(NodeReport::default()),
+        (Task::Claim, Some(target)) => places.claim(&job.place, target, run_folder).map(done),
+        (Task::Vacate { keep }, Some(target)) => places
+            .vacate(&job.place, &target, &run_folder, *keep, &mut || phase.pulse(Op::Remove))
+            .map(done),
+        (Task::Inspect { direct }, Some(base)) => {
+            let (report, known) = match job.place {
+                Place::Dataset { .. } => inspect::dataset(phase, &base, *direct)?,
+                _ => inspect::target(phase, &base, &run_folder, seat.node, *direct)?,
+            };
+            places.remember(&job.place, known);
+            Ok(report)
+        }
+    }
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Failure {
+    Failure::Unfit(format!("the coordinator sent a job that this agent can't use: {cause}"))
+}
+
+/// One step of a workload on this node.
+struct Context<'a> {
+    phase: &'a Phase,
+    place: &'a Place,
+    /// The target or the user's dataset; none on `null:`.
+    base: Option<Folder>,
+    run_folder: String,
+    task: &'a WorkloadTask,
+    seat: &'a Seat,
+    known: Known,
+}
+
+impl Context<'_> {
+    fn perform(self) -> Outcome<NodeReport> {
+        match (&self.task.step, &self.task.workload.kind) {
+            (Step::MakeFolder, _) => self.in_run_folder(|run, name| run.make_child(name).map(drop)),
+            (Step::EmptyFolder, _) => self.in_run_folder(|run, name| self.empty(&run.child(name)?)),
+            (Step::RemoveFolder, _) => self.in_run_folder(|run, name| {
+                run.remove_tree(name, &mut || self.phase.pulse(Op::Remove))
+            }),
+            (Step::Checkpoint { index, step }, Kind::Checkpoint(spec)) => {
+                checkpoint::perform(&self, spec, *index, *step)
+            }
+            (Step::Dataset(step), Kind::Epoch(spec)) => dataset::perform(&self, spec, *step),
+            (Step::Epoch { index, kept }, Kind::Epoch(spec)) => {
+                epoch::perform(&self, spec, *index, *kept)
+            }
+            (Step::Stream(step), Kind::Stream(spec)) => stream::perform(&self, spec, *step),
+            (Step::Metadata(step), Kind::Metadata(spec)) => metadata::perform(&self, spec, *step),
+            (Step::Load(step), Kind::Load(spec)) => load::perform(&self, spec, *step),
+            _ => Err(malformed("its step belongs to another kind")),
+        }
+    }
+
+    fn in_run_folder(&self, act: impl FnOnce(&Folder, &str) -> Outcome) -> Outcome<NodeReport> {
+        if let Some(target) = &self.base {
+            act(&target.child(&self.run_folder)?, plain_name(&self.task.folder)?)?;
+        }
+        Ok(NodeReport::default())
+    }
+
+    /// Removes this node's share of the entries, dealt out by name.
+    fn empty(&self, folder: &Folder) -> Outcome {
+        let (position, nodes) = self.sharers();
+        let is_mine = |name: &[u8]| {
+            name.iter().fold(0, |hash, byte| derive(hash, (*byte).into())) % nodes == position
+        };
+        folder.remove_entries(&is_mine, &mut || self.phase.pulse(Op::Remove))
+    }
+
+    /// A subfolder that another node may only just have made.
+    fn await_child(&self, parent: &Folder, name: &str) -> Outcome<Folder> {
+        let find = || match self.phase.pulse(Op::Open).and_then(|()| parent.child(name)) {
+            Err(failure) if failure.is(ErrorKind::NotFound) => Ok(None),
+            found => found.map(Some),
+        };
+        self.phase.settle(SETTLE, find)?.map_or_else(|| parent.child(name), Ok)
+    }
+
+    fn workload_folder(&self, target: &Folder) -> Outcome<Folder> {
+        self.await_child(&target.child(&self.run_folder)?, plain_name(&self.task.folder)?)
+    }
+
+    /// Storage rooted at the folder that `find` picks, given the base.
+    fn storage_at(
+        &self,
+        find: impl FnOnce(&Folder) -> Outcome<Folder>,
+    ) -> Outcome<Box<dyn Storage>> {
+        Ok(match &self.base {
+            Some(base) => Box::new(Posix(find(base)?)),
+            None => Box::new(Null),
+        })
+    }
+
+    /// Storage rooted at the workload's folder.
+    fn storage(&self) -> Outcome<Box<dyn Storage>> {
+        self.storage_at(|target| self.workload_folder(target))
+    }
+
+    fn crew<'a>(&'a self, storage: &'a dyn Storage) -> Crew<'a> {
+        let rules = IoRules::new(&self.task.workload.common, self.known.residency);
+        Crew { phase: self.phase, storage, rules }
+    }
+
+    fn content(&self) -> Content {
+        Content::new(self.task.nonce)
+    }
+
+    fn ranks_per_node(&self) -> u64 {
+        self.task.workload.common.ranks_per_node()
+    }
+
+    fn total_ranks(&self) -> u64 {
+        u64::from(self.seat.nodes) * self.ranks_per_node()
+    }
+
+    /// The first of the ranks whose files this node works on.
+    fn first_rank(&self) -> u64 {
+        u64::from(self.seat.source) * self.ranks_per_node()
+    }
+
+    /// This node's position among the nodes that see the same files, and their number.
+    fn sharers(&self) -> (u64, u64) {
+        match self.place.is_node_local() {
+            true => (0, 1),
+            false => (self.seat.position.into(), self.seat.nodes.into()),
+        }
+    }
+
+    /// The part of `total` untimed jobs that falls to one of this node's `threads`.
+    fn chores(&self, total: u64, thread: u64, threads: u64) -> Range<u64> {
+        let (position, nodes) = self.sharers();
+        let mine = share(total, position, nodes);
+        let part = share(mine.end - mine.start, thread, threads);
+        mine.start + part.start..mine.start + part.end
+    }
+
+    /// As many threads as this node's share of `total` untimed jobs can use.
+    fn chore_threads(&self, total: u64) -> u64 {
+        total.div_ceil(self.sharers().1).clamp(1, CHORE_THREADS)
+    }
+}

@@ -1,0 +1,194 @@
+//! The two ways to carry out a course: blocking calls, or a ring with many transfers in flight.
+
+use std::time::Duration;
+
+use stallbench_common::clock::duration;
+use stallbench_common::op::Op;
+
+use super::course::{Course, Goal, Transfer};
+use super::trail::Trail;
+use crate::failure::Outcome;
+use crate::phase::{NAP, Worker};
+use crate::storage::File;
+use crate::storage::ring::Ring;
+use crate::workloads::malformed;
+
+/// How often a thread looks whether its rank's other threads have finished their pass.
+const DRAIN_POLL: Duration = Duration::from_micros(20);
+
+pub enum Engine {
+    Blocking,
+    Queued(Box<Queue>),
+}
+
+pub struct Queue {
+    ring: Ring,
+    flights: Vec<Option<Flight>>,
+    free: Vec<usize>,
+}
+
+struct Flight {
+    transfer: Transfer,
+    /// The file offset reached so far.
+    done: u64,
+    since: i64,
+}
+
+impl Engine {
+    pub fn queued(ring: Ring, depth: usize) -> Self {
+        Engine::Queued(Box::new(Queue {
+            ring,
+            flights: (0..depth).map(|_| None).collect(),
+            free: (0..depth).collect(),
+        }))
+    }
+
+    pub fn run(
+        &mut self,
+        worker: &mut Worker,
+        file: &File,
+        course: &Course,
+        goal: Goal,
+        trail: &mut Trail,
+    ) -> Outcome {
+        match self {
+            Engine::Blocking => run_blocking(worker, file, course, goal, trail),
+            Engine::Queued(queue) => queue.run(worker, file, course, goal, trail),
+        }
+    }
+}
+
+fn run_blocking(
+    worker: &mut Worker,
+    file: &File,
+    course: &Course,
+    goal: Goal,
+    trail: &mut Trail,
+) -> Outcome {
+    let content = course.region.content;
+    while let Some(transfer) = course.claim(goal, worker.mark()) {
+        while !course.admits(worker, file, &transfer) {
+            worker.phase.check()?;
+            std::thread::sleep(DRAIN_POLL);
+            worker.skip_idle();
+        }
+        let Transfer { op, block, version, due, .. } = transfer;
+        if op == Op::Write {
+            content.fill_version(worker.bytes_of(&block), block.start, version);
+            worker.charge_harness();
+        }
+        // A transfer that is behind its schedule has been waiting for storage since it was due.
+        let since = match due.map(|due| worker.release + due) {
+            Some(due) if due <= worker.mark() => due,
+            Some(due) => {
+                worker.phase.sleep_until(due)?;
+                worker.skip_idle();
+                worker.mark()
+            }
+            None => worker.mark(),
+        };
+        worker.transfer(op, file, block.clone(), since)?;
+        course.complete();
+        trail.note(worker);
+        if op == Op::Read && worker.rules.verify {
+            let mismatch = content.version_mismatch(worker.bytes_of(&block), block.start);
+            worker.conclude_check(mismatch)?;
+        }
+    }
+    Ok(())
+}
+
+impl Queue {
+    fn run(
+        &mut self,
+        worker: &mut Worker,
+        file: &File,
+        course: &Course,
+        goal: Goal,
+        trail: &mut Trail,
+    ) -> Outcome {
+        let waiting_on =
+            if course.op == stallbench_common::plan::StreamOp::Read { Op::Read } else { Op::Write };
+        let mut next: Option<Transfer> = None;
+        loop {
+            worker.phase.check()?;
+            let mut patience = None;
+            while let Some(&slot) = self.free.last() {
+                let Some(transfer) = next.take().or_else(|| course.claim(goal, worker.mark()))
+                else {
+                    break;
+                };
+                let due = transfer.due.map(|due| worker.release + due);
+                patience = due
+                    .filter(|due| *due > worker.mark())
+                    .map(|due| duration(due - worker.mark()).min(NAP));
+                if patience.is_some() || !course.admits(worker, file, &transfer) {
+                    next = Some(transfer);
+                    break;
+                }
+                if transfer.op == Op::Write {
+                    let Transfer { block, version, .. } = &transfer;
+                    let bytes = &mut self.ring.slot(slot)[..(block.end - block.start) as usize];
+                    course.region.content.fill_version(bytes, block.start, *version);
+                    worker.charge_harness();
+                }
+                self.free.pop();
+                let flight = Flight {
+                    done: transfer.block.start,
+                    since: due.unwrap_or(worker.mark()),
+                    transfer,
+                };
+                self.launch(worker, file, slot, flight)?;
+            }
+            match (self.ring.in_flight(), patience) {
+                (0, None) => return Ok(()),
+                (0, Some(patience)) => {
+                    std::thread::sleep(patience);
+                    worker.skip_idle();
+                }
+                _ => {
+                    worker.announce(waiting_on, worker.mark());
+                    self.ring
+                        .submit(patience)
+                        .map_err(|error| worker.failure(waiting_on, None, error))?;
+                    worker.charge(waiting_on);
+                    self.land(worker, file, course)?;
+                    trail.note(worker);
+                }
+            }
+        }
+    }
+
+    fn launch(&mut self, worker: &Worker, file: &File, slot: usize, flight: Flight) -> Outcome {
+        let descriptor =
+            file.descriptor().ok_or_else(|| malformed("its storage can't queue transfers"))?;
+        let whole = worker.aligned(&flight.transfer.block);
+        let part = (flight.done - whole.start) as usize..(whole.end - whole.start) as usize;
+        self.ring.queue(descriptor, slot, part, flight.done, flight.transfer.op == Op::Write);
+        self.flights[slot] = Some(flight);
+        Ok(())
+    }
+
+    /// Takes in the completed transfers, and resumes the short ones.
+    fn land(&mut self, worker: &mut Worker, file: &File, course: &Course) -> Outcome {
+        while let Some((slot, moved)) = self.ring.reap() {
+            let mut flight = self.flights[slot].take().expect("only launched slots complete");
+            let (op, block) = (flight.transfer.op, flight.transfer.block.clone());
+            flight.done = worker.advance(op, flight.done, block.end, moved)?;
+            if flight.done < block.end {
+                self.launch(worker, file, slot, flight)?;
+                continue;
+            }
+            worker.trim_padding(op, file, &block)?;
+            worker.record(op, worker.mark() - flight.since, block.end - block.start);
+            if op == Op::Read && worker.rules.verify {
+                let bytes = &self.ring.slot(slot)[..(block.end - block.start) as usize];
+                worker
+                    .conclude_check(course.region.content.version_mismatch(bytes, block.start))?;
+            }
+            course.complete();
+            self.free.push(slot);
+        }
+        Ok(())
+    }
+}
