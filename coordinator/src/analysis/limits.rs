@@ -1,0 +1,101 @@
+//! Judging a result against its plan's limits.
+
+use stallbench_common::plan::{CachePolicy, Kind, Limit, PlanError, Workload};
+
+use crate::result::{CacheState, CacheUse, LimitVerdict, RunResult, Status, WorkloadResult};
+
+/// Where the probe is blind, a working set of this many times the clients' RAM counts as cold.
+pub const COLD_MULTIPLE: u64 = 3;
+/// Above this share from the clients' RAM, a read is "mostly cached".
+pub const MOSTLY: f64 = 0.5;
+
+/// Sets the limits' verdicts and, for a valid run, the status.
+pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
+    result.limits =
+        result.plan.parsed_limits()?.iter().map(|limit| verdict(result, limit)).collect();
+    result.limits_checked = result.limits.len();
+    if matches!(result.status, Status::Passed | Status::Failed) {
+        let all_met = result.limits.iter().all(|limit| limit.passed);
+        result.status = if all_met { Status::Passed } else { Status::Failed };
+    }
+    Ok(())
+}
+
+fn verdict(result: &RunResult, limit: &Limit) -> LimitVerdict {
+    let workload = result.workload(&limit.workload);
+    let worst = workload.and_then(|workload| worst(workload, limit));
+    let reason = match (result.status, workload.zip(result.plan.workload(&limit.workload)), &worst)
+    {
+        (Status::Invalid, ..) => Some("the run is invalid"),
+        (Status::Interrupted, ..) => Some("the run was interrupted"),
+        (_, Some((workload, planned)), Some(_)) => disqualification(workload, planned, limit),
+        _ => Some("it was not measured"),
+    };
+    let (measured, node) = worst.unzip();
+    let inside = |value: f64| {
+        if limit.comparison.is_ceiling() { limit.required - value } else { value - limit.required }
+    };
+    LimitVerdict {
+        name: limit.key.clone(),
+        comparison: limit.comparison.symbol().into(),
+        required: limit.required,
+        measured,
+        unit: limit.definition.unit,
+        margin: measured
+            .filter(|_| limit.required > 0.0)
+            .map(|value| inside(value) / limit.required),
+        passed: reason.is_none()
+            && measured.is_some_and(|value| limit.comparison.holds(value, limit.required)),
+        node: node.flatten(),
+        reason: reason.map(Into::into),
+    }
+}
+
+/// The value furthest on the wrong side, and its node for a limit on nodes.
+fn worst(workload: &WorkloadResult, limit: &Limit) -> Option<(f64, Option<String>)> {
+    let values: Vec<(f64, Option<&String>)> = match limit.worst_node {
+        true => workload
+            .nodes
+            .iter()
+            .filter_map(|n| Some((*n.metrics.get(&limit.metric)?, Some(&n.name))))
+            .collect(),
+        false => workload
+            .repeats
+            .iter()
+            .filter_map(|r| Some((*r.metrics.get(&limit.metric)?, None)))
+            .collect(),
+    };
+    let badness = |value: f64| if limit.comparison.is_ceiling() { value } else { -value };
+    let worst = values.into_iter().max_by(|a, b| badness(a.0).total_cmp(&badness(b.0)))?;
+    Some((worst.0, worst.1.cloned()))
+}
+
+fn disqualification(
+    workload: &WorkloadResult,
+    planned: &Workload,
+    limit: &Limit,
+) -> Option<&'static str> {
+    let cache_is_meant = planned.common.cache == CachePolicy::Keep;
+    let about_writes = limit.metric.contains("write_") && !limit.definition.is_total;
+    match workload.cache.filter(|_| limit.definition.depends_on_reads && !cache_is_meant) {
+        _ if workload.simulated => Some("it ran on null:, not on storage"),
+        _ if !workload.complete => Some("the workload did not finish"),
+        _ if about_writes && !cache_is_meant && writes_only_to_cache(planned) => {
+            Some("buffered writes without fsync measure the clients' RAM")
+        }
+        Some(CacheUse { state: CacheState::Cached, .. }) => {
+            Some("the reads came mostly from the clients' RAM")
+        }
+        Some(cache) if is_unproven(cache) => Some("the reads may have come from the clients' RAM"),
+        _ => None,
+    }
+}
+
+/// Whether nothing shows that the reads were cold.
+pub fn is_unproven(cache: CacheUse) -> bool {
+    cache.state == CacheState::Unknown && cache.working_set / COLD_MULTIPLE < cache.client_memory
+}
+
+pub fn writes_only_to_cache(planned: &Workload) -> bool {
+    matches!(&planned.kind, Kind::Stream(stream) if !stream.fsync && !planned.common.direct)
+}

@@ -1,0 +1,5 @@
+//! Judgements made from a saved result alone.
+
+pub mod limits;
+pub mod spread;
+pub mod warnings;

@@ -1,0 +1,244 @@
+//! What a reader must know before trusting a figure. Each warning names its remedy.
+
+use std::collections::BTreeMap;
+
+use stallbench_common::facts::CacheProbe;
+use stallbench_common::metric::Unit::{Ratio, Seconds};
+use stallbench_common::plan::{CachePolicy, Kind, Workload};
+use stallbench_common::text::{abridge, counted};
+use stallbench_common::units::Bytes;
+
+use super::limits::{COLD_MULTIPLE, is_unproven, writes_only_to_cache};
+use crate::result::{CacheState, Node, RunResult, Warning, WorkloadResult};
+
+/// Shares above which something is worth a warning.
+const PARTLY_CACHED: f64 = 0.05;
+const HARNESS_MATTERS: f64 = 0.1;
+const SKEW_MATTERS: f64 = 0.05;
+const CPU_SATURATED: f64 = 0.9;
+const CPU_WAIT_MATTERS: f64 = 0.3;
+const NEARLY_FULL: f64 = 0.7;
+
+impl Warning {
+    pub(crate) fn new(code: &str, workload: Option<&str>, message: String) -> Self {
+        Self { code: code.into(), workload: workload.map(Into::into), message }
+    }
+}
+
+/// The warnings that follow from the figures and the disclosure.
+pub fn of(result: &RunResult) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for workload in &result.workloads {
+        let Some(planned) = result.plan.workload(&workload.name) else { continue };
+        let found = [
+            caches(result, workload, planned),
+            harness(workload),
+            method(result, workload, planned),
+        ];
+        warnings.extend(
+            found
+                .concat()
+                .into_iter()
+                .map(|(code, text)| Warning::new(code, Some(&workload.name), text)),
+        );
+    }
+    warnings.extend(
+        environment(&result.nodes).into_iter().map(|(code, text)| Warning::new(code, None, text)),
+    );
+    warnings
+}
+
+type Found = Vec<(&'static str, String)>;
+
+/// The name under which nodes disclose where `planned` does its I/O.
+pub fn disclosure_key(planned: &Workload) -> String {
+    match planned.dataset() {
+        Some(_) => format!("dataset:{}", planned.common.name),
+        None => planned.common.target.clone(),
+    }
+}
+
+fn caches(result: &RunResult, workload: &WorkloadResult, planned: &Workload) -> Found {
+    let mut found = Found::new();
+    if workload.value("write_bytes").is_some() && writes_only_to_cache(planned) {
+        found.push((
+            "unsynced_writes",
+            "buffered writes without fsync measure the clients' RAM; set `fsync` or `direct`"
+                .into(),
+        ));
+    }
+    let Some(cache) = workload.cache else { return found };
+    let share = workload.value("cached_fraction").unwrap_or(0.0);
+    let key = disclosure_key(planned);
+    let in_memory = result
+        .nodes
+        .iter()
+        .filter_map(|node| node.targets.get(&key))
+        .any(|t| t.cache_probe == CacheProbe::InMemory);
+    let remedy = match planned.common.cache {
+        _ if in_memory => "the filesystem itself is RAM",
+        CachePolicy::Keep => "the plan says `cache = \"keep\"`",
+        CachePolicy::Evict => "set `direct = true`, or read more than the RAM holds",
+    };
+    if cache.state == CacheState::Cached || share > PARTLY_CACHED {
+        let code =
+            if cache.state == CacheState::Cached { "cached_reads" } else { "partly_cached_reads" };
+        found.push((
+            code,
+            format!(
+                "{} of the reads were cached in the clients' RAM; {remedy}",
+                Ratio.format(share)
+            ),
+        ));
+    }
+    if is_unproven(cache) {
+        let enough = Bytes(cache.client_memory.saturating_mul(COLD_MULTIPLE));
+        found.push(("cache_unknown", format!(
+            "the cache state is unknown, since this user or filesystem doesn't show it; set `direct = true`, or read at least {enough}"
+        )));
+    }
+    if let Some(size) =
+        result.plan.target_of(planned).server_cache.filter(|size| cache.working_set <= size.0)
+    {
+        let set = Bytes(cache.working_set);
+        found.push((
+            "fits_server_cache",
+            format!(
+                "the working set of {set} fits in the servers' cache of {size}; make it larger"
+            ),
+        ));
+    }
+    found
+}
+
+fn harness(workload: &WorkloadResult) -> Found {
+    let mut found = Found::new();
+    // An epoch that kept up with its accelerators was limited by nothing.
+    if workload.simulated
+        || workload.value("utilization").is_some_and(|utilization| utilization > 0.98)
+    {
+        return found;
+    }
+    let over = |metric: &str, bound: f64, values: &crate::result::Values| {
+        values.get(metric).is_some_and(|value| *value > bound)
+    };
+    let limited: Vec<_> = workload
+        .nodes
+        .iter()
+        .filter(|node| {
+            over("client_cpu", CPU_SATURATED, &node.metrics)
+                || over("client_cpu_wait", CPU_WAIT_MATTERS, &node.metrics)
+        })
+        .map(|node| &node.name)
+        .collect();
+    if !limited.is_empty() {
+        found.push(("client_limited", format!(
+            "the client's CPU was the limit on {}, so storage may be faster; give the agents more CPUs, or use more nodes",
+            abridge(&limited, 4)
+        )));
+    }
+    if let Some(share) = workload.value("harness_fraction").filter(|share| *share > HARNESS_MATTERS)
+    {
+        found.push(("harness_time", format!(
+            "generating, verifying and evicting data took {} of the workers' time; more threads hide it",
+            Ratio.format(share)
+        )));
+    }
+    let rounds = workload
+        .repeats
+        .iter()
+        .flat_map(|repeat| &repeat.rounds)
+        .filter(|round| round.phase != "retire");
+    let late =
+        rounds.filter_map(|round| Some((round.metrics.get("start_skew")? / round.duration, round)));
+    if let Some((share, round)) =
+        late.filter(|(share, _)| *share > SKEW_MATTERS).max_by(|a, b| a.0.total_cmp(&b.0))
+    {
+        found.push(("start_skew", format!(
+            "ranks started up to {} apart, {} of a {} round; make it longer, or run fewer ranks a CPU",
+            Seconds.format(share * round.duration), Ratio.format(share), round.phase
+        )));
+    }
+    found
+}
+
+fn method(result: &RunResult, workload: &WorkloadResult, planned: &Workload) -> Found {
+    let mut found = Found::new();
+    if workload.simulated {
+        found.push((
+            "simulated",
+            "it ran on null:, so the figures describe stallbench and no storage".into(),
+        ));
+    }
+    if let Kind::Epoch(epoch) = &planned.kind
+        && epoch.sync_every > 1
+        && workload.value("utilization").is_some()
+    {
+        found.push((
+            "loose_barrier",
+            format!(
+                "nodes met only every {} steps, so utilization is an upper bound",
+                epoch.sync_every
+            ),
+        ));
+    }
+    let mut layouts =
+        result.nodes.iter().filter_map(|node| node.targets.get(&planned.common.target)?.stripes);
+    if planned.uses_shared_file() && layouts.any(|stripes| stripes.count == 1) {
+        found.push(("single_stripe", "Lustre gives the shared file a single stripe, so one server does all the work; widen it with `lfs setstripe -c -1 TARGET`".into()));
+    }
+    found
+}
+
+fn environment(nodes: &[Node]) -> Found {
+    let mut found = Found::new();
+    found.extend(odd_ones(nodes, "kernel", |node| Some(node.host.kernel.clone())));
+    let targets: BTreeMap<_, _> = nodes.iter().rev().flat_map(|node| &node.targets).collect();
+    for (name, facts) in targets {
+        let mount = |node: &Node| {
+            node.targets
+                .get(name)
+                .map(|t| format!("{} {}", t.filesystem, comparable(&t.mount_options)))
+        };
+        found.extend(odd_ones(nodes, &format!("mount of {name}"), mount));
+        let fill = 1.0 - facts.free as f64 / facts.capacity as f64;
+        if facts.capacity > 0 && fill > NEARLY_FULL {
+            found.push((
+                "nearly_full",
+                format!(
+                    "{name} is {} full, and filesystems slow down as they fill",
+                    Ratio.format(fill)
+                ),
+            ));
+        }
+    }
+    found
+}
+
+/// Mount options without those that name the client or the one server that it happens to use.
+fn comparable(options: &str) -> String {
+    let own = ["clientaddr=", "addr=", "mountaddr=", "fsid=", "mountport="];
+    options
+        .split(',')
+        .filter(|option| !own.iter().any(|name| option.starts_with(name)))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+fn odd_ones(nodes: &[Node], what: &str, describe: impl Fn(&Node) -> Option<String>) -> Found {
+    let mut groups: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+    for (node, description) in nodes.iter().filter_map(|node| Some((node, describe(node)?))) {
+        groups.entry(description).or_default().push(&node.name);
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, members)| std::cmp::Reverse(members.len()));
+    let Some(((usual, most), odd)) = groups.split_first() else { return Found::new() };
+    let warn = |(description, members): &(String, Vec<&String>)| {
+        let (members, most) = (abridge(members, 4), counted(most.len() as u64, "node"));
+        (
+            "odd_node",
+            format!("the {what} differs on {members}: {description}, against {usual} on {most}"),
+        )
+    };
+    odd.iter().take(4).map(warn).collect()
+}

@@ -1,0 +1,101 @@
+//! The agents of a run, and the phases that they go through together.
+
+mod phase;
+mod roster;
+mod server;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+
+use stallbench_common::clock::{ClusterTime, monotonic};
+use stallbench_proto as proto;
+use stallbench_proto::coordinator_message::Body as Down;
+
+pub use phase::{Listener, Phase};
+pub use roster::{Member, Roster};
+pub use server::Server;
+
+use crate::result::Problem;
+use crate::run::Live;
+
+/// How long agents get to stop their I/O, and to hang up.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+const GOODBYE_GRACE: Duration = Duration::from_secs(2);
+
+/// Why a run can't go on.
+pub type Fault = Vec<Problem>;
+
+pub fn fault(node: Option<&str>, message: impl Into<String>) -> Fault {
+    vec![Problem { node: node.map(Into::into), message: message.into() }]
+}
+
+pub fn now() -> ClusterTime {
+    ClusterTime(monotonic())
+}
+
+pub struct Cluster {
+    /// By node number.
+    pub members: Vec<Arc<Member>>,
+    pub live: Arc<Live>,
+    roster: Arc<Roster>,
+    next_phase: AtomicU64,
+    /// Doubles whenever a release arrives too late.
+    lead_factor: AtomicU64,
+}
+
+impl Cluster {
+    pub fn new(roster: Arc<Roster>, members: Vec<Arc<Member>>, live: Arc<Live>) -> Self {
+        Self {
+            members,
+            live,
+            roster,
+            next_phase: AtomicU64::new(0),
+            lead_factor: AtomicU64::new(1),
+        }
+    }
+
+    pub fn losses(&self) -> Fault {
+        self.members.iter().filter_map(|member| member.loss()).collect()
+    }
+
+    /// Returns once a node is lost, even one that has nothing to do just now.
+    pub async fn any_lost(&self) -> Fault {
+        self.roster.lost.cancelled().await;
+        self.losses()
+    }
+
+    /// Waits a while for aborted phases to end, so that cleanup doesn't race with their writes.
+    pub async fn come_to_rest(&self) {
+        let at_rest = || self.members.iter().all(|member| member.is_gone() || !member.is_busy());
+        let _ = tokio::time::timeout(STOP_GRACE, self.roster.until(at_rest)).await;
+    }
+
+    /// The width of a slot in the time series. Finer ones cost too much on many nodes.
+    pub fn slot_width(&self) -> Duration {
+        Duration::from_millis(if self.members.len() <= 128 { 100 } else { 1000 })
+    }
+
+    /// The coordinator merges some 200 nodes' histograms a second at most.
+    fn latency_period(&self) -> Duration {
+        Duration::from_millis(5 * self.members.len() as u64).max(Duration::from_secs(2))
+    }
+
+    /// How far ahead to set a release, so that it reaches every node in time.
+    fn lead(&self, nodes: usize, clock_error: Duration) -> Duration {
+        let needed = Duration::from_millis(10) + Duration::from_micros(150) * nodes as u32;
+        (needed * self.lead_factor.load(SeqCst) as u32 + 4 * clock_error)
+            .min(Duration::from_secs(30))
+    }
+}
+
+/// Sends every agent away, and waits briefly until they have gone.
+pub async fn dismiss(roster: &Roster) {
+    let members = roster.dismiss();
+    members.iter().for_each(|member| member.send(Down::Goodbye(proto::Goodbye {})));
+    let _ = tokio::time::timeout(
+        GOODBYE_GRACE,
+        roster.until(|| members.iter().all(|member| member.is_gone())),
+    )
+    .await;
+}

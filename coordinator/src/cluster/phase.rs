@@ -1,0 +1,241 @@
+//! One phase across nodes: prepare, ready, release at a common instant, rendezvous, finish.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use stallbench_common::clock::ClusterTime;
+use stallbench_common::job::{Job, Seat, Task};
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::units::format_seconds;
+use stallbench_proto as proto;
+use stallbench_proto::agent_message::Body as Up;
+use stallbench_proto::coordinator_message::Body as Down;
+use tokio::sync::mpsc;
+
+use super::{Cluster, Fault, Member, fault, now};
+
+const MOST_LEAD_FACTOR: u64 = 16;
+
+pub struct Phase<'a> {
+    pub job: Job,
+    pub seats: &'a [Seat],
+    /// For a timed phase, the earliest instant of its release. Untimed work starts at once.
+    pub release_from: Option<ClusterTime>,
+    /// One operation that takes longer ends the run.
+    pub stall_limit: Duration,
+}
+
+/// Follows a phase while it runs.
+pub trait Listener {
+    fn released(&mut self, _at: ClusterTime) {}
+
+    fn progressed(&mut self, _seat: &Seat, _progress: &proto::Progress) {}
+
+    /// The outcome of a rendezvous. Rounds complete in the order in which nodes offer them.
+    fn agree(&mut self, _round: u64, largest: i64) -> i64 {
+        largest
+    }
+}
+
+impl Listener for () {}
+
+pub struct PhaseOutcome {
+    pub release: ClusterTime,
+    /// In the order of the seats.
+    pub reports: Vec<NodeReport>,
+}
+
+/// A phase under way. Dropping it before its end aborts it on every node.
+struct Running<'a, L> {
+    cluster: &'a Cluster,
+    id: u64,
+    phase: Phase<'a>,
+    listener: &'a mut L,
+    ready: usize,
+    clock_error: Duration,
+    release: ClusterTime,
+    /// For each open round, how many nodes have offered and the largest offer.
+    offers: HashMap<u64, (usize, i64)>,
+    reports: Vec<Option<NodeReport>>,
+    unfinished: usize,
+    problems: Fault,
+}
+
+impl Cluster {
+    pub async fn perform(
+        &self,
+        phase: Phase<'_>,
+        listener: &mut impl Listener,
+    ) -> Result<PhaseOutcome, Fault> {
+        let id = self.next_phase.fetch_add(1, SeqCst);
+        let (sender, mut events) = mpsc::unbounded_channel();
+        self.roster.phases.write().insert(id, sender);
+        let seat_of: HashMap<u32, usize> =
+            phase.seats.iter().enumerate().map(|(index, seat)| (seat.node, index)).collect();
+        // Preflight names every node that fails; otherwise the first failure stops the rest.
+        let hears_everyone = matches!(phase.job.task, Task::Inspect { .. } | Task::Vacate { .. });
+        let mut running = Running {
+            cluster: self,
+            id,
+            listener,
+            ready: 0,
+            clock_error: Duration::ZERO,
+            release: now(),
+            offers: HashMap::new(),
+            reports: vec![None; phase.seats.len()],
+            unfinished: phase.seats.len(),
+            problems: Fault::new(),
+            phase,
+        };
+        running.prepare()?;
+        while running.unfinished > 0 && (running.problems.is_empty() || hears_everyone) {
+            let Some((node, body)) = events.recv().await else { break };
+            if let Some(index) = seat_of.get(&node) {
+                running.handle(*index, body)?;
+            }
+        }
+        let reports: Option<Vec<_>> = std::mem::take(&mut running.reports).into_iter().collect();
+        if reports.iter().flatten().any(|report| report.released_late) {
+            self.lead_factor.store(MOST_LEAD_FACTOR.min(2 * self.lead_factor.load(SeqCst)), SeqCst);
+        }
+        match reports {
+            Some(reports) if running.problems.is_empty() => {
+                Ok(PhaseOutcome { release: running.release, reports })
+            }
+            _ => Err(std::mem::take(&mut running.problems)),
+        }
+    }
+}
+
+impl<L> Running<'_, L> {
+    fn members(&self) -> impl Iterator<Item = &Member> {
+        self.phase.seats.iter().map(|seat| &*self.cluster.members[seat.node as usize])
+    }
+
+    fn broadcast(&self, body: Down) {
+        self.members().for_each(|member| member.send(body.clone()));
+    }
+}
+
+impl<L: Listener> Running<'_, L> {
+    fn prepare(&self) -> Result<(), Fault> {
+        if let Some(loss) = self.members().find_map(Member::loss) {
+            return Err(vec![loss]);
+        }
+        let unsendable = |error: serde_json::Error| {
+            fault(None, format!("can't send the plan to the agents: {error}"))
+        };
+        let job_json = serde_json::to_string(&self.phase.job).map_err(unsendable)?;
+        for (member, seat) in self.members().zip(self.phase.seats) {
+            member.open_phases.fetch_add(1, SeqCst);
+            member.send(Down::Prepare(proto::Prepare {
+                phase: self.id,
+                job_json: job_json.clone(),
+                seat_json: serde_json::to_string(seat).map_err(unsendable)?,
+                timed: self.phase.release_from.is_some(),
+                slot_width: self.cluster.slot_width().as_nanos() as u64,
+                latency_period: self.cluster.latency_period().as_nanos() as u64,
+            }));
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, index: usize, body: Option<Up>) -> Result<(), Fault> {
+        let member = &self.cluster.members[self.phase.seats[index].node as usize];
+        match body {
+            None => return Err(Vec::from_iter(member.loss())),
+            Some(Up::Ready(ready)) => {
+                self.ready += 1;
+                self.clock_error = self.clock_error.max(Duration::from_nanos(ready.clock_error));
+                if self.ready == self.phase.seats.len() {
+                    self.release();
+                }
+            }
+            Some(Up::Offer(offer)) => self.collect(offer),
+            Some(Up::Progress(progress)) => self.progress(index, member, &progress)?,
+            Some(Up::Finished(finished)) => {
+                self.progress(index, member, &finished.progress.unwrap_or_default())?;
+                self.unfinished -= 1;
+                match serde_json::from_str(&finished.report_json) {
+                    _ if !finished.error.is_empty() => {
+                        self.problems.extend(fault(Some(&member.name), finished.error))
+                    }
+                    Ok(report) => self.finish(index, member, report),
+                    Err(error) => self.problems.extend(fault(
+                        Some(&member.name),
+                        format!("its report is malformed: {error}"),
+                    )),
+                }
+            }
+            Some(Up::Hello(_) | Up::Probe(_)) => {}
+        }
+        Ok(())
+    }
+
+    fn release(&mut self) {
+        let lead = self.cluster.lead(self.phase.seats.len(), self.clock_error);
+        self.release = (now() + lead).max(self.phase.release_from.unwrap_or_default());
+        let quiet_until = (self.release + lead / 2).0;
+        self.broadcast(Down::Release(proto::Release {
+            phase: self.id,
+            at: self.release.0,
+            quiet_until,
+        }));
+        self.listener.released(self.release);
+    }
+
+    fn collect(&mut self, offer: proto::Rendezvous) {
+        let (count, largest) = self.offers.entry(offer.round).or_insert((0, offer.value));
+        (*count, *largest) = (*count + 1, offer.value.max(*largest));
+        if *count == self.phase.seats.len() {
+            let largest = *largest;
+            self.offers.remove(&offer.round);
+            let value = self.listener.agree(offer.round, largest);
+            self.broadcast(Down::Agreed(proto::Rendezvous { value, largest, ..offer }));
+        }
+    }
+
+    fn progress(
+        &mut self,
+        index: usize,
+        member: &Member,
+        progress: &proto::Progress,
+    ) -> Result<(), Fault> {
+        self.listener.progressed(&self.phase.seats[index], progress);
+        let stuck = progress.stuck.and_then(|stuck| {
+            Some((Op::from_index(stuck.op)?, Duration::from_nanos(stuck.elapsed)))
+        });
+        self.cluster.live.note(&member.name, &progress.slots, stuck);
+        match stuck.filter(|(_, elapsed)| *elapsed > self.phase.stall_limit) {
+            None => Ok(()),
+            Some((op, elapsed)) => Err(fault(
+                Some(&member.name),
+                format!(
+                    "stalled in {} for {}: the agent is alive, but its filesystem doesn't answer",
+                    op.name(),
+                    format_seconds(elapsed.as_secs_f64())
+                ),
+            )),
+        }
+    }
+
+    fn finish(&mut self, index: usize, member: &Member, report: NodeReport) {
+        let mut clock = member.clock.lock();
+        clock.0 = report.clock_offset as f64 / 1e9;
+        if self.phase.release_from.is_some() || clock.1 == 0.0 {
+            clock.1 = clock.1.max(report.clock_error.as_secs_f64());
+        }
+        self.reports[index] = Some(report);
+    }
+}
+
+impl<L> Drop for Running<'_, L> {
+    fn drop(&mut self) {
+        self.cluster.roster.phases.write().remove(&self.id);
+        if self.unfinished > 0 {
+            self.broadcast(Down::Abort(proto::Abort { phase: self.id }));
+        }
+    }
+}

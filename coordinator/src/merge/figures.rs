@@ -1,0 +1,143 @@
+//! Measurements in a form that merges exactly: no rate or percentile is ever averaged.
+
+use std::collections::BTreeMap;
+
+use stallbench_common::metric::{self, QUANTILES};
+use stallbench_common::node_report::Totals;
+use stallbench_common::op::Op;
+
+use super::coarse::Latencies;
+use crate::result::Values;
+
+/// With more of the reads than this out of the probe's sight, their cache state is unknown.
+const BLIND_SHARE: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Figure {
+    Sum(f64),
+    Max(f64),
+    /// Total over total: bytes over time, or time over rounds.
+    Ratio(f64, f64),
+}
+
+impl Figure {
+    fn merge(&mut self, other: Figure) {
+        *self = match (*self, other) {
+            (Figure::Sum(a), Figure::Sum(b)) => Figure::Sum(a + b),
+            (Figure::Max(a), Figure::Max(b)) => Figure::Max(a.max(b)),
+            (Figure::Ratio(a, over_a), Figure::Ratio(b, over_b)) => {
+                Figure::Ratio(a + b, over_a + over_b)
+            }
+            _ => unreachable!("a metric is always merged in the same way"),
+        }
+    }
+
+    fn value(self, repeats: usize) -> f64 {
+        match self {
+            Figure::Sum(total) => total / repeats as f64,
+            Figure::Max(largest) => largest,
+            Figure::Ratio(amount, over) => amount / over,
+        }
+    }
+}
+
+/// Of a round, a repeat or a whole workload; of the cluster or of one node.
+#[derive(Clone, Debug, Default)]
+pub struct Figures<H> {
+    named: BTreeMap<String, Figure>,
+    /// By the start of their metrics' names.
+    pub latencies: BTreeMap<&'static str, H>,
+    pub totals: Totals,
+}
+
+impl<H: Latencies> Figures<H> {
+    /// The per-operation figures of one window of `seconds`.
+    pub fn of_window(latencies: BTreeMap<Op, H>, totals: Totals, seconds: f64) -> Self {
+        let mut figures = Self { totals, ..Self::default() };
+        for (op, histogram) in latencies {
+            let name = op.name();
+            figures.add_flow(
+                &format!("{name}_ops"),
+                &format!("{name}_rate"),
+                histogram.count(),
+                seconds,
+            );
+            let bytes = [(Op::Read, totals.read_bytes), (Op::Write, totals.write_bytes)];
+            if let Some((_, bytes)) = bytes.into_iter().find(|(moving, _)| *moving == op) {
+                figures.add_flow(
+                    &format!("{name}_bytes"),
+                    &format!("{name}_throughput"),
+                    bytes,
+                    seconds,
+                );
+            }
+            match op {
+                Op::Sample => figures.add("samples", Figure::Sum(histogram.count() as f64)),
+                Op::List => {
+                    figures.add_flow("list_entries", "list_entry_rate", totals.entries, seconds)
+                }
+                _ => {}
+            }
+            figures.latencies.insert(name, histogram);
+        }
+        figures
+    }
+
+    fn add_flow(&mut self, total: &str, rate: &str, amount: u64, seconds: f64) {
+        self.add(total, Figure::Sum(amount as f64));
+        self.add(rate, Figure::Ratio(amount as f64, seconds));
+    }
+
+    pub fn add(&mut self, name: &str, figure: Figure) {
+        debug_assert!(metric::definition(name).is_some(), "{name} is not in the table of metrics");
+        match self.named.get_mut(name) {
+            Some(known) => known.merge(figure),
+            None => drop(self.named.insert(name.into(), figure)),
+        }
+    }
+
+    /// Adds one round's time to `STEM_mean` and `STEM_max`.
+    pub fn add_time(&mut self, stem: &str, seconds: f64) {
+        self.add(&format!("{stem}_mean"), Figure::Ratio(seconds, 1.0));
+        self.add(&format!("{stem}_max"), Figure::Max(seconds));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.named.iter().for_each(|(name, figure)| self.add(name, *figure));
+        for (name, histogram) in &other.latencies {
+            self.latencies.entry(name).or_default().merge(histogram);
+        }
+        self.totals += other.totals;
+    }
+
+    pub fn cached_fraction(&self) -> Option<f64> {
+        let Totals { probed_bytes, cached_bytes, blind_bytes, .. } = self.totals;
+        let seen_enough = probed_bytes > 0
+            && blind_bytes as f64 <= BLIND_SHARE * (probed_bytes + blind_bytes) as f64;
+        seen_enough.then(|| cached_bytes as f64 / probed_bytes as f64)
+    }
+
+    /// Sums are divided among `repeats`. What has no value, such as a rate over no time, is left out.
+    pub fn values(&self, repeats: usize) -> Values {
+        let mut values: Values =
+            self.named.iter().map(|(name, figure)| (name.clone(), figure.value(repeats))).collect();
+        for (stem, histogram) in &self.latencies {
+            let quantiles = QUANTILES.map(|(suffix, at)| {
+                (format!("{stem}_{suffix}"), histogram.quantile(at) as f64 / 1e9)
+            });
+            values.extend(
+                quantiles.into_iter().filter(|(name, _)| metric::definition(name).is_some()),
+            );
+        }
+        let (harness, io) =
+            (self.totals.harness_time.as_secs_f64(), self.totals.io_time.as_secs_f64());
+        values.insert("harness_fraction".into(), harness / (harness + io));
+        values.insert(
+            "client_cpu_wait".into(),
+            (self.totals.cpu_wait.as_secs_f64() / (harness + io)).clamp(0.0, 1.0),
+        );
+        values.extend(self.cached_fraction().map(|share| ("cached_fraction".into(), share)));
+        values.retain(|_, value| value.is_finite());
+        values
+    }
+}

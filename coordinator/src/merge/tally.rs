@@ -1,0 +1,306 @@
+//! One workload's rounds and repeats, summed up into its result.
+
+use std::time::Duration;
+
+use stallbench_common::clock::ClusterTime;
+use stallbench_common::histogram::Histogram;
+use stallbench_common::metric;
+use stallbench_common::plan::Workload;
+use stallbench_common::text::abridge;
+use stallbench_proto::Slot;
+
+use super::coarse::Coarse;
+use super::figures::Figures;
+use super::round::Measured;
+use super::series::Timeline;
+use super::straggler::Paces;
+use crate::analysis::limits::MOSTLY;
+use crate::analysis::spread::spread;
+use crate::result::{
+    CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, Repeat, Round, Warning,
+    WorkloadResult,
+};
+
+const CLUSTER_SLOTS: usize = 1024;
+const NODE_SLOTS: usize = 128;
+/// Later rounds of a repeat count in its figures, but are not listed.
+const LISTED_ROUNDS: usize = 10_000;
+
+struct NodeTally {
+    name: String,
+    figures: Figures<Coarse>,
+    timeline: Option<Timeline>,
+    bar: Option<CheckpointBar>,
+}
+
+pub struct Tally {
+    pub planned: Workload,
+    pub simulated: bool,
+    pub client_memory: u64,
+    /// The distinct bytes that are read.
+    pub working_set: u64,
+    pub reused_dataset: bool,
+    engine: Option<String>,
+    /// What only the run itself can notice.
+    noticed: Vec<Warning>,
+    overall: Figures<Histogram>,
+    nodes: Vec<NodeTally>,
+    paces: Paces,
+    longest_stall: Duration,
+    /// The last one is under way, unless it is complete.
+    repeats: Vec<Repeat>,
+    current: Figures<Histogram>,
+    timeline: Option<Timeline>,
+}
+
+impl Tally {
+    /// `names` are the workload's nodes, by position.
+    pub fn new(planned: Workload, names: Vec<String>) -> Self {
+        let node =
+            |name| NodeTally { name, figures: Figures::default(), timeline: None, bar: None };
+        Self {
+            planned,
+            simulated: false,
+            client_memory: 0,
+            working_set: 0,
+            reused_dataset: false,
+            engine: None,
+            noticed: Vec::new(),
+            overall: Figures::default(),
+            nodes: names.into_iter().map(node).collect(),
+            paces: Paces::default(),
+            longest_stall: Duration::ZERO,
+            repeats: Vec::new(),
+            current: Figures::default(),
+            timeline: None,
+        }
+    }
+
+    /// The first release after the start, or after `end_repeat`, opens a repeat.
+    pub fn released(&mut self, at: ClusterTime, slot_width: Duration) {
+        if self.timeline.is_none() {
+            self.repeats.push(Repeat::default());
+            self.timeline = Some(Timeline::new(at, slot_width, CLUSTER_SLOTS));
+            self.nodes
+                .iter_mut()
+                .for_each(|node| node.timeline = Some(Timeline::new(at, slot_width, NODE_SLOTS)));
+        }
+    }
+
+    pub fn add_slot(&mut self, position: u32, slot: &Slot) {
+        let timelines = [&mut self.timeline, &mut self.nodes[position as usize].timeline];
+        timelines.into_iter().flatten().for_each(|timeline| timeline.add(slot));
+    }
+
+    pub fn add_round(&mut self, phase: &str, index: u64, measured: &Measured) {
+        let (Some(timeline), Some(repeat)) = (&mut self.timeline, self.repeats.last_mut()) else {
+            return;
+        };
+        timeline.reach(measured.start + measured.window);
+        if repeat.rounds.len() < LISTED_ROUNDS {
+            repeat.rounds.push(Round {
+                phase: phase.into(),
+                index,
+                start: measured.start.since(timeline.origin).as_secs_f64(),
+                duration: measured.window.as_secs_f64(),
+                metrics: measured.figures.values(1),
+            });
+        }
+        self.current.merge(&measured.figures);
+        self.overall.merge(&measured.figures);
+        self.paces.add(phase, &measured.nodes);
+        for node in &measured.nodes {
+            self.nodes[node.position as usize].figures.merge(&node.figures);
+            // One node without io_uring is enough to change what the figures mean.
+            self.engine = self.engine.take().max(node.report.engine.clone());
+        }
+    }
+
+    /// Keeps each node's part in this checkpoint if it is the slowest so far.
+    pub fn add_waterfall(&mut self, measured: &Measured) {
+        if measured.window > self.longest_stall {
+            self.longest_stall = measured.window;
+            for node in &measured.nodes {
+                let (report, split) = (&node.report, node.report.slowest);
+                let [start, open, write, fsync, close, finish] = [
+                    report.last_start,
+                    split.open,
+                    split.write,
+                    split.fsync,
+                    split.close,
+                    report.finish,
+                ]
+                .map(|d| d.as_secs_f64());
+                self.nodes[node.position as usize].bar =
+                    Some(CheckpointBar { start, open, write, fsync, close, finish });
+            }
+        }
+    }
+
+    pub fn end_repeat(&mut self) {
+        if let Some((repeat, timeline)) = self.repeats.last_mut().zip(self.timeline.take()) {
+            (repeat.complete, repeat.series) = (true, timeline.to_series());
+            repeat.metrics = std::mem::take(&mut self.current).values(1);
+        }
+    }
+
+    /// Only the first warning of each code is kept.
+    pub fn warn(&mut self, code: &str, message: String) {
+        if !self.noticed.iter().any(|warning| warning.code == code) {
+            self.noticed.push(Warning::new(code, Some(&self.planned.common.name), message));
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let slow = self.paces.slow().nodes;
+        let names: Vec<_> =
+            slow.iter().map(|position| &self.nodes[*position as usize].name).collect();
+        let message = format!(
+            "{} took over 1.5 times as long as the other nodes; check their links and mounts",
+            abridge(&names, 8)
+        );
+        let slow = (names.len() > 1)
+            .then(|| Warning::new("slow_nodes", Some(&self.planned.common.name), message));
+        self.noticed.iter().cloned().chain(slow).collect()
+    }
+
+    /// None before the first release.
+    pub fn result(&self, planned_repeats: u32) -> Option<WorkloadResult> {
+        let mut repeats = self.repeats.clone();
+        let last = repeats.last_mut()?;
+        if let Some(timeline) = &self.timeline {
+            (last.metrics, last.series) = (self.current.values(1), timeline.to_series());
+        }
+        let node_figures = |node: &NodeTally| NodeFigures {
+            name: node.name.clone(),
+            metrics: node.figures.values(repeats.len()),
+            series: node.timeline.as_ref().map(Timeline::to_series).unwrap_or_default(),
+            slowest_checkpoint: node.bar,
+        };
+        let mut result = WorkloadResult {
+            name: self.planned.common.name.clone(),
+            kind: self.planned.kind.name(),
+            complete: repeats.iter().filter(|repeat| repeat.complete).count()
+                == planned_repeats as usize,
+            simulated: self.simulated,
+            ranks: self.nodes.len() as u64 * self.planned.common.ranks_per_node(),
+            straggler: self
+                .paces
+                .slow()
+                .straggler
+                .map(|position| self.nodes[position as usize].name.clone()),
+            cache: self.cache_use(&repeats),
+            engine: self.engine.clone(),
+            reused_dataset: self.reused_dataset,
+            metrics: Default::default(),
+            histograms: self
+                .overall
+                .latencies
+                .iter()
+                .map(|(name, histogram)| ((*name).into(), histogram.clone()))
+                .collect(),
+            nodes: self.nodes.iter().map(node_figures).collect(),
+            repeats,
+        };
+        let with_unit = |(name, value): (String, f64)| {
+            let metric = Metric {
+                value,
+                unit: metric::definition(&name)?.unit,
+                spread: spread(&result.repeat_values(&name)),
+            };
+            Some((name, metric))
+        };
+        result.metrics =
+            self.overall.values(result.repeats.len()).into_iter().filter_map(with_unit).collect();
+        Some(result)
+    }
+
+    fn cache_use(&self, repeats: &[Repeat]) -> Option<CacheUse> {
+        let any_cached =
+            repeats.iter().any(|repeat| repeat.metrics.get("cached_fraction") > Some(&MOSTLY));
+        let state = match self.overall.cached_fraction() {
+            _ if self.simulated || self.overall.totals.read_bytes == 0 => return None,
+            _ if any_cached => CacheState::Cached,
+            _ if self.planned.common.direct => CacheState::Bypassed,
+            Some(_) => CacheState::Cold,
+            None => CacheState::Unknown,
+        };
+        Some(CacheUse { state, working_set: self.working_set, client_memory: self.client_memory })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stallbench_common::node_report::{NodeReport, Totals};
+    use stallbench_common::op::Op;
+    use stallbench_common::plan::Draft;
+    use stallbench_proto::Latencies;
+
+    use super::*;
+    use crate::merge::RoundLatencies;
+
+    const GIB: f64 = (1 << 30) as f64;
+
+    /// Each round gives each node's start and finish, in seconds; every node writes `bytes`.
+    fn merged(bytes: f64, rounds: &[&[(f64, f64)]]) -> WorkloadResult {
+        let plan =
+            Draft::from_toml("test", "[[workload]]\nkind = 'checkpoint'\nbytes_per_rank = 1")
+                .unwrap();
+        let names = (0..rounds[0].len()).map(|node| format!("n{node}")).collect();
+        let mut tally = Tally::new(plan.finish(&[]).unwrap().workloads.remove(0), names);
+        tally.released(ClusterTime(0), Duration::from_secs(1));
+        for (index, spans) in (0..).zip(rounds) {
+            let mut latencies = RoundLatencies::default();
+            let report = |(position, span): (u32, &(f64, f64))| {
+                latencies.add(
+                    position,
+                    &Latencies { op: Op::Write as u32, values: vec![1], counts: vec![1] },
+                );
+                let [start, finish] = [span.0, span.1].map(Duration::from_secs_f64);
+                let totals = Totals { write_bytes: bytes as u64, ..Totals::default() };
+                (
+                    position,
+                    1,
+                    NodeReport {
+                        first_start: start,
+                        last_start: start,
+                        finish,
+                        totals,
+                        ..NodeReport::default()
+                    },
+                )
+            };
+            let reports = (0..).zip(*spans).map(report).collect();
+            let mut measured =
+                Measured::new(ClusterTime(0), Default::default(), reports, latencies);
+            measured.add_time("stall", Duration::ZERO);
+            tally.add_round("checkpoint", index, &measured);
+        }
+        tally.end_repeat();
+        tally.result(1).unwrap()
+    }
+
+    #[test]
+    fn trap_3_throughput_is_total_bytes_over_total_time() {
+        let result = merged(GIB, &[&[(0.0, 1.0)], &[(0.0, 9.0)]]);
+        assert_eq!(result.value("write_throughput"), Some(0.2 * GIB));
+        assert_eq!((result.value("stall_mean"), result.value("stall_max")), (Some(5.0), Some(9.0)));
+    }
+
+    #[test]
+    fn trap_4_the_stall_is_the_slowest_ranks() {
+        let result = merged(GIB, &[&[(0.0, 0.1), (0.0, 2.0), (0.0, 0.12)]]);
+        assert_eq!(
+            (result.value("stall_max"), result.straggler.as_deref()),
+            (Some(2.0), Some("n1"))
+        );
+        assert_eq!(merged(GIB, &[&[(0.0, 1.8), (0.0, 2.0), (0.0, 1.7)]]).straggler, None);
+    }
+
+    #[test]
+    fn trap_5_rates_of_different_moments_are_not_added() {
+        let result = merged(15e6, &[&[(0.0, 0.015), (2.0, 2.015)]]);
+        assert!((result.value("write_throughput").unwrap() - 30e6 / 2.015).abs() < 1.0);
+        assert_eq!(result.value("start_skew"), Some(2.0));
+    }
+}

@@ -1,0 +1,3 @@
+//! Reports: pure functions from a saved result to text.
+
+pub mod text;

@@ -1,0 +1,266 @@
+//! The summary for a terminal: one screen, however many nodes.
+
+use std::collections::BTreeSet;
+
+use stallbench_common::metric::Unit;
+use stallbench_common::op::Op;
+use stallbench_common::plan::{Kind, KindName};
+use stallbench_common::text::{abridge, counted, printable};
+use stallbench_common::units::{Bytes, format_seconds};
+
+use crate::result::{CacheState, LimitVerdict, Problem, RunResult, Status, WorkloadResult};
+
+const MOST_PROBLEMS: usize = 6;
+const MOST_EPOCHS: usize = 8;
+
+pub fn render(result: &RunResult) -> String {
+    let mut lines = vec![heading(result)];
+    for workload in &result.workloads {
+        lines.extend([String::new(), title(result, workload)]);
+        lines.extend(
+            rows(workload).into_iter().map(|(label, text)| format!("  {label:<12} {text}")),
+        );
+    }
+    let warnings = result.warnings.iter().map(|warning| match &warning.workload {
+        Some(workload) => format!("warning: {workload}: {}", warning.message),
+        None => format!("warning: {}", warning.message),
+    });
+    for section in
+        [warnings.collect(), limits(&result.limits), problems(&result.problems), ending(result)]
+    {
+        if !section.is_empty() {
+            lines.push(String::new());
+            lines.extend(section);
+        }
+    }
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn heading(result: &RunResult) -> String {
+    let hosts: BTreeSet<_> = result.nodes.iter().map(|node| &node.host.boot_id).collect();
+    let targets: BTreeSet<_> = result
+        .nodes
+        .iter()
+        .flat_map(|node| node.targets.values())
+        .map(|t| format!("{} ({})", t.path, t.filesystem))
+        .collect();
+    let mut heading =
+        format!("{}: {}", result.plan.name, counted(result.nodes.len() as u64, "node"));
+    if hosts.len() < result.nodes.len() {
+        heading += &format!(" on {}", counted(hosts.len() as u64, "host"));
+    }
+    if !targets.is_empty() {
+        heading += &format!(", {}", abridge(&Vec::from_iter(targets), 3));
+    }
+    if result.run.repeats > 1 {
+        heading += &format!(", {} repeats", result.run.repeats);
+    }
+    heading
+}
+
+/// What the workload did, in a line.
+pub fn title(result: &RunResult, workload: &WorkloadResult) -> String {
+    let ranks = counted(workload.ranks, "rank");
+    let planned = result.plan.workload(&workload.name);
+    let mut title = match planned.map(|planned| &planned.kind) {
+        Some(Kind::Checkpoint(spec)) => format!(
+            "{} of {} by {ranks}",
+            counted(spec.count, "checkpoint"),
+            Bytes(spec.bytes_below(workload.ranks))
+        ),
+        Some(Kind::Epoch(spec)) => format!("{} by {ranks}", counted(spec.epochs, "epoch")),
+        Some(Kind::Load(spec)) => format!("{} of weights read by every node", spec.bytes),
+        Some(Kind::Stream(spec)) => {
+            let block = planned.map(|planned| planned.common.block_size).unwrap_or_default();
+            let pattern = if spec.pattern == stallbench_common::plan::Pattern::Random {
+                "random"
+            } else {
+                "sequential"
+            };
+            format!(
+                "{pattern} {block} transfers by {ranks}{}",
+                if spec.one_at_a_time { ", one node at a time" } else { "" }
+            )
+        }
+        _ => format!("{} by {ranks}", workload.kind.as_str()),
+    };
+    for (applies, note) in [
+        (planned.is_some_and(|planned| planned.common.direct), "direct"),
+        (planned.is_some_and(|planned| planned.common.verify), "verified"),
+        (workload.engine.is_some(), workload.engine.as_deref().unwrap_or("")),
+        (workload.reused_dataset, "kept dataset"),
+        (workload.simulated, "simulated"),
+        (!workload.complete, "INCOMPLETE"),
+    ] {
+        if applies {
+            title += &format!(", {note}");
+        }
+    }
+    format!("{}: {title}", workload.name)
+}
+
+/// Fills each `{metric}` in. None if the workload lacks one. `{metric±}` adds the 95% interval.
+fn fill(workload: &WorkloadResult, template: &str) -> Option<String> {
+    let mut parts = template.split('{');
+    let start = parts.next()?.to_owned();
+    parts.try_fold(start, |text, part| {
+        let (name, rest) = part.split_once('}')?;
+        let metric = workload.metrics.get(name.trim_end_matches('±'))?;
+        let spread = metric.spread.filter(|spread| name.ends_with('±') && spread.mean > 0.0);
+        let interval = spread
+            .map(|spread| format!(" ±{}", Unit::Ratio.format(spread.high / spread.mean - 1.0)));
+        Some(format!(
+            "{text}{}{}{rest}",
+            metric.unit.format(metric.value),
+            interval.unwrap_or_default()
+        ))
+    })
+}
+
+fn rows(workload: &WorkloadResult) -> Vec<(&'static str, String)> {
+    let tail = |op: &str| {
+        format!("p50 {{{op}_p50}}, p99 {{{op}_p99}}, p99.9 {{{op}_p999}}, max {{{op}_max}}")
+    };
+    let flow = |op: &str| format!("{{{op}_throughput±}}; {}", tail(op));
+    let templates: Vec<(&str, String)> = match workload.kind {
+        KindName::Checkpoint => vec![
+            ("stall", "{stall_mean±} mean, {stall_max} max; accelerators idle {idle_fraction}".into()),
+            ("spent in", "open {stall_open}, write {stall_write}, fsync {stall_fsync}, close {stall_close}, commit {stall_commit}, harness {stall_harness}".into()),
+            ("write", "{write_throughput±}".into()),
+            ("restore", "{restore_mean±} mean, {restore_max} max; {read_throughput}".into()),
+        ],
+        KindName::Epoch => vec![
+            ("utilization", "{utilization±}; stalled {stall_total} in all, {step_stall_max} at most in a step".into()),
+            ("by epoch", by_epoch(workload)),
+            ("read", "{read_throughput±}; {samples} samples at {sample_rate}, {samples_dropped} dropped".into()),
+            ("sample", tail("sample")),
+        ],
+        KindName::Stream => vec![
+            ("write", "{write_throughput±} ({first_finisher_write_throughput} to the first finisher), {write_rate}, {write_bytes}".into()),
+            ("", tail("write")),
+            ("read", "{read_throughput±} ({first_finisher_read_throughput} to the first finisher), {read_rate}, {read_bytes}".into()),
+            ("", tail("read")),
+        ],
+        KindName::Load => vec![("load", "{load_mean±} mean, {load_max} max, until the last node is ready".into()), ("read", flow("read"))],
+        KindName::Metadata => {
+            let shown = Op::ALL.into_iter().filter(|op| !matches!(op, Op::Read | Op::Write | Op::Fsync | Op::Close)).map(Op::name);
+            let label = |op| if op == "open" { "open, read" } else { op };
+            shown.map(|op| (label(op), format!("{{{op}_rate±}}; {}", tail(op)))).collect()
+        }
+    };
+    let filled = templates
+        .into_iter()
+        .filter_map(|(label, template)| Some((label, fill(workload, &template)?)));
+    let mut rows: Vec<_> = filled.filter(|(_, text)| !text.is_empty()).collect();
+    rows.extend(cache(workload).map(|text| ("cache", text)));
+    rows.extend(workload.straggler.clone().map(|node| ("straggler", node)));
+    rows
+}
+
+fn by_epoch(workload: &WorkloadResult) -> String {
+    let rounds =
+        workload.repeats.last().iter().flat_map(|repeat| &repeat.rounds).collect::<Vec<_>>();
+    let (metric, unit) = match workload.value("utilization") {
+        Some(_) => ("utilization", Unit::Ratio),
+        None => ("read_throughput", Unit::BytesPerSecond),
+    };
+    let values: Vec<_> =
+        rounds.iter().filter_map(|round| Some(unit.format(*round.metrics.get(metric)?))).collect();
+    if values.len() > 1 { abridge(&values, MOST_EPOCHS) } else { String::new() }
+}
+
+/// What is known of the caches that the reads met.
+pub fn cache(workload: &WorkloadResult) -> Option<String> {
+    let cache = workload.cache?;
+    let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
+    let state = match cache.state {
+        CacheState::Cold => format!("cold ({share} in client RAM)"),
+        CacheState::Cached => format!("CACHED ({share} in client RAM)"),
+        CacheState::Bypassed => "bypassed by direct I/O".into(),
+        CacheState::Unknown => "unknown".into(),
+    };
+    Some(format!(
+        "{state}; {} working set; server and metadata caches unseen",
+        Bytes(cache.working_set)
+    ))
+}
+
+/// The name, required, measured, margin and verdict of a limit.
+pub fn limit_cells(limit: &LimitVerdict) -> [String; 5] {
+    let node = limit.node.as_ref().map(|node| format!(" ({node})")).unwrap_or_default();
+    let verdict = match (&limit.reason, limit.passed) {
+        (_, true) => "pass".into(),
+        (Some(reason), _) => format!("FAIL: {reason}"),
+        (None, _) => "FAIL".into(),
+    };
+    [
+        limit.name.clone(),
+        format!("{} {}", limit.comparison, limit.unit.format(limit.required)),
+        limit.measured.map_or("-".into(), |value| limit.unit.format(value) + &node),
+        limit.margin.map_or("-".into(), |margin| format!("{:+.1}%", margin * 100.0)),
+        verdict,
+    ]
+}
+
+fn limits(limits: &[LimitVerdict]) -> Vec<String> {
+    let head = ["limit", "required", "measured", "margin", "verdict"].map(String::from);
+    let rows: Vec<_> = std::iter::once(head).chain(limits.iter().map(limit_cells)).collect();
+    if limits.is_empty() { Vec::new() } else { columns(&rows) }
+}
+
+/// Lines up cells.
+pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().into()).collect()
+}
+
+/// Nodes with the same problem share a line.
+pub fn problems(problems: &[Problem]) -> Vec<String> {
+    let mut groups: Vec<(&String, Vec<&String>)> = Vec::new();
+    let mut unlisted = 0;
+    for problem in problems {
+        match groups.iter().position(|(message, _)| **message == problem.message) {
+            Some(group) => groups[group].1.extend(&problem.node),
+            None if groups.len() < MOST_PROBLEMS => {
+                groups.push((&problem.message, Vec::from_iter(&problem.node)))
+            }
+            None => unlisted += 1,
+        }
+    }
+    let line = |(message, nodes): &(&String, Vec<&String>)| match nodes.is_empty() {
+        true => format!("problem: {message}"),
+        false => format!("problem: {}: {message}", abridge(nodes, 8)),
+    };
+    groups
+        .iter()
+        .map(line)
+        .chain((unlisted > 0).then(|| format!("and {unlisted} more in result.json")))
+        .collect()
+}
+
+/// The run's outcome in a few words.
+pub fn verdict(result: &RunResult) -> String {
+    let (total, missed) =
+        (result.limits.len(), result.limits.iter().filter(|limit| !limit.passed).count());
+    match result.status {
+        Status::Passed if total == 0 => {
+            format!("completed in {}; no limits were set", format_seconds(result.run.duration))
+        }
+        Status::Passed => format!("PASSED: {total} of {} met", counted(total as u64, "limit")),
+        Status::Failed => format!("FAILED: {missed} of {} not met", counted(total as u64, "limit")),
+        Status::Invalid => "INVALID: these figures can't be trusted".into(),
+        Status::Interrupted => "INTERRUPTED: the figures cover only what had finished".into(),
+    }
+}
+
+fn ending(result: &RunResult) -> Vec<String> {
+    let left = abridge(&result.leftovers, 3);
+    let leftovers = (!left.is_empty())
+        .then(|| format!("data left in {left}; `stallbench clean TARGET` removes it"));
+    leftovers.into_iter().chain([verdict(result)]).collect()
+}

@@ -1,0 +1,142 @@
+//! Saving results without ever replacing another's, and opening them again.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::ser::{Formatter, PrettyFormatter};
+use stallbench_common::text;
+
+use super::{FORMAT, RunResult};
+
+pub const RESULT_FILE: &str = "result.json";
+const MAX_RESULT_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0:?} already exists and is never overwritten; choose another folder with --out")]
+    Exists(PathBuf),
+    #[error("can't write {0:?}: {1}; choose another folder with --out")]
+    Write(PathBuf, io::Error),
+    #[error("can't read the result {0:?}: {1}")]
+    Read(PathBuf, io::Error),
+    #[error("{0:?} is cut short; copy it again from where the run saved it")]
+    Truncated(PathBuf),
+    #[error(
+        "{0:?} has format {1}, but this stallbench reads formats up to {FORMAT}; use a newer one"
+    )]
+    Newer(PathBuf, u64),
+    #[error("{0:?} is not a stallbench result: {1}")]
+    Malformed(PathBuf, String),
+}
+
+/// The folder that a run saves into.
+#[derive(Debug)]
+pub struct OutputFolder {
+    pub path: PathBuf,
+    /// The files that this run made, which are the only ones it may replace.
+    ours: Vec<String>,
+}
+
+impl OutputFolder {
+    /// Makes sure that none of `files` is there yet. Nothing is created before the first write.
+    pub fn claim(path: &Path, files: &[&str]) -> Result<Self, StoreError> {
+        match files.iter().map(|file| path.join(file)).find(|file| file.symlink_metadata().is_ok())
+        {
+            Some(file) => Err(StoreError::Exists(file)),
+            None => Ok(Self { path: path.into(), ours: Vec::new() }),
+        }
+    }
+
+    /// A reader sees the old file or the new one, whole.
+    pub fn write(&mut self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        let (path, is_ours) = (self.path.join(name), self.ours.iter().any(|ours| ours == name));
+        let attempt = || {
+            std::fs::create_dir_all(&self.path)?;
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(&self.path)?;
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            if is_ours { file.persist(&path) } else { file.persist_noclobber(&path) }
+                .map_err(io::Error::from)
+        };
+        match attempt() {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && self.path.is_dir() => {
+                Err(StoreError::Exists(path))
+            }
+            Err(error) => Err(StoreError::Write(path, error)),
+            Ok(_) => {
+                self.ours.extend((!is_ours).then(|| name.into()));
+                Ok(())
+            }
+        }
+    }
+
+    pub fn save(&mut self, result: &RunResult) -> Result<(), StoreError> {
+        self.write(RESULT_FILE, to_json(result).as_bytes())
+    }
+
+    /// Takes back what this run wrote, when it turns out that there was no run.
+    pub fn discard(&mut self) {
+        for name in self.ours.drain(..) {
+            let _ = std::fs::remove_file(self.path.join(name));
+        }
+    }
+}
+
+/// Opens a `result.json`, or the one in a folder.
+pub fn load(path: &Path) -> Result<RunResult, StoreError> {
+    #[derive(Deserialize)]
+    struct Head {
+        format: u64,
+    }
+
+    let path = if path.is_dir() { path.join(RESULT_FILE) } else { path.into() };
+    let text = text::read_file(&path, MAX_RESULT_BYTES)
+        .map_err(|error| StoreError::Read(path.clone(), error))?;
+    let unreadable = |error: serde_json::Error| match error.is_eof() {
+        true => StoreError::Truncated(path.clone()),
+        false => StoreError::Malformed(path.clone(), error.to_string()),
+    };
+    let Head { format } = serde_json::from_str(&text).map_err(unreadable)?;
+    if format > FORMAT.into() {
+        return Err(StoreError::Newer(path, format));
+    }
+    serde_json::from_str(&text).map_err(unreadable)
+}
+
+/// Indented, but with each array on one line: a time series would otherwise take thousands.
+pub fn to_json(value: &impl Serialize) -> String {
+    let mut bytes = Vec::new();
+    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, FlatArrays::default());
+    value.serialize(&mut serializer).expect("results hold only what JSON can");
+    String::from_utf8_lossy(&bytes).into_owned() + "\n"
+}
+
+#[derive(Default)]
+struct FlatArrays(PrettyFormatter<'static>);
+
+impl Formatter for FlatArrays {
+    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0.begin_object(out)
+    }
+
+    fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0.end_object(out)
+    }
+
+    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.0.begin_object_key(out, first)
+    }
+
+    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0.begin_object_value(out)
+    }
+
+    fn end_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.0.end_object_value(out)
+    }
+}

@@ -1,0 +1,77 @@
+//! What a run is doing just now, for whoever shows it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use stallbench_common::op::Op;
+use stallbench_proto::Slot;
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// Such as "save: checkpoint 2 of 5".
+    pub activity: String,
+    /// How much of the activity is done, where that is known.
+    pub fraction: Option<f64>,
+    /// Since the run began.
+    pub read_bytes: u64,
+    pub write_bytes: u64,
+    pub ops: u64,
+    /// Nodes with an operation that has not returned, and for how long.
+    pub stalled: BTreeMap<String, (Op, Duration)>,
+}
+
+/// What ends an activity.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Goal {
+    #[default]
+    Unknown,
+    Bytes(u64),
+    Time(Duration),
+}
+
+#[derive(Default)]
+struct State {
+    snapshot: Snapshot,
+    goal: Goal,
+    bytes_before: u64,
+    began: Option<std::time::Instant>,
+}
+
+#[derive(Default)]
+pub struct Live(Mutex<State>);
+
+impl Live {
+    pub fn snapshot(&self) -> Snapshot {
+        let State { snapshot, goal, bytes_before, began } = &*self.0.lock();
+        let fraction = match *goal {
+            Goal::Unknown => None,
+            Goal::Bytes(total) => Some(
+                (snapshot.read_bytes + snapshot.write_bytes - bytes_before) as f64
+                    / total.max(1) as f64,
+            ),
+            Goal::Time(total) => began.map(|began| began.elapsed().div_duration_f64(total)),
+        };
+        Snapshot { fraction: fraction.map(|fraction| fraction.min(1.0)), ..snapshot.clone() }
+    }
+
+    pub(crate) fn begin(&self, activity: String, goal: Goal) {
+        let state = &mut *self.0.lock();
+        (state.snapshot.activity, state.goal, state.began) =
+            (activity, goal, Some(std::time::Instant::now()));
+        state.bytes_before = state.snapshot.read_bytes + state.snapshot.write_bytes;
+    }
+
+    pub(crate) fn note(&self, node: &str, slots: &[Slot], stuck: Option<(Op, Duration)>) {
+        let snapshot = &mut self.0.lock().snapshot;
+        for slot in slots {
+            snapshot.read_bytes += slot.read_bytes;
+            snapshot.write_bytes += slot.write_bytes;
+            snapshot.ops += slot.ops;
+        }
+        match stuck {
+            Some(stuck) => snapshot.stalled.insert(node.into(), stuck),
+            None => snapshot.stalled.remove(node),
+        };
+    }
+}

@@ -1,0 +1,224 @@
+//! A whole run: gather the agents, check, measure, clean up, and save on every way out.
+
+mod live;
+mod placement;
+mod preflight;
+mod side;
+mod workloads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stallbench_common::plan::{ClusterShape, Plan, PlanError};
+use stallbench_common::text::counted;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use live::Goal;
+pub use live::{Live, Snapshot};
+use side::Side;
+
+use crate::cluster::{self, Cluster, Fault, Roster, Server, fault};
+use crate::launch::{Launcher, Processes};
+use crate::result::{OutputFolder, RunResult, StoreError};
+
+/// Descriptors for everything but the agents, strangers' handshakes included.
+const SPARE_DESCRIPTORS: u64 = 192;
+
+/// A plan whose targets all have absolute paths, and where its result goes.
+pub struct System {
+    pub plan: Plan,
+    pub out: OutputFolder,
+}
+
+pub struct Request {
+    /// One, or two that take turns on the same agents.
+    pub systems: Vec<System>,
+    pub launcher: Box<dyn Launcher>,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub repeats: u32,
+    /// Leaves the written data in place.
+    pub keep: bool,
+    /// Recorded in the result.
+    pub command: String,
+    pub join_timeout: Duration,
+    /// A node that is silent for this long is lost.
+    pub node_timeout: Duration,
+    /// One operation that takes this long ends the run.
+    pub stall_timeout: Duration,
+}
+
+/// The run never began: nothing was written to any target, and no result is saved.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("can't listen on {0}: {1}")]
+    Listen(std::net::SocketAddr, std::io::Error),
+    #[error(
+        "{agents} agents need {needed} open files here, but the limit is {limit}; raise it with `ulimit -n {needed}`"
+    )]
+    Descriptors { agents: usize, needed: u64, limit: u64 },
+}
+
+pub struct Finished {
+    pub result: RunResult,
+    pub out: OutputFolder,
+    /// Why the result is not on disk, if it isn't.
+    pub unsaved: Option<StoreError>,
+}
+
+/// Why a run ended early.
+enum Halt {
+    Refused(Refusal),
+    Fault(Fault),
+    Interrupted,
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Halt::Fault(fault)
+    }
+}
+
+/// Returns one result for each system.
+pub async fn run(
+    request: Request,
+    live: Arc<Live>,
+    interrupt: CancellationToken,
+) -> Result<Vec<Finished>, Refusal> {
+    let Request { systems, launcher, settings } = request;
+    check_up_front(&systems, &*launcher)?;
+    let (token, address) = (launcher.token(), launcher.listen_address());
+    let roster = Arc::new(Roster::new(launcher.expected()));
+    let server = Server::start(address, &token, roster.clone(), settings.node_timeout)
+        .map_err(|e| Refusal::Listen(address, e))?;
+    let mut sides: Vec<_> =
+        systems.into_iter().map(|system| Side::new(system, &settings)).collect();
+    sides.iter_mut().try_for_each(|side| side.save_unfinished(None))?;
+
+    let processes = Processes::new(token);
+    let gathering = gather(&*launcher, &server, &processes, &roster, &live, settings.join_timeout);
+    let (cluster, halt) = match interrupt.run_until_cancelled(gathering).await {
+        None => (None, Some(Halt::Interrupted)),
+        Some(Err(fault)) => (None, Some(Halt::Fault(fault))),
+        Some(Ok(members)) => {
+            let cluster = Cluster::new(roster.clone(), members, live.clone());
+            let halt = conduct(&cluster, &mut sides, &settings, &interrupt).await;
+            (Some(cluster), halt)
+        }
+    };
+    live.begin("finishing".into(), Goal::Unknown);
+    cluster::dismiss(&roster).await;
+    processes.close().await;
+    if let Some(Halt::Refused(refusal)) = halt {
+        sides.into_iter().for_each(Side::discard);
+        return Err(refusal);
+    }
+    Ok(sides.into_iter().map(|side| side.finish(cluster.as_ref(), halt.as_ref())).collect())
+}
+
+/// What can be refused before any agent is started.
+fn check_up_front(systems: &[System], launcher: &dyn Launcher) -> Result<(), Refusal> {
+    let agents = launcher.expected().count();
+    for System { plan, .. } in systems {
+        plan.parsed_limits()?;
+        let mut known = plan.clone();
+        known.workloads.retain(|workload| !workload.depends_on_memory());
+        known.resolve(ClusterShape::Expected { nodes: agents, node_memory: None })?;
+    }
+    let needed = agents as u64 * launcher.descriptors_per_agent() + SPARE_DESCRIPTORS;
+    match rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        Some(limit) if limit < needed => Err(Refusal::Descriptors { agents, needed, limit }),
+        _ => Ok(()),
+    }
+}
+
+async fn gather(
+    launcher: &dyn Launcher,
+    server: &Server,
+    processes: &Processes,
+    roster: &Roster,
+    live: &Live,
+    patience: Duration,
+) -> Result<Vec<Arc<cluster::Member>>, Fault> {
+    let expected = roster.expected.count();
+    let report = |joined| {
+        live.begin(format!("waiting for agents: {joined} of {expected} joined"), Goal::Unknown)
+    };
+    report(0);
+    launcher
+        .start(server.address, processes)
+        .map_err(|error| fault(None, format!("can't start the agents: {error}")))?;
+    tokio::select! {
+        members = roster.assemble(report) => Ok(members),
+        exits = processes.any_exit() => Err(exits),
+        () = tokio::time::sleep(patience) => Err(fault(None, format!(
+            "after {}, {}; start the missing agents, or raise --join-timeout",
+            humantime::format_duration(patience),
+            roster.absences()
+        ))),
+    }
+}
+
+/// Measures until the end or a halt, and then cleans up in either case.
+async fn conduct(
+    cluster: &Cluster,
+    sides: &mut [Side],
+    settings: &Settings,
+    interrupt: &CancellationToken,
+) -> Option<Halt> {
+    tracing::info!("{} joined", counted(cluster.members.len() as u64, "agent"));
+    let halt = tokio::select! {
+        biased;
+        () = interrupt.cancelled() => Some(Halt::Interrupted),
+        fault = cluster.any_lost() => Some(Halt::Fault(fault)),
+        outcome = measure(cluster, sides, settings.repeats) => outcome.err(),
+    };
+    cluster.live.begin("cleaning up".into(), Goal::Unknown);
+    cluster.come_to_rest().await;
+    for side in sides.iter_mut() {
+        if halt.is_some() {
+            // Cleanup can be cut short, and what was measured must not go with it.
+            side.save_meanwhile(cluster);
+        }
+        side.clean_up(cluster, halt.is_some()).await;
+    }
+    let losses = cluster.losses();
+    match halt {
+        None if interrupt.is_cancelled() => Some(Halt::Interrupted),
+        None if !losses.is_empty() => Some(Halt::Fault(losses)),
+        Some(Halt::Fault(mut problems)) => {
+            let further: Fault =
+                losses.into_iter().filter(|loss| !problems.contains(loss)).collect();
+            problems.extend(further);
+            Some(Halt::Fault(problems))
+        }
+        halt => halt,
+    }
+}
+
+async fn measure(cluster: &Cluster, sides: &mut [Side], repeats: u32) -> Result<(), Halt> {
+    for side in sides.iter_mut() {
+        side.resolve(cluster).map_err(|error| Halt::Refused(error.into()))?;
+    }
+    for side in sides.iter_mut() {
+        side.preflight(cluster).await?;
+    }
+    for repeat in 0..repeats {
+        for workload in 0..sides[0].workloads() {
+            // A B, then B A: drift over the run then weighs on both alike.
+            for turn in 0..sides.len() {
+                let side = &mut sides[(turn + repeat as usize) % sides.len()];
+                side.measure(cluster, workload, repeat).await?;
+                side.save_meanwhile(cluster);
+            }
+        }
+    }
+    Ok(())
+}

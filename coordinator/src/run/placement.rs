@@ -1,0 +1,74 @@
+//! Which node reads what another wrote.
+
+use std::collections::BTreeMap;
+
+use stallbench_common::facts::HostFacts;
+
+/// Nodes stand in a ring, each host's together. Stepping on by the largest host's number of
+/// agents then leaves the host, wherever that is possible at all.
+pub struct Placement {
+    ring: Vec<u32>,
+    place_in_ring: Vec<usize>,
+    stride: usize,
+}
+
+impl Placement {
+    /// `hosts` are by position.
+    pub fn new(hosts: &[&HostFacts]) -> Self {
+        // Containers have names of their own but share a kernel, and so its page cache.
+        let one_kernel = hosts.iter().all(|host| host.boot_id == hosts[0].boot_id);
+        let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
+        for (position, host) in (0..).zip(hosts) {
+            groups
+                .entry(if one_kernel { &host.hostname } else { &host.boot_id })
+                .or_default()
+                .push(position);
+        }
+        let stride =
+            if groups.len() == 1 { 1 } else { groups.values().map(Vec::len).max().unwrap_or(1) };
+        let ring: Vec<u32> = groups.into_values().flatten().collect();
+        let mut place_in_ring = vec![0; ring.len()];
+        ring.iter()
+            .enumerate()
+            .for_each(|(place, position)| place_in_ring[*position as usize] = place);
+        Self { ring, place_in_ring, stride }
+    }
+
+    /// Whose files the node at `position` works on. Turn 0 is its own; each later turn moves on
+    /// to another host, and never comes back to the writer's.
+    pub fn source(&self, position: u32, turn: usize) -> u32 {
+        let other_hosts = (self.ring.len() / self.stride).saturating_sub(1).max(1);
+        let steps = turn.checked_sub(1).map_or(0, |later| later % other_hosts + 1);
+        self.ring[(self.place_in_ring[position as usize] + steps * self.stride) % self.ring.len()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn trap_8_each_shard_is_read_once_and_on_another_host_where_there_is_one(
+            kernels in prop::collection::vec(0..4u8, 1..24), turn in 1..6usize,
+        ) {
+            let host = |kernel: &u8| HostFacts { boot_id: kernel.to_string(), ..HostFacts::default() };
+            let hosts: Vec<_> = kernels.iter().map(host).collect();
+            let placement = Placement::new(&hosts.iter().collect::<Vec<_>>());
+            let count = kernels.len();
+            let mut sources: Vec<_> = (0..count).map(|node| placement.source(node as u32, turn) as usize).collect();
+
+            let largest = (0..4).map(|kernel| kernels.iter().filter(|k| **k == kernel).count()).max().unwrap();
+            let at_home = (0..count).filter(|node| kernels[sources[*node]] == kernels[*node]).count();
+            prop_assert_eq!(at_home, (2 * largest).saturating_sub(count));
+            prop_assert!(count == 1 || (0..count).all(|node| sources[node] != node));
+            sources.sort_unstable();
+            prop_assert_eq!(sources, (0..count).collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! The places that a run uses: claiming them, proving them fit, and leaving them again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use stallbench_common::facts::TargetFacts;
+use stallbench_common::job::{Job, Place, Seat, Task};
+use stallbench_common::layout::run_folder;
+use stallbench_common::node_report::{NodeReport, Survey};
+use stallbench_common::plan::{Demand, Kind, Plan, Workload};
+use stallbench_common::text::{counted, grouped};
+use stallbench_common::units::Bytes;
+
+use crate::analysis::warnings::disclosure_key;
+use crate::cluster::{Cluster, Fault, Phase, fault};
+use crate::result::Warning;
+
+/// A target that takes longer than this for one small operation is not fit to measure.
+const PREFLIGHT_PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn place_of(plan: &Plan, workload: &Workload) -> Place {
+    let target = plan.target_of(workload);
+    match workload.dataset() {
+        Some(path) => Place::Dataset { path: path.clone() },
+        None if target.is_null() => Place::Null,
+        None => Place::Target { path: target.path.unwrap_or_default(), shared: target.shared },
+    }
+}
+
+#[derive(Default)]
+struct Site {
+    nodes: BTreeSet<usize>,
+    direct: bool,
+    /// The run may have a folder here.
+    claimed: bool,
+    facts: BTreeMap<usize, TargetFacts>,
+    survey: Option<Survey>,
+}
+
+pub struct Sites {
+    pub run_id: String,
+    pub stall_limit: Duration,
+    sites: BTreeMap<Place, Site>,
+}
+
+impl Sites {
+    pub fn new(run_id: String, stall_limit: Duration) -> Self {
+        Self { run_id, stall_limit, sites: BTreeMap::new() }
+    }
+
+    pub fn facts(&self, place: &Place, node: usize) -> Option<&TargetFacts> {
+        self.sites.get(place)?.facts.get(&node)
+    }
+
+    pub fn survey(&self, place: &Place) -> Option<Survey> {
+        self.sites.get(place)?.survey
+    }
+
+    pub fn disclosure(&self, plan: &Plan, node: usize) -> BTreeMap<String, TargetFacts> {
+        let entry = |workload| {
+            Some((disclosure_key(workload), self.facts(&place_of(plan, workload), node)?.clone()))
+        };
+        plan.workloads.iter().filter_map(entry).collect()
+    }
+
+    async fn ask(
+        &self,
+        cluster: &Cluster,
+        place: &Place,
+        task: Task,
+        nodes: &[usize],
+        stall_limit: Duration,
+    ) -> Result<Vec<NodeReport>, Fault> {
+        let seats: Vec<_> =
+            nodes.iter().map(|node| Seat { node: *node as u32, ..Seat::default() }).collect();
+        let job = Job { run_id: self.run_id.clone(), place: place.clone(), task };
+        Ok(cluster
+            .perform(Phase { job, seats: &seats, release_from: None, stall_limit }, &mut ())
+            .await?
+            .reports)
+    }
+
+    pub async fn inspect(
+        &mut self,
+        cluster: &Cluster,
+        plan: &Plan,
+        demands: &[Demand],
+    ) -> Result<(), Fault> {
+        for (workload, demand) in plan.workloads.iter().zip(demands) {
+            let site = self.sites.entry(place_of(plan, workload)).or_default();
+            site.nodes.extend(&demand.nodes);
+            site.direct |= workload.common.direct;
+        }
+        let places: Vec<_> =
+            self.sites.keys().filter(|place| **place != Place::Null).cloned().collect();
+        for place in places {
+            let site = self.sites.entry(place.clone()).or_default();
+            let (nodes, direct) = (Vec::from_iter(site.nodes.iter().copied()), site.direct);
+            site.claimed = matches!(place, Place::Target { .. });
+            let mut patience = self.stall_limit;
+            if site.claimed {
+                patience = patience.min(PREFLIGHT_PATIENCE);
+                let claimants = if place.is_node_local() { &nodes[..] } else { &nodes[..1] };
+                self.ask(cluster, &place, Task::Claim, claimants, patience).await?;
+            }
+            let reports =
+                self.ask(cluster, &place, Task::Inspect { direct }, &nodes, patience).await?;
+            let site = self.sites.entry(place).or_default();
+            site.facts = nodes
+                .iter()
+                .zip(&reports)
+                .filter_map(|(node, report)| Some((*node, report.target.clone()?)))
+                .collect();
+            site.survey = reports[0].survey;
+            same_files_everywhere(cluster, &nodes, &reports)?;
+        }
+        plan.workloads
+            .iter()
+            .zip(demands)
+            .try_for_each(|(workload, demand)| self.check_dataset(plan, workload, demand))
+    }
+
+    fn check_dataset(
+        &self,
+        plan: &Plan,
+        workload: &Workload,
+        demand: &Demand,
+    ) -> Result<(), Fault> {
+        let (Kind::Epoch(epoch), Some(survey)) =
+            (&workload.kind, self.survey(&place_of(plan, workload)))
+        else {
+            return Ok(());
+        };
+        let links = if survey.skipped > 0 { " (links are not followed)" } else { "" };
+        epoch.shortage(survey.files, demand.ranks).map_or(Ok(()), |shortage| {
+            Err(fault(
+                None,
+                format!(
+                    "{}: the dataset has too few regular files{links}: {shortage}",
+                    workload.common.name
+                ),
+            ))
+        })
+    }
+
+    /// Refuses a plan that can't fit, and warns of one that only a time limit keeps from filling a target.
+    pub fn check_space(
+        &self,
+        cluster: &Cluster,
+        plan: &Plan,
+        demands: &[Demand],
+        keep: bool,
+    ) -> Result<Vec<Warning>, Fault> {
+        let mut warnings = Vec::new();
+        // Bytes and inodes that earlier workloads leave on each filesystem.
+        let mut left: BTreeMap<(Place, usize), (u64, u64)> = BTreeMap::new();
+        for (workload, demand) in
+            plan.workloads.iter().zip(demands).filter(|(_, demand)| demand.inodes > 0)
+        {
+            let (place, name) = (place_of(plan, workload), &workload.common.name);
+            let sharers = if place.is_node_local() && !demand.copied_to_each_node {
+                demand.nodes.len() as u64
+            } else {
+                1
+            };
+            let stays = keep || matches!(&workload.kind, Kind::Epoch(epoch) if epoch.keep_dataset);
+            for node in demand.nodes.iter().take(if place.is_node_local() { usize::MAX } else { 1 })
+            {
+                let Some(facts) = self.facts(&place, *node) else { continue };
+                let before = left
+                    .entry((place.clone(), if place.is_node_local() { *node } else { 0 }))
+                    .or_default();
+                let needed = (
+                    before.0.saturating_add(demand.space / sharers),
+                    before.1.saturating_add(demand.inodes / sharers),
+                );
+                match shortfall(facts, needed) {
+                    Some(shortfall) if demand.space_is_a_cap => {
+                        let message = format!(
+                            "it may fill the target before its stonewall: at most it {shortfall}"
+                        );
+                        warnings.push(Warning::new("may_fill_target", Some(name), message));
+                        break;
+                    }
+                    Some(shortfall) => {
+                        let message = format!(
+                            "{name} {shortfall}; free some space, or make the plan smaller"
+                        );
+                        return Err(fault(Some(&cluster.members[*node].name), message));
+                    }
+                    None if stays => *before = needed,
+                    None => {}
+                }
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Every folder that the run may have made.
+    pub fn folders(&self, cluster: &Cluster) -> Vec<String> {
+        let claimed = self.sites.iter().filter(|(_, site)| site.claimed);
+        claimed
+            .flat_map(|(place, site)| self.folders_at(cluster, place, site.nodes.iter().copied()))
+            .collect()
+    }
+
+    fn folders_at(
+        &self,
+        cluster: &Cluster,
+        place: &Place,
+        nodes: impl Iterator<Item = usize>,
+    ) -> Vec<String> {
+        let Place::Target { path, shared } = place else { return Vec::new() };
+        let folder =
+            |node: Option<u32>| path.join(run_folder(&self.run_id, node)).display().to_string();
+        match shared {
+            true => vec![folder(None)],
+            false => nodes
+                .map(|node| {
+                    format!("{} on {}", folder(Some(node as u32)), cluster.members[node].name)
+                })
+                .collect(),
+        }
+    }
+
+    /// Returns the folders that may be left, and why.
+    pub async fn vacate(
+        &self,
+        cluster: &Cluster,
+        task: Task,
+        patience: Duration,
+    ) -> (Vec<String>, Fault) {
+        let (mut leftovers, mut problems) = (Vec::new(), Fault::new());
+        for (place, site) in self.sites.iter().filter(|(_, site)| site.claimed) {
+            let alive = |node: &usize| !cluster.members[*node].is_gone();
+            let mut able: Vec<_> = site.nodes.iter().copied().filter(alive).collect();
+            if place.is_node_local() {
+                let failures = self
+                    .ask(cluster, place, task.clone(), &able, patience)
+                    .await
+                    .err()
+                    .unwrap_or_default();
+                let failed = |node: &usize| {
+                    !alive(node)
+                        || cluster.members[*node].is_busy()
+                        || failures.iter().any(|problem| {
+                            problem.node.as_ref() == Some(&cluster.members[*node].name)
+                        })
+                };
+                leftovers.extend(self.folders_at(
+                    cluster,
+                    place,
+                    site.nodes.iter().copied().filter(failed),
+                ));
+                problems.extend(failures);
+                continue;
+            }
+            // The node that made the folder goes first, unless it is stuck. If it fails, one other
+            // tries, but only if preflight proved that it sees the same folder.
+            able.retain(|node| site.nodes.first() == Some(node) || !site.facts.is_empty());
+            able.sort_by_key(|node| cluster.members[*node].is_busy());
+            let mut outcome = Err(Fault::new());
+            for node in able.into_iter().take(2) {
+                if outcome.is_err() {
+                    outcome = self.ask(cluster, place, task.clone(), &[node], patience).await;
+                }
+            }
+            if let Err(failures) = outcome {
+                leftovers.extend(self.folders_at(cluster, place, std::iter::empty()));
+                problems.extend(failures);
+            }
+        }
+        (leftovers, problems)
+    }
+}
+
+fn shortfall(facts: &TargetFacts, (bytes, inodes): (u64, u64)) -> Option<String> {
+    let TargetFacts { path, free, .. } = facts;
+    if facts.capacity > 0 && bytes > *free {
+        return Some(format!(
+            "needs {} ({bytes} bytes) in {path:?}, but {} ({free} bytes) are free",
+            Bytes(bytes),
+            Bytes(*free)
+        ));
+    }
+    let free = facts.free_inodes.filter(|free| inodes > *free)?;
+    Some(format!("needs {} in {path:?}, but {} are free", counted(inodes, "inode"), grouped(free)))
+}
+
+fn same_files_everywhere(
+    cluster: &Cluster,
+    nodes: &[usize],
+    reports: &[NodeReport],
+) -> Result<(), Fault> {
+    let files =
+        |report: &NodeReport| counted(report.survey.map_or(0, |survey| survey.files), "file");
+    let odd = nodes.iter().zip(reports).filter(|(_, report)| report.survey != reports[0].survey);
+    let problems: Fault = odd
+        .flat_map(|(node, report)| {
+            let message = format!(
+                "the dataset differs from what {} sees ({} here, {} there); it must be the same on every node, and not change",
+                cluster.members[nodes[0]].name, files(report), files(&reports[0])
+            );
+            fault(Some(&cluster.members[*node].name), message)
+        })
+        .collect();
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
+}

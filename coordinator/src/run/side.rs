@@ -1,0 +1,222 @@
+//! One storage system's part in a run: its plan, its folders, its tallies and its result.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use stallbench_common::VERSION;
+use stallbench_common::job::{Place, Task};
+use stallbench_common::permutation::derive;
+use stallbench_common::plan::{ClusterShape, Demand, Plan, PlanError};
+use stallbench_common::token::random_bytes;
+
+use super::preflight::{Sites, place_of};
+use super::workloads::Driver;
+use super::{Finished, Goal, Halt, Settings, System};
+use crate::analysis::{limits, warnings};
+use crate::cluster::{Cluster, Fault, fault};
+use crate::merge::Tally;
+use crate::result::{FORMAT, Node, OutputFolder, RunFacts, RunResult, Status, StoreError, Warning};
+
+/// How long one operation of the cleanup may hang: after a good run, and after a bad one.
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(120);
+const HASTY_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Side {
+    plan: Plan,
+    out: OutputFolder,
+    settings: Settings,
+    facts: RunFacts,
+    nonce: u64,
+    began: Instant,
+    demands: Vec<Demand>,
+    tallies: Vec<Tally>,
+    sites: Sites,
+    leftovers: Vec<String>,
+    warnings: Vec<Warning>,
+}
+
+impl Side {
+    pub fn new(System { plan, out }: System, settings: &Settings) -> Self {
+        let started_at = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let stamp = started_at.replace(['-', ':', 'Z'], "").replace('T', "-");
+        let id = format!("{stamp}-{:08x}", u32::from_le_bytes(random_bytes()));
+        let nonce = u64::from_le_bytes(random_bytes());
+        let facts = RunFacts {
+            id: id.clone(),
+            version: VERSION.into(),
+            started_at,
+            duration: 0.0,
+            command: settings.command.clone(),
+            nonce: format!("{nonce:016x}"),
+            repeats: settings.repeats,
+        };
+        Self {
+            plan,
+            out,
+            settings: settings.clone(),
+            facts,
+            nonce,
+            began: Instant::now(),
+            demands: Vec::new(),
+            tallies: Vec::new(),
+            sites: Sites::new(id, settings.stall_timeout),
+            leftovers: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn workloads(&self) -> usize {
+        self.plan.workloads.len()
+    }
+
+    pub fn resolve(&mut self, cluster: &Cluster) -> Result<(), PlanError> {
+        let (names, hosts): (Vec<_>, Vec<_>) =
+            cluster.members.iter().map(|m| (m.name.clone(), m.host.clone())).unzip();
+        (self.plan, self.demands) =
+            self.plan.resolve(ClusterShape::Joined { names: &names, hosts: &hosts })?;
+        for (planned, demand) in self.plan.workloads.iter().zip(&self.demands) {
+            let mut tally = Tally::new(
+                planned.clone(),
+                demand.nodes.iter().map(|node| names[*node].clone()).collect(),
+            );
+            tally.simulated = place_of(&self.plan, planned) == Place::Null;
+            tally.client_memory = demand.client_memory.unwrap_or(0);
+            tally.working_set = demand.bytes;
+            self.tallies.push(tally);
+        }
+        Ok(())
+    }
+
+    pub async fn preflight(&mut self, cluster: &Cluster) -> Result<(), Fault> {
+        cluster.live.begin("checking the targets".into(), Goal::Unknown);
+        self.sites.inspect(cluster, &self.plan, &self.demands).await?;
+        let mut demands = self.demands.clone();
+        for (workload, demand) in demands.iter_mut().enumerate() {
+            if !self.driver(cluster, workload, 0).needs_space().await? {
+                (demand.space, demand.inodes) = (0, 0);
+            }
+        }
+        self.warnings =
+            self.sites.check_space(cluster, &self.plan, &demands, self.settings.keep)?;
+        self.save_meanwhile(cluster);
+        Ok(())
+    }
+
+    fn driver<'a>(&'a mut self, cluster: &'a Cluster, workload: usize, repeat: u32) -> Driver<'a> {
+        let planned = &self.plan.workloads[workload];
+        let (name, repeats) = (&planned.common.name, self.settings.repeats);
+        Driver {
+            cluster,
+            sites: &self.sites,
+            place: place_of(&self.plan, planned),
+            planned,
+            demand: &self.demands[workload],
+            tally: &mut self.tallies[workload],
+            // A name is never used twice, so that no client remembers anything about it.
+            folder: if repeats == 1 { name.clone() } else { format!("{name}.{}", repeat + 1) },
+            label: if repeats == 1 {
+                name.clone()
+            } else {
+                format!("{name} ({} of {repeats})", repeat + 1)
+            },
+            seed: self.plan.seed,
+            nonce: derive(derive(self.nonce, workload as u64), repeat.into()),
+            keep: self.settings.keep && repeat + 1 == repeats,
+        }
+    }
+
+    pub async fn measure(
+        &mut self,
+        cluster: &Cluster,
+        workload: usize,
+        repeat: u32,
+    ) -> Result<(), Fault> {
+        self.driver(cluster, workload, repeat).run().await
+    }
+
+    /// A failure here spoils no figure, so it only leaves a warning and the folder's name.
+    pub async fn clean_up(&mut self, cluster: &Cluster, hasty: bool) {
+        let patience =
+            self.settings.stall_timeout.min(if hasty { HASTY_PATIENCE } else { CLEANUP_PATIENCE });
+        let keep = self.settings.keep;
+        let (leftovers, problems) =
+            self.sites.vacate(cluster, Task::Vacate { keep }, patience).await;
+        self.leftovers = if keep { self.sites.folders(cluster) } else { leftovers };
+        self.warnings.extend(problems.into_iter().take(4).map(|problem| {
+            let message = format!(
+                "cleanup failed on {}: {}",
+                problem.node.unwrap_or_default(),
+                problem.message
+            );
+            Warning::new("cleanup_failed", None, message)
+        }));
+    }
+
+    /// Until the run ends, its result says that it hasn't, in case the coordinator is killed.
+    pub fn save_unfinished(&mut self, cluster: Option<&Cluster>) -> Result<(), StoreError> {
+        let unfinished =
+            fault(None, "the run has not ended: it is still going, or its coordinator was killed");
+        let mut result = self.result(cluster, Status::Invalid, unfinished);
+        result.leftovers = cluster.map(|cluster| self.sites.folders(cluster)).unwrap_or_default();
+        self.out.save(&result)
+    }
+
+    pub fn save_meanwhile(&mut self, cluster: &Cluster) {
+        if let Err(error) = self.save_unfinished(Some(cluster)) {
+            tracing::warn!("{error}");
+        }
+    }
+
+    pub fn discard(mut self) {
+        self.out.discard();
+    }
+
+    pub fn finish(mut self, cluster: Option<&Cluster>, halt: Option<&Halt>) -> Finished {
+        let result = match halt {
+            None => self.result(cluster, Status::Passed, Fault::new()),
+            Some(Halt::Fault(problems)) => self.result(cluster, Status::Invalid, problems.clone()),
+            Some(_) => self.result(
+                cluster,
+                Status::Interrupted,
+                fault(None, "the run was interrupted by a signal"),
+            ),
+        };
+        Finished { unsaved: self.out.save(&result).err(), result, out: self.out }
+    }
+
+    fn result(&self, cluster: Option<&Cluster>, status: Status, problems: Fault) -> RunResult {
+        let members = cluster.iter().flat_map(|cluster| &cluster.members).enumerate();
+        let nodes = members.map(|(number, member)| {
+            let (clock_offset, clock_error) = *member.clock.lock();
+            let (name, address, host) =
+                (member.name.clone(), member.address.to_string(), member.host.clone());
+            Node {
+                name,
+                address,
+                clock_offset,
+                clock_error,
+                host,
+                targets: self.sites.disclosure(&self.plan, number),
+            }
+        });
+        let mut result = RunResult {
+            format: FORMAT,
+            status,
+            limits_checked: 0,
+            limits: Vec::new(),
+            problems,
+            warnings: self.tallies.iter().flat_map(Tally::warnings).collect(),
+            leftovers: self.leftovers.clone(),
+            run: RunFacts { duration: self.began.elapsed().as_secs_f64(), ..self.facts.clone() },
+            plan: self.plan.clone(),
+            nodes: nodes.collect(),
+            workloads: self
+                .tallies
+                .iter()
+                .filter_map(|tally| tally.result(self.settings.repeats))
+                .collect(),
+        };
+        result.warnings.extend(warnings::of(&result).into_iter().chain(self.warnings.clone()));
+        limits::judge(&mut result).expect("the limits were checked before the run");
+        result
+    }
+}

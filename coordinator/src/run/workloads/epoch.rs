@@ -1,0 +1,171 @@
+//! Epochs: provide the dataset, then keep the steps of all nodes together.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use stallbench_common::clock::ClusterTime;
+use stallbench_common::histogram::Histogram;
+use stallbench_common::job::{DatasetStep, Step};
+use stallbench_common::plan::Epoch;
+use stallbench_common::units::format_seconds;
+
+use super::{Driver, Timing};
+use crate::cluster::{Fault, now};
+use crate::merge::{Figure, Measured};
+use crate::run::Goal;
+
+/// Steps start at `start[k] = max(start[k - 1] + compute, latest ready[k])`.
+struct StepBarrier {
+    compute: Duration,
+    first_start: ClusterTime,
+    /// The latest step that has a start.
+    latest: Option<(u64, ClusterTime)>,
+    stalls: Histogram,
+}
+
+impl Timing for StepBarrier {
+    fn agree(&mut self, step: u64, latest_ready: i64) -> i64 {
+        let mut start = ClusterTime(latest_ready);
+        match self.latest {
+            None => self.first_start = start,
+            Some((earlier, earlier_start)) => {
+                let unstalled = earlier_start + self.compute * (step - earlier) as u32;
+                self.stalls.record(start.since(unstalled).as_nanos() as u64);
+                start = start.max(unstalled);
+            }
+        }
+        self.latest = Some((step, start));
+        start.0
+    }
+
+    /// A rank is done when its last step has computed.
+    fn bounds(&self, release: ClusterTime) -> Range<Duration> {
+        Duration::ZERO
+            ..self.latest.map_or(Duration::ZERO, |(_, start)| (start + self.compute).since(release))
+    }
+}
+
+impl StepBarrier {
+    fn add_figures(self, release: ClusterTime, measured: &mut Measured) {
+        let Some((last_step, last_start)) = self.latest else { return };
+        measured.figures.add_time("first_step", self.first_start.since(release).as_secs_f64());
+        if last_step > 0 {
+            // From the end of the first step to the end of the last.
+            let elapsed = last_start.since(self.first_start);
+            let computing = self.compute.as_nanos() * u128::from(last_step);
+            let [computing, elapsed] =
+                [computing, elapsed.as_nanos()].map(|nanos| nanos as f64 / 1e9);
+            measured.figures.add("utilization", Figure::Ratio(computing, elapsed));
+            measured.figures.add("stall_total", Figure::Sum(elapsed - computing));
+            measured.figures.latencies.insert("step_stall", self.stalls);
+        }
+    }
+}
+
+pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
+    let kept = provide_dataset(driver, spec).await?;
+    let survey = driver.sites.survey(&driver.place);
+    if let Some(skipped @ 1..) = survey.map(|survey| survey.skipped) {
+        driver.tally.warn(
+            "files_skipped",
+            format!("only regular files are read; links and special files skipped: {skipped}"),
+        );
+    }
+    let samples = survey.map_or(driver.demand.files * spec.samples_per_file, |survey| survey.files);
+    let (everyone, ranks) = (driver.seats(0), driver.demand.ranks);
+    let steps = spec.steps(samples, ranks);
+    if steps == 1 && !spec.compute.is_zero() {
+        driver.tally.warn(
+            "single_step",
+            "utilization leaves out the first step, and there is no other; use more samples".into(),
+        );
+    }
+    for index in 0..spec.epochs {
+        let goal = Some(driver.tally.working_set)
+            .filter(|bytes| *bytes > 0)
+            .map_or(Goal::Unknown, Goal::Bytes);
+        driver.show(&format!("epoch {} of {}", index + 1, spec.epochs), goal);
+        let mut barrier = StepBarrier {
+            compute: spec.compute.0,
+            first_start: now(),
+            latest: None,
+            stalls: Histogram::default(),
+        };
+        let mut measured =
+            driver.timed(&everyone, Step::Epoch { index, kept }, &mut barrier).await?;
+        barrier.add_figures(measured.start, &mut measured);
+        measured.figures.add("steps", Figure::Sum(steps as f64));
+        measured
+            .figures
+            .add("samples_dropped", Figure::Sum((samples - steps * ranks * spec.batch) as f64));
+        if !spec.compute.is_zero() {
+            // Under the barrier all nodes end together, and only their readers' time tells them apart.
+            for node in &mut measured.nodes {
+                node.effort = node.report.totals.io_time / driver.demand.threads_per_node as u32;
+            }
+            check_round_trip(driver, spec, &measured);
+        }
+        if survey.is_some() {
+            driver.tally.working_set =
+                driver.tally.working_set.max(measured.figures.totals.read_bytes);
+        }
+        driver.tally.add_round("epoch", index, &measured);
+        tokio::time::sleep((measured.start + measured.window).since(now())).await;
+    }
+    Ok(())
+}
+
+fn check_round_trip(driver: &mut Driver, spec: &Epoch, measured: &Measured) {
+    let round =
+        measured.nodes.iter().map(|node| node.report.barrier_round).max().unwrap_or_default();
+    if round > spec.compute.0 * spec.sync_every as u32 {
+        let message = format!(
+            "a barrier round took {}, longer than the steps between barriers, which can look like storage stall; set `sync_every = {}`",
+            format_seconds(round.as_secs_f64()),
+            (2.0 * round.div_duration_f64(spec.compute.0)).ceil()
+        );
+        driver.tally.warn("slow_barrier", message);
+    }
+}
+
+/// The nonce of a kept dataset of this shape, if every filesystem has the same one.
+pub async fn find_kept(driver: &Driver<'_>, spec: &Epoch) -> Result<Option<u64>, Fault> {
+    if spec.dataset.is_some() {
+        return Ok(None);
+    }
+    let found = driver.chore(&driver.leaders(), Step::Dataset(DatasetStep::Find)).await?;
+    Ok(found[0]
+        .kept_nonce
+        .filter(|nonce| found.iter().all(|report| report.kept_nonce == Some(*nonce))))
+}
+
+/// Returns whether the dataset lies in a folder of its own, beside the run's.
+async fn provide_dataset(driver: &mut Driver<'_>, spec: &Epoch) -> Result<bool, Fault> {
+    if !driver.writes() {
+        return Ok(false);
+    }
+    let everyone = driver.seats(0);
+    if let Some(nonce) = find_kept(driver, spec).await? {
+        driver.show("checking the kept dataset", Goal::Unknown);
+        (driver.nonce, driver.tally.reused_dataset) = (nonce, true);
+        driver.chore(&everyone, Step::Dataset(DatasetStep::Check)).await?;
+        return Ok(true);
+    }
+    driver.show("generating the dataset", Goal::Bytes(driver.demand.bytes));
+    driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
+    driver.chore(&everyone, Step::Dataset(DatasetStep::Generate)).await?;
+    let leaders = driver.leaders();
+    // Nodes' own disks must all keep it or none, and one that has an older copy can't.
+    let in_the_way = driver
+        .chore(&leaders, Step::Dataset(DatasetStep::Find))
+        .await?
+        .iter()
+        .any(|found| found.kept_nonce.is_some());
+    let keep = (spec.keep_dataset || driver.keep) && !in_the_way;
+    let kept = driver.chore(&leaders, Step::Dataset(DatasetStep::Seal { keep })).await?[0]
+        .kept_nonce
+        .is_some();
+    // The workload's folder has become the dataset's, so there is nothing left to remove.
+    driver.keep |= kept;
+    Ok(kept)
+}

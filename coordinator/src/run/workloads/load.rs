@@ -1,0 +1,38 @@
+//! Loading weights: the time until the last node has read them all.
+
+use std::time::Duration;
+
+use stallbench_common::job::{LoadStep, Step};
+use stallbench_common::plan::Load;
+
+use super::Driver;
+use crate::cluster::Fault;
+use crate::run::Goal;
+
+pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
+    let everyone = driver.seats(0);
+    let (nodes, caches) = (everyone.len() as u64, driver.page_caches() as u64);
+    driver.show("writing the weights", Goal::Bytes(spec.bytes.0));
+    driver.chore(&everyone, Step::Load(LoadStep::Fill)).await?;
+    for index in 0..spec.count {
+        if index > 0 {
+            driver.evict(&everyone, Step::Load(LoadStep::Evict)).await?;
+        }
+        driver.show(
+            &format!("load {} of {}", index + 1, spec.count),
+            Goal::Bytes(spec.bytes.0.saturating_mul(nodes)),
+        );
+        let mut measured = driver.timed(&everyone, Step::Load(LoadStep::Read), &mut ()).await?;
+        measured.add_time("load", Duration::ZERO);
+        if !driver.planned.common.direct && driver.writes() && caches < nodes {
+            // No probe can see this beforehand: agents that share a page cache fetch each byte once.
+            let totals = &mut measured.figures.totals;
+            totals.cached_bytes =
+                totals.probed_bytes - (totals.probed_bytes - totals.cached_bytes) / nodes * caches;
+            let message = "agents on one host read the weights through one page cache; run one agent a host, or set `direct = true`";
+            driver.tally.warn("shared_page_cache", message.into());
+        }
+        driver.tally.add_round("load", index, &measured);
+    }
+    Ok(())
+}

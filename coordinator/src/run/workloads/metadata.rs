@@ -1,0 +1,77 @@
+//! Metadata storms: one timed phase for each operation, first on folders and then on files.
+
+use stallbench_common::job::{MetadataStep, Step};
+use stallbench_common::op::Op;
+use stallbench_common::plan::{Metadata, MetadataOp};
+
+use super::Driver;
+use crate::cluster::Fault;
+use crate::run::Goal;
+
+pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
+    let builders = if spec.shared_dir { driver.leaders() } else { driver.seats(0) };
+    driver.chore(&builders, Step::Metadata(MetadataStep::MakeTree)).await?;
+    for (folders, count) in [(true, spec.folders_per_rank), (false, spec.files_per_rank)] {
+        if count > 0 {
+            storm(driver, spec, folders).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn storm(driver: &mut Driver<'_>, spec: &Metadata, folders: bool) -> Result<(), Fault> {
+    let mut extents = Vec::new();
+    let (mut turn, mut renamed) = (0, false);
+    for op in MetadataOp::ALL {
+        let step = Step::Metadata(MetadataStep::Operate { op, folders, renamed });
+        let name = match phase_name(spec, op, folders) {
+            Some(name) if spec.ops.contains(&op) => name,
+            // The other phases need their items, whether or not the creating is measured.
+            _ if op == MetadataOp::Create => {
+                extents = driver
+                    .chore(&driver.seats(0), step)
+                    .await?
+                    .into_iter()
+                    .map(|report| report.extents)
+                    .collect();
+                continue;
+            }
+            _ => continue,
+        };
+        turn += usize::from(spec.shift && op != MetadataOp::Create);
+        let seats = driver.seats_within(turn, &extents);
+        if op == MetadataOp::Read && spec.file_size.0 > 0 {
+            driver.tally.working_set = extents.iter().flatten().sum::<u64>() * spec.file_size.0;
+            // Evicting opens every file once more, so it is done only where a reader could find pages.
+            if seats
+                .iter()
+                .any(|seat| driver.cache_of(seat.position) == driver.cache_of(seat.source))
+            {
+                driver
+                    .evict(&driver.seats_within(0, &extents), Step::Metadata(MetadataStep::Evict))
+                    .await?;
+            }
+        }
+        driver.show(name, Goal::Unknown);
+        let measured = driver.timed(&seats, step, &mut ()).await?;
+        driver.tally.add_round(name, 0, &measured);
+        renamed |= op == MetadataOp::Rename;
+        if op == MetadataOp::Create {
+            extents = measured.nodes.into_iter().map(|node| node.report.extents).collect();
+        }
+    }
+    Ok(())
+}
+
+/// None for what isn't done to folders: they aren't read, and are listed only if there are no files.
+fn phase_name(spec: &Metadata, op: MetadataOp, folders: bool) -> Option<&'static str> {
+    let (of_files, of_folders) = match op {
+        MetadataOp::Create => (Op::Create, Some(Op::Mkdir)),
+        MetadataOp::Stat => (Op::Stat, Some(Op::DirStat)),
+        MetadataOp::Read => (Op::Read, None),
+        MetadataOp::List => (Op::List, (spec.files_per_rank == 0).then_some(Op::List)),
+        MetadataOp::Rename => (Op::Rename, Some(Op::DirRename)),
+        MetadataOp::Remove => (Op::Remove, Some(Op::Rmdir)),
+    };
+    if folders { of_folders } else { Some(of_files) }.map(Op::name)
+}

@@ -1,0 +1,104 @@
+//! Streams: one timed phase for each entry of `ops`.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use stallbench_common::clock::ClusterTime;
+use stallbench_common::job::{Step, StreamStep};
+use stallbench_common::plan::{Stream, StreamOp};
+
+use super::{Driver, Timing};
+use crate::cluster::Fault;
+use crate::merge::{Figure, Measured};
+use crate::run::Goal;
+
+struct RampUp(Duration);
+
+impl Timing for RampUp {
+    fn bounds(&self, _: ClusterTime) -> Range<Duration> {
+        self.0..self.0
+    }
+}
+
+pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
+    let bytes = driver.demand.bytes;
+    let mut last_users = driver.seats(0);
+    if spec.ops[0] != StreamOp::Write {
+        driver.show("preparing the files", Goal::Bytes(bytes));
+        driver.chore(&last_users, Step::Stream(StreamStep::Fill)).await?;
+    }
+    // For each node's ranks, the blocks that the first write got to; empty if it had no time limit.
+    let mut extents = Vec::new();
+    let mut reads = 0;
+    for (index, op) in spec.ops.iter().enumerate() {
+        if *op != StreamOp::Write {
+            driver.evict(&last_users, Step::Stream(StreamStep::Evict)).await?;
+        }
+        reads += usize::from(*op == StreamOp::Read && spec.shift);
+        let seats = driver.seats_within(if *op == StreamOp::Read { reads } else { 0 }, &extents);
+        let groups = seats.chunks(if spec.one_at_a_time { 1 } else { seats.len() });
+        let earlier =
+            spec.ops[..index].iter().filter(|earlier| *earlier == op).count() * groups.len();
+        let sets_extents =
+            index == 0 && *op == StreamOp::Write && spec.duration.or(spec.stonewall).is_some();
+        for (number, group) in (earlier as u64..).zip(groups) {
+            let goal = spec
+                .duration
+                .or(spec.stonewall)
+                .map_or(Goal::Bytes(bytes), |span| Goal::Time(span.0 + spec.ramp_up.0));
+            match spec.one_at_a_time {
+                true => driver.show(
+                    &format!(
+                        "{} on {}",
+                        op.name(),
+                        driver.cluster.members[group[0].node as usize].name
+                    ),
+                    goal,
+                ),
+                false => driver.show(op.name(), goal),
+            }
+            let mut measured = driver
+                .timed(
+                    group,
+                    Step::Stream(StreamStep::Transfer(index)),
+                    &mut RampUp(spec.ramp_up.0),
+                )
+                .await?;
+            add_first_finisher(&mut measured, spec.ramp_up.0);
+            driver.tally.add_round(op.name(), number, &measured);
+            if sets_extents {
+                extents.extend(measured.nodes.into_iter().map(|node| node.report.extents));
+            }
+        }
+        if sets_extents {
+            let block = driver.planned.common.block_size.0.min(spec.segment_bytes());
+            driver.tally.working_set =
+                bytes.min(extents.iter().flatten().sum::<u64>().saturating_mul(block));
+        }
+        last_users = seats;
+    }
+    Ok(())
+}
+
+/// The throughput while every rank was still at work.
+fn add_first_finisher(measured: &mut Measured, ramp_up: Duration) {
+    let reports = || measured.nodes.iter().map(|node| &node.report);
+    let seconds = reports()
+        .map(|report| report.first_finish)
+        .max()
+        .unwrap_or_default()
+        .saturating_sub(ramp_up)
+        .as_secs_f64();
+    let (read, written) = reports().fold((0, 0), |sum, report| {
+        (sum.0 + report.at_first_finish.0, sum.1 + report.at_first_finish.1)
+    });
+    let totals = measured.figures.totals;
+    for (name, bytes, total) in [
+        ("first_finisher_read_throughput", read, totals.read_bytes),
+        ("first_finisher_write_throughput", written, totals.write_bytes),
+    ] {
+        if total > 0 {
+            measured.figures.add(name, Figure::Ratio(bytes as f64, seconds));
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `stallbench agent`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow};
+use stallbench_agent::{AgentError, AgentOptions};
+use stallbench_common::token::Token;
+use stallbench_common::units::Span;
+
+use crate::exit::Exit;
+use crate::{complain, signals, token_source};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The coordinator's address; several, separated by commas, are tried in turn
+    #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ',', value_parser = host_and_port)]
+    join: Vec<String>,
+    /// This node's name in results [default: the host name]
+    #[arg(long)]
+    name: Option<String>,
+    /// Touches nothing outside this folder; may be given several times
+    #[arg(long, value_name = "DIR")]
+    root: Vec<PathBuf>,
+    /// Serves run after run
+    #[arg(long, requires = "root")]
+    stay: bool,
+    /// Reads the token from a file instead of STALLBENCH_TOKEN
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Reads the token from standard input, and ends when that closes
+    #[arg(long, conflicts_with_all = ["token_file", "stay"])]
+    attached: bool,
+    /// How long to keep trying to reach the coordinator
+    #[arg(long, value_name = "TIME", default_value = "5m")]
+    join_timeout: Span,
+}
+
+fn host_and_port(text: &str) -> Result<String, &'static str> {
+    match text.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.into()),
+        _ => Err("write HOST:PORT, as in login1:7447 or [fd00::1]:7447"),
+    }
+}
+
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let canonical =
+        |root: &PathBuf| root.canonicalize().with_context(|| format!("can't use --root {root:?}"));
+    let options = AgentOptions {
+        roots: args.root.iter().map(canonical).collect::<Result<_, _>>()?,
+        token: if args.attached {
+            token_from_stdin()?
+        } else {
+            token_source::read(args.token_file.as_deref())?
+        },
+        join: args.join,
+        name: args.name.unwrap_or_else(stallbench_agent::hostname),
+        stay: args.stay,
+        join_timeout: args.join_timeout.0,
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let shutdown = signals::watch()?;
+        if args.attached {
+            let shutdown = shutdown.clone();
+            std::thread::Builder::new().spawn(move || {
+                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+                shutdown.cancel();
+            })?;
+        }
+        anyhow::Ok(stallbench_agent::serve(&options, &shutdown).await)
+    })?;
+    // A name lookup that is still under way must not keep us.
+    runtime.shutdown_background();
+    Ok(match outcome {
+        Ok(()) => Exit::Success,
+        Err(AgentError::Interrupted) => Exit::Interrupted,
+        Err(error) => {
+            complain(&error.to_string());
+            Exit::Invalid
+        }
+    })
+}
+
+fn token_from_stdin() -> anyhow::Result<Token> {
+    let mut line = String::new();
+    std::io::stdin().read_line(&mut line).context("can't read the token from standard input")?;
+    line.parse().map_err(|cause| anyhow!("standard input: {cause}"))
+}

@@ -1,0 +1,102 @@
+//! `stallbench plan`
+
+use serde_json::json;
+use stallbench_common::listing::Listing;
+use stallbench_common::plan::{ClusterShape, Demand, Kind, Workload};
+use stallbench_common::text::{counted, grouped, printable};
+use stallbench_common::units::Bytes;
+use stallbench_coordinator::report::text::columns;
+use stallbench_coordinator::result::to_json;
+
+use super::launch::{DEFAULT_AGENTS, node_count};
+use crate::emit;
+use crate::exit::Exit;
+use crate::plan_source::PlanArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
+    /// How many nodes will run it [default: 4]
+    #[arg(long, value_name = "N", value_parser = node_count)]
+    nodes: Option<usize>,
+    /// Each node's RAM, for plans that size themselves
+    #[arg(long, value_name = "SIZE")]
+    node_memory: Option<Bytes>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let nodes = args.nodes.unwrap_or(DEFAULT_AGENTS);
+    let cluster =
+        ClusterShape::Expected { nodes, node_memory: args.node_memory.map(|size| size.0) };
+    let (plan, mut demands) = args.plan.load()?.resolve(cluster)?;
+    plan.workloads
+        .iter()
+        .zip(&mut demands)
+        .try_for_each(|(workload, demand)| measure_dataset(workload, demand))?;
+    let workloads = plan.workloads.iter().zip(&demands);
+
+    if args.json {
+        let describe = |(workload, demand): (&Workload, &Demand)| {
+            let Demand { ranks, bytes, files, steps, space, inodes, .. } = demand;
+            json!({
+                "name": workload.common.name, "kind": workload.kind.name(), "nodes": demand.nodes.len(), "ranks": ranks,
+                "bytes": bytes, "files": files, "steps": steps, "space": space, "inodes": inodes,
+            })
+        };
+        emit(&to_json(
+            &json!({"name": plan.name, "nodes": nodes, "workloads": workloads.map(describe).collect::<Vec<_>>()}),
+        ))?;
+        return Ok(Exit::Success);
+    }
+    let row = |(workload, demand): (&Workload, &Demand)| {
+        [
+            workload.common.name.clone(),
+            workload.kind.name().as_str().into(),
+            grouped(demand.ranks),
+            Bytes(demand.bytes).to_string(),
+            grouped(demand.files),
+            demand.steps.map_or("-".into(), grouped),
+            format!("{}{}", if demand.space_is_a_cap { "up to " } else { "" }, Bytes(demand.space)),
+        ]
+    };
+    let head =
+        ["workload", "kind", "ranks", "bytes", "files", "steps", "space needed"].map(String::from);
+    let mut lines =
+        vec![format!("{} on {}", plan.name, counted(nodes as u64, "node")), String::new()];
+    lines.extend(columns(&std::iter::once(head).chain(workloads.map(row)).collect::<Vec<_>>()));
+    lines.extend([
+        String::new(),
+        "Bytes and files are those of one checkpoint or of the dataset, steps those of one epoch."
+            .into(),
+    ]);
+    lines.extend(plan.limits.iter().map(|(name, limit)| format!("limit: {name} {limit}")));
+    emit(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())?;
+    Ok(Exit::Success)
+}
+
+/// Fills in the figures of a user's dataset, where this machine can see it.
+fn measure_dataset(workload: &Workload, demand: &mut Demand) -> anyhow::Result<()> {
+    let (Kind::Epoch(epoch), Some(path)) = (&workload.kind, workload.dataset()) else {
+        return Ok(());
+    };
+    if !path.exists() {
+        tracing::warn!(
+            "{path:?} doesn't exist on this machine, so its size is unknown; the agents must see it"
+        );
+        return Ok(());
+    }
+    let listing = Listing::scan(path, || Ok(()))?;
+    if let Some(shortage) = epoch.shortage(listing.files(), demand.ranks) {
+        anyhow::bail!(
+            "workload `{}`: the dataset has too few regular files: {shortage}",
+            workload.common.name
+        );
+    }
+    (demand.files, demand.bytes) = (listing.files(), listing.bytes(path)?);
+    demand.steps = Some(epoch.steps(demand.files, demand.ranks));
+    Ok(())
+}

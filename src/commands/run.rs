@@ -1,0 +1,146 @@
+//! `stallbench run`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::bail;
+use stallbench_common::plan::Plan;
+use stallbench_common::units::Span;
+use stallbench_coordinator::report;
+use stallbench_coordinator::result::{OutputFolder, RESULT_FILE};
+use stallbench_coordinator::run::{self, Finished, Live, Request, Settings, System};
+
+use super::launch::LaunchArgs;
+use crate::exit::Exit;
+use crate::plan_source::PlanArgs;
+use crate::progress::Display;
+use crate::{complain, emit, signals};
+
+const RESULTS_FOLDER: &str = "stallbench-results";
+const MOST_THREADS: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
+    /// Where results go; an earlier one is never overwritten [default: stallbench-results/NAME-TIME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Runs the plan N times, which gives each metric a spread
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    repeat: u32,
+    /// Leaves the written data in place
+    #[arg(long)]
+    keep: bool,
+    /// Ends the run when one operation takes this long
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = timeout)]
+    stall_timeout: Duration,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// How long to wait for all agents to join
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = timeout)]
+    join_timeout: Duration,
+    /// A node that is silent for this long is lost
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = timeout)]
+    node_timeout: Duration,
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let Span(span) = text.parse()?;
+    if span < Duration::from_secs(1) { Err("it must be at least 1s".into()) } else { Ok(span) }
+}
+
+pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
+    let plan = args.plan.load()?;
+    let out = args.out.unwrap_or_else(|| fresh_folder(&plan.name));
+    spare_datasets(&plan, &out)?;
+    let systems = vec![System { plan, out: OutputFolder::claim(&out, &[RESULT_FILE])? }];
+    let words: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let settings = Settings {
+        repeats: args.repeat,
+        keep: args.keep,
+        command: format!("stallbench {}", shlex::try_join(words.iter().map(String::as_str))?),
+        join_timeout: args.join_timeout,
+        node_timeout: args.node_timeout,
+        stall_timeout: args.stall_timeout,
+    };
+    let finished =
+        conduct(Request { systems, launcher: args.launch.launcher()?, settings }, display)?;
+    Ok(finished.into_iter().map(present).max().unwrap_or(Exit::Success))
+}
+
+fn conduct(request: Request, display: &Display) -> anyhow::Result<Vec<Finished>> {
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cpus| cpus.get().min(MOST_THREADS));
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let live = Arc::<Live>::default();
+    runtime.spawn(display.clone().follow(live.clone()));
+    let finished =
+        runtime.block_on(async { Ok(run::run(request, live, signals::watch()?).await?) });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    display.clear();
+    finished
+}
+
+fn present(Finished { result, out, unsaved }: Finished) -> Exit {
+    let mut summary = report::text::render(&result);
+    if unsaved.is_none() {
+        summary += &format!("saved in {}\n", out.path.display());
+    }
+    if let Err(error) = emit(&summary) {
+        complain(&format!("can't print the summary: {error}"));
+    }
+    // Where the summary goes to a file, the log must still say what went wrong.
+    if !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        report::text::problems(&result.problems)
+            .iter()
+            .for_each(|line| complain(line.trim_start_matches("problem: ")));
+    }
+    unsaved.map_or(result.status.into(), |error| {
+        complain(&error.to_string());
+        Exit::Invalid.max(result.status.into())
+    })
+}
+
+fn fresh_folder(plan_name: &str) -> PathBuf {
+    let name: String =
+        plan_name.chars().take(48).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    let time = humantime::format_rfc3339_seconds(SystemTime::now())
+        .to_string()
+        .replace(['-', ':', 'Z'], "")
+        .replace('T', "-");
+    let first = Path::new(RESULTS_FOLDER).join(format!("{name}-{time}"));
+    let later = (2..).map(|number| PathBuf::from(format!("{}-{number}", first.display())));
+    std::iter::once(first.clone()).chain(later).find(|folder| !folder.exists()).unwrap_or(first)
+}
+
+/// A user's dataset is only ever read, so neither results nor other workloads' files may go into it.
+fn spare_datasets(plan: &Plan, out: &Path) -> anyhow::Result<()> {
+    // The part of a path that exists here may lead through links.
+    let real = |path: &Path| {
+        let path = std::path::absolute(path).unwrap_or(path.into());
+        let resolved = path.ancestors().find_map(|known| {
+            Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?))
+        });
+        resolved.unwrap_or(path)
+    };
+    let writers = plan.workloads.iter().filter(|workload| workload.dataset().is_none());
+    let targets = writers
+        .map(|workload| plan.target_of(workload))
+        .filter(|target| !target.is_null())
+        .filter_map(|target| target.path);
+    for (option, written) in targets.map(|path| ("--target", path)).chain([("--out", out.into())]) {
+        let datasets = plan.workloads.iter().filter_map(|workload| workload.dataset());
+        if let Some(dataset) =
+            datasets.into_iter().find(|dataset| real(&written).starts_with(real(dataset)))
+        {
+            bail!(
+                "{written:?} lies inside the dataset {dataset:?}, which is never written to; choose another {option}"
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# The life of a case, and its assertions.
+
+begin_case() {
+  DIR=$(mktemp -d /tmp/lab.XXXXXX)
+  chmod 755 "$DIR"
+  # A copy that ordinary users can run, wherever the checkout is.
+  install -m 755 "$BIN" "$DIR/stallbench"
+  BIN=$DIR/stallbench
+  STALLBENCH_TOKEN=$("$BIN" token)
+  export STALLBENCH_TOKEN
+  UNDO=()
+  trap end_case EXIT
+  trap 'exit 1' INT TERM
+  cd "$DIR" || exit 1
+}
+
+# defer COMMAND...: runs when the case ends, last first.
+defer() {
+  UNDO+=("$(printf '%q ' "$@")")
+}
+
+end_case() {
+  local status=$? index
+  set +e
+  cd / || exit 1
+  if ((status != 0)); then
+    tail -n 25 "$DIR"/*.log 2>/dev/null
+  fi
+  for ((index = ${#UNDO[@]} - 1; index >= 0; index--)); do
+    eval "${UNDO[index]}" 2>/dev/null
+  done
+  rm -rf --one-file-system "$DIR"
+  exit "$status"
+}
+
+fail() {
+  echo "FAIL: $*" >&2
+  exit 1
+}
+
+# expect FILE WHAT JQ-CONDITION. `m("WORKLOAD"; "METRIC")` is a metric's value, and
+# `near(WANTED; SHARE)` compares a number.
+expect() {
+  jq -e "$JQ_LIBRARY $3" "$1" >/dev/null || fail "$2: $3"
+  echo "ok: $2"
+}
+
+# shellcheck disable=SC2016
+JQ_LIBRARY='
+  def w($name): .workloads[] | select(.name == $name);
+  def m($name; $metric): w($name) | .metrics[$metric].value;
+  def near($wanted; $share): (. / $wanted - 1 | fabs) <= $share;'
+
+# value FILE JQ-EXPRESSION
+value() {
+  jq -r "$JQ_LIBRARY $2" "$1"
+}
+
+# exits CODE COMMAND...: its output goes to $DIR/last.log.
+exits() {
+  local status=0
+  "${@:2}" >"$DIR/last.log" 2>&1 || status=$?
+  ((status == $1)) || fail "exit $status instead of $1: ${*:2}"
+}
+
+# said PATTERN: the last command's output has it.
+said() {
+  grep -qE -- "$1" "$DIR/last.log" || fail "the output lacks: $1"
+  echo "ok: it says $1"
+}
+
+# within SECONDS COMMAND...: retries until it succeeds.
+within() {
+  local deadline=$((SECONDS + $1))
+  until "${@:2}"; do
+    ((SECONDS < deadline)) || fail "not within $1 s: ${*:2}"
+    sleep 0.05
+  done
+}
+
+is_empty() {
+  [[ -z $(ls -A "$1") ]]
+}

@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Filesystems of this case's own, to throttle, freeze and fill.
+
+# make_tmpfs NAME OPTIONS: at $DIR/NAME.
+make_tmpfs() {
+  mkdir "$DIR/$1"
+  mount -t tmpfs -o "$2" tmpfs "$DIR/$1"
+  defer umount --lazy "$DIR/$1"
+}
+
+# make_volume NAME: ext4 at $DIR/NAME, on a loop device in RAM.
+make_volume() {
+  local device
+  make_tmpfs "$1.ram" size=2g
+  truncate -s 2g "$DIR/$1.ram/image"
+  device=$(losetup --find --show "$DIR/$1.ram/image")
+  defer losetup --detach "$device"
+  mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$device"
+  mkdir "$DIR/$1"
+  mount "$device" "$DIR/$1"
+  rmdir "$DIR/$1/lost+found"
+  defer umount --lazy "$DIR/$1"
+  defer thaw "$1"
+}
+
+# throttle NAME BYTES-A-SECOND: holds for commands run through "${SLOW[@]}". Assert on direct I/O
+# only, since cgroup v1 doesn't throttle background writeback.
+throttle() {
+  local device direction group=/sys/fs/cgroup/blkio/lab$$
+  device=$(findmnt -nro MAJ:MIN "$DIR/$1")
+  [[ -d ${group%/*} ]] || group=/sys/fs/cgroup/lab$$
+  if [[ ! -d $group ]]; then
+    mkdir "$group"
+    defer rmdir "$group"
+  fi
+  if [[ $group == */blkio/* ]]; then
+    for direction in read write; do
+      echo "$device $2" >"$group/blkio.throttle.${direction}_bps_device"
+    done
+  else
+    echo +io >/sys/fs/cgroup/cgroup.subtree_control
+    echo "$device rbps=$2 wbps=$2" >"$group/io.max"
+  fi
+  # shellcheck disable=SC2016,SC2034
+  SLOW=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$group")
+}
+
+# On a plain folder, fsfreeze would freeze the filesystem around it.
+freeze() {
+  mountpoint -q "$DIR/$1" && fsfreeze --freeze "$DIR/$1"
+}
+
+thaw() {
+  mountpoint -q "$DIR/$1" && fsfreeze --unfreeze "$DIR/$1"
+}
