@@ -1,11 +1,16 @@
 //! One module a command.
 
 mod agent;
+mod check;
 mod clean;
+mod compare;
+mod generate;
 mod launch;
 mod plan;
 mod presets;
+mod report;
 mod run;
+mod schema;
 
 use stallbench_common::token::Token;
 
@@ -25,6 +30,16 @@ pub enum Command {
     Plan(plan::Args),
     /// Lists the presets, or prints one as a plan to start from
     Presets(presets::Args),
+    /// Prints a saved result in another format
+    Report(report::Args),
+    /// Judges a saved result against limits
+    Check(check::Args),
+    /// Compares two saved results
+    Compare(compare::Args),
+    /// Prints the JSON Schema of plans or of results
+    Schema(schema::Args),
+    /// Prints shell completions or the man page
+    Generate(generate::Args),
     /// Removes what earlier runs left in a target
     Clean(clean::Args),
 }
@@ -40,6 +55,11 @@ impl Command {
             }
             Command::Plan(args) => plan::execute(args),
             Command::Presets(args) => presets::execute(args),
+            Command::Report(args) => report::execute(args),
+            Command::Check(args) => check::execute(args),
+            Command::Compare(args) => compare::execute(args),
+            Command::Schema(args) => schema::execute(args),
+            Command::Generate(args) => generate::execute(args),
             Command::Clean(args) => clean::execute(args),
         }
     }
