@@ -1,5 +1,6 @@
 //! Judging a result against its plan's limits.
 
+use stallbench_common::metric;
 use stallbench_common::plan::{CachePolicy, Kind, Limit, PlanError, Workload};
 
 use crate::result::{CacheState, CacheUse, LimitVerdict, RunResult, Status, WorkloadResult};
@@ -8,6 +9,7 @@ use crate::result::{CacheState, CacheUse, LimitVerdict, RunResult, Status, Workl
 pub const COLD_MULTIPLE: u64 = 3;
 /// Above this share from the clients' RAM, a read is "mostly cached".
 pub const MOSTLY: f64 = 0.5;
+const UNMEASURED: &str = "it was not measured";
 
 /// Sets the limits' verdicts and, for a valid run, the status.
 pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
@@ -24,12 +26,11 @@ pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
 fn verdict(result: &RunResult, limit: &Limit) -> LimitVerdict {
     let workload = result.workload(&limit.workload);
     let worst = workload.and_then(|workload| worst(workload, limit));
-    let reason = match (result.status, workload.zip(result.plan.workload(&limit.workload)), &worst)
-    {
-        (Status::Invalid, ..) => Some("the run is invalid"),
-        (Status::Interrupted, ..) => Some("the run was interrupted"),
-        (_, Some((workload, planned)), Some(_)) => disqualification(workload, planned, limit),
-        _ => Some("it was not measured"),
+    let reason = match (result.status, &worst) {
+        (Status::Invalid, _) => Some("the run is invalid"),
+        (Status::Interrupted, _) => Some("the run was interrupted"),
+        (_, Some(_)) => disqualification(result, &limit.workload, &limit.metric),
+        (_, None) => Some(UNMEASURED),
     };
     let (measured, node) = worst.unzip();
     let inside = |value: f64| {
@@ -70,14 +71,16 @@ fn worst(workload: &WorkloadResult, limit: &Limit) -> Option<(f64, Option<String
     Some((worst.0, worst.1.cloned()))
 }
 
-fn disqualification(
-    workload: &WorkloadResult,
-    planned: &Workload,
-    limit: &Limit,
-) -> Option<&'static str> {
+/// Why a metric of a valid run says nothing about the storage, if it doesn't.
+pub fn disqualification(result: &RunResult, workload: &str, metric: &str) -> Option<&'static str> {
+    let (Some(planned), Some(workload), Some(definition)) =
+        (result.plan.workload(workload), result.workload(workload), metric::definition(metric))
+    else {
+        return Some(UNMEASURED);
+    };
     let cache_is_meant = planned.common.cache == CachePolicy::Keep;
-    let about_writes = limit.metric.contains("write_") && !limit.definition.is_total;
-    match workload.cache.filter(|_| limit.definition.depends_on_reads && !cache_is_meant) {
+    let about_writes = metric.contains("write_") && !definition.is_total;
+    match workload.cache.filter(|_| definition.depends_on_reads && !cache_is_meant) {
         _ if workload.simulated => Some("it ran on null:, not on storage"),
         _ if !workload.complete => Some("the workload did not finish"),
         _ if about_writes && !cache_is_meant && writes_only_to_cache(planned) => {

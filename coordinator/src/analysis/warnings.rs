@@ -216,7 +216,7 @@ fn environment(nodes: &[Node]) -> Found {
 }
 
 /// Mount options without those that name the client or the one server that it happens to use.
-fn comparable(options: &str) -> String {
+pub(super) fn comparable(options: &str) -> String {
     let own = ["clientaddr=", "addr=", "mountaddr=", "fsid=", "mountport="];
     options
         .split(',')

@@ -1,0 +1,206 @@
+//! What differs between two runs, besides their figures.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::Value;
+use stallbench_common::facts::TargetFacts;
+use stallbench_common::plan::Workload;
+use stallbench_common::text::abridge;
+use stallbench_common::units::{Bytes, format_bytes};
+
+use crate::analysis::warnings::{comparable, disclosure_key};
+use crate::result::{Node, RunResult};
+
+/// Keys that say where and for how long at most, not what. The nodes are compared by number.
+const NOT_THE_WORK: [&str; 4] = ["name", "target", "nodes", "timeout"];
+const ABSENT: &str = "none";
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub aspect: Aspect,
+    /// Null for what concerns the whole run.
+    pub workload: Option<String>,
+    /// A plan key, or a few words such as `kernel`.
+    pub what: String,
+    pub a: String,
+    pub b: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aspect {
+    /// The runs were asked for different work. It blocks verdicts, and needs `--force`.
+    Parameters,
+    /// The same work was measured in different ways. It blocks verdicts.
+    Method,
+    /// The systems differ, which is what a comparison is for.
+    Environment,
+}
+
+impl Aspect {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Aspect::Parameters => "parameters",
+            Aspect::Method => "method",
+            Aspect::Environment => "environment",
+        }
+    }
+}
+
+impl Difference {
+    /// Such as `save.block_size` or `kernel`.
+    pub fn label(&self) -> String {
+        self.workload.as_ref().map_or(self.what.clone(), |name| format!("{name}.{}", self.what))
+    }
+
+    pub(super) fn blocks(&self, workload: &str) -> bool {
+        self.aspect != Aspect::Environment
+            && self.workload.as_ref().is_none_or(|name| name == workload)
+    }
+}
+
+#[derive(Default)]
+struct Found(Vec<Difference>);
+
+impl Found {
+    /// What a side never got far enough to learn is `None`, and no difference.
+    fn note(
+        &mut self,
+        aspect: Aspect,
+        workload: Option<&str>,
+        what: &str,
+        sides: [Option<String>; 2],
+    ) {
+        if let [Some(a), Some(b)] = sides
+            && a != b
+        {
+            let (workload, what) = (workload.map(Into::into), what.into());
+            self.0.push(Difference { aspect, workload, what, a, b });
+        }
+    }
+}
+
+pub fn between(a: &RunResult, b: &RunResult) -> Vec<Difference> {
+    let (mut found, runs) = (Found::default(), [a, b]);
+    let nodes = runs.map(|run| (!run.nodes.is_empty()).then(|| run.nodes.len().to_string()));
+    found.note(Aspect::Parameters, None, "node count", nodes);
+    let versions = runs.map(|run| Some(run.run.version.clone()));
+    found.note(Aspect::Method, None, "stallbench version", versions);
+    hosts(&mut found, runs);
+
+    let (mut names, mut places) = (BTreeSet::new(), BTreeSet::new());
+    for name in runs.iter().flat_map(|run| &run.plan.workloads).map(|w| w.common.name.as_str()) {
+        if !names.insert(name) {
+            continue;
+        }
+        match runs.map(|run| run.plan.workload(name)) {
+            [Some(x), Some(y)] if x.kind.name() == y.kind.name() => {
+                work(&mut found, runs, [x, y]);
+                if places.insert([x, y].map(disclosure_key)) {
+                    storage(&mut found, runs, [x, y]);
+                }
+            }
+            planned => {
+                let kinds =
+                    planned.map(|w| Some(w.map_or(ABSENT, |w| w.kind.name().as_str()).into()));
+                found.note(Aspect::Parameters, Some(name), "kind", kinds);
+            }
+        }
+    }
+    found.note(Aspect::Environment, None, "seed", runs.map(|run| Some(run.plan.seed.to_string())));
+    found.0.sort_by_key(|difference| difference.aspect);
+    found.0
+}
+
+fn work(found: &mut Found, runs: [&RunResult; 2], planned: [&Workload; 2]) {
+    let name = planned[0].common.name.as_str();
+    let keys = planned.map(keys_of);
+    for key in keys.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+        let values = keys.each_ref().map(|keys| Some(keys.get(key).map_or(ABSENT, |v| v).into()));
+        found.note(Aspect::Parameters, Some(name), key, values);
+    }
+    let measured = runs.map(|run| run.workload(name));
+    if runs[0].nodes.len() == runs[1].nodes.len() {
+        let nodes = measured.map(|workload| Some(workload?.nodes.len().to_string()));
+        found.note(Aspect::Parameters, Some(name), "nodes", nodes);
+    }
+    if planned.iter().all(|planned| planned.dataset().is_some()) {
+        let steps = measured.map(|w| Some(w.filter(|w| w.complete)?.value("samples")?.to_string()));
+        found.note(Aspect::Parameters, Some(name), "samples", steps);
+    }
+    found.note(Aspect::Method, Some(name), "engine", measured.map(|w| w?.engine.clone()));
+    let reused = measured.map(|workload| Some(workload?.reused_dataset.to_string()));
+    found.note(Aspect::Environment, Some(name), "reused_dataset", reused);
+}
+
+/// Read from the serialized plan, so that a key added later is compared too.
+fn keys_of(planned: &Workload) -> BTreeMap<String, String> {
+    let Ok(Value::Object(table)) = serde_json::to_value(planned) else { return BTreeMap::new() };
+    let show = |(key, value): (String, Value)| match value {
+        // Two systems hold their copies of a dataset under different paths.
+        _ if key == "dataset" => (key, "a folder".into()),
+        Value::String(text) => (key, text),
+        value => (key, value.to_string()),
+    };
+    table.into_iter().filter(|(key, _)| !NOT_THE_WORK.contains(&key.as_str())).map(show).collect()
+}
+
+/// The distinct values among a run's nodes.
+fn across(run: &RunResult, describe: impl Fn(&Node) -> Option<String>) -> Option<String> {
+    let values: BTreeSet<_> = run.nodes.iter().filter_map(describe).collect();
+    (!values.is_empty()).then(|| abridge(&Vec::from_iter(values), 4))
+}
+
+type Fact<T> = (&'static str, fn(&T) -> String);
+
+fn hosts(found: &mut Found, runs: [&RunResult; 2]) {
+    let facts: [Fact<Node>; 4] = [
+        ("kernel", |node| node.host.kernel.clone()),
+        ("architecture", |node| node.host.arch.clone()),
+        ("CPUs a node", |node| node.host.cpus.to_string()),
+        ("RAM a node", |node| format_bytes(node.host.memory as f64)),
+    ];
+    for (what, describe) in facts {
+        let values = runs.map(|run| across(run, |node| Some(describe(node))));
+        found.note(Aspect::Environment, None, what, values);
+    }
+    let hosts = runs.map(|run| {
+        let hosts: BTreeSet<_> = run.nodes.iter().map(|node| &node.host.boot_id).collect();
+        (!hosts.is_empty()).then(|| hosts.len().to_string())
+    });
+    found.note(Aspect::Environment, None, "host count", hosts);
+}
+
+fn storage(found: &mut Found, runs: [&RunResult; 2], planned: [&Workload; 2]) {
+    let keys = planned.map(disclosure_key);
+    let facts: [Fact<TargetFacts>; 7] = [
+        ("path", |target| target.path.clone()),
+        ("filesystem", |target| target.filesystem.clone()),
+        ("source", |target| target.source.clone()),
+        ("mount options", |target| comparable(&target.mount_options)),
+        ("capacity", |target| format_bytes(target.capacity as f64)),
+        ("fill", |target| match target.capacity as f64 {
+            0.0 => "unknown".into(),
+            // In steps of 5%, since it moves a little between any two runs.
+            capacity => {
+                format!("{}%", ((1.0 - target.free as f64 / capacity) * 20.0).round() * 5.0)
+            }
+        }),
+        ("stripes", |target| {
+            target.stripes.map_or(ABSENT.into(), |s| format!("{} of {}", s.count, Bytes(s.size)))
+        }),
+    ];
+    let mut note = |what: &str, values| {
+        found.note(Aspect::Environment, None, &format!("{what} of {}", keys[0]), values)
+    };
+    for (what, describe) in facts {
+        let of = |side: usize| across(runs[side], |n| n.targets.get(&keys[side]).map(describe));
+        note(what, [0, 1].map(of));
+    }
+    let targets = [0, 1].map(|side| runs[side].plan.target_of(planned[side]));
+    let sharing = |shared| if shared { "shared" } else { "node-local" };
+    note("sharing", targets.each_ref().map(|target| Some(sharing(target.shared).into())));
+    let caches = targets.map(|t| Some(t.server_cache.map_or(ABSENT.into(), |s| s.to_string())));
+    note("server cache", caches);
+}

@@ -1,0 +1,62 @@
+//! The upgrade gate: is `b` worse than `a` by more than a tolerance?
+
+use serde::Serialize;
+use stallbench_common::metric::Unit::Ratio;
+
+use super::{ComparedMetric, Comparison, Verdict};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Gate {
+    /// As a share of `a`.
+    pub tolerance: f64,
+    pub outcome: Outcome,
+    /// A sentence for each metric that is not clearly within the tolerance, the gravest first.
+    pub findings: Vec<String>,
+}
+
+/// In order of gravity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// Nothing is shown to have regressed, but something could not be judged.
+    Undecided,
+    Regressed,
+}
+
+pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
+    let mut found: Vec<_> = comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();
+    if comparison.headlines().next().is_none() {
+        found.push((Outcome::Undecided, "the runs have no headline metric in common".into()));
+    } else if comparison.is_mismatched() {
+        found.push((Outcome::Undecided, "the runs did not do the same work".into()));
+    }
+    found.sort_by_key(|(outcome, _)| std::cmp::Reverse(*outcome));
+    let outcome = found.first().map_or(Outcome::Passed, |(outcome, _)| *outcome);
+    Gate { tolerance, outcome, findings: found.into_iter().map(|(_, text)| text).collect() }
+}
+
+fn finding(metric: &ComparedMetric, tolerance: f64) -> Option<(Outcome, String)> {
+    let name = metric.name();
+    if let Some(reason) = &metric.reason {
+        return Some((Outcome::Undecided, format!("{name} was not judged: {reason}")));
+    }
+    let loss = metric.loss(metric.ratio?);
+    let worst = metric.loss(metric.low?).max(metric.loss(metric.high?));
+    let (shown, at_worst) = (Ratio.format(loss), Ratio.format(worst));
+    match (loss > tolerance, metric.verdict) {
+        (true, Some(Verdict::A)) => Some((Outcome::Regressed, format!("{name} is {shown} worse"))),
+        (true, _) => Some((
+            Outcome::Undecided,
+            format!("{name} looks {shown} worse, but its repeats vary too much to tell"),
+        )),
+        (false, _) => (worst > tolerance).then(|| {
+            (
+                Outcome::Passed,
+                format!(
+                    "{name} is within the tolerance, but noise could hide a loss of {at_worst}"
+                ),
+            )
+        }),
+    }
+}

@@ -1,0 +1,257 @@
+//! Comparing two results: what differs between them, and which differences are more than noise.
+
+mod differences;
+pub mod gate;
+mod welch;
+
+use serde::Serialize;
+use stallbench_common::metric::{self, Better, Unit};
+use stallbench_common::text::{abridge, counted};
+
+pub use differences::{Aspect, Difference};
+use welch::Welch;
+
+use super::limits::disqualification;
+use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
+
+/// The chance that two identical systems get any winner at all.
+const FALSE_WINNERS: f64 = 0.05;
+/// Advice on repeats aims to find this ratio...
+const WORTH_FINDING: f64 = 1.1;
+/// ...and assumes this noise until some has been measured.
+const USUAL_NOISE: f64 = 0.03;
+
+/// `comparison.json`. Values are in base units.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    pub format: u32,
+    pub a: Side,
+    pub b: Side,
+    /// The gravest first.
+    pub differences: Vec<Difference>,
+    /// Why verdicts were withheld, each cause once.
+    pub blockers: Vec<String>,
+    /// How many metrics were tested, which is what the verdicts are corrected for.
+    pub judged: usize,
+    /// Those that both sides measured: by workload, its headlines first.
+    pub metrics: Vec<ComparedMetric>,
+    /// How many repeats to take, where too few were.
+    pub advice: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Side {
+    /// The run's id.
+    pub id: String,
+    /// The plan's name.
+    pub name: String,
+    /// The paths that its workloads used.
+    pub targets: Vec<String>,
+    pub started_at: String,
+    pub status: Status,
+    pub repeats: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ComparedMetric {
+    pub workload: String,
+    pub metric: String,
+    pub unit: Unit,
+    /// Each result's own figure, over all its repeats.
+    pub a: f64,
+    pub b: f64,
+    /// b/a. Null where `a` is zero.
+    pub ratio: Option<f64>,
+    /// The ratio's uncorrected 95% interval. Null with one run a side, or with a repeat at zero.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// Null except for headline metrics.
+    pub verdict: Option<Verdict>,
+    /// Why a headline metric could not be tested at all.
+    pub reason: Option<String>,
+}
+
+/// The better side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    A,
+    B,
+    Inconclusive,
+}
+
+pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
+    let differences = differences::between(a, b);
+    let (mut metrics, mut tests) = (Vec::new(), Vec::new());
+    let (mut blockers, mut lacks_repeats) = (Vec::new(), 0);
+    blockers.extend(unusable(a, b));
+    for of_a in &a.workloads {
+        let Some(of_b) = b.workload(&of_a.name).filter(|of_b| of_b.kind == of_a.kind) else {
+            continue;
+        };
+        let headlines = metric::headlines(of_a.kind);
+        let others = of_a.metrics.keys().map(String::as_str).filter(|n| !headlines.contains(n));
+        for name in headlines.iter().copied().chain(others) {
+            let Some((mut row, test)) = ComparedMetric::of(name, of_a, of_b) else { continue };
+            if headlines.contains(&name) {
+                row.verdict = Some(Verdict::Inconclusive);
+                let repeats = of_a.repeat_values(name).len().min(of_b.repeat_values(name).len());
+                match (blocker(&row, a, b, &differences), test) {
+                    (Some(cause), _) => {
+                        blockers.extend((!blockers.contains(&cause)).then(|| cause.clone()));
+                        row.reason = Some(cause);
+                    }
+                    (None, Some(test)) => tests.push((metrics.len(), test)),
+                    (None, None) if repeats < 2 => {
+                        lacks_repeats += 1;
+                        row.reason = Some("one run can't tell a difference from noise".into());
+                    }
+                    (None, None) => row.reason = Some("a repeat measured zero".into()),
+                }
+            }
+            metrics.push(row);
+        }
+    }
+    name_winners(&mut metrics, &mut tests);
+    let advice = advice(&metrics, &tests, lacks_repeats, a.run.repeats.min(b.run.repeats));
+    let (a, b, judged) = (Side::of(a), Side::of(b), tests.len());
+    Comparison { format: FORMAT, a, b, differences, blockers, judged, metrics, advice }
+}
+
+impl Comparison {
+    /// Whether the two runs were asked to do different work.
+    pub fn is_mismatched(&self) -> bool {
+        self.differences.iter().any(|difference| difference.aspect == Aspect::Parameters)
+    }
+
+    pub fn headlines(&self) -> impl Iterator<Item = &ComparedMetric> {
+        self.metrics.iter().filter(|metric| metric.verdict.is_some())
+    }
+}
+
+impl Side {
+    fn of(result: &RunResult) -> Self {
+        let mut targets = Vec::new();
+        for planned in &result.plan.workloads {
+            let path = planned.dataset().cloned().or(result.plan.target_of(planned).path);
+            let path = path.map(|path| path.display().to_string());
+            targets.extend(path.filter(|path| !targets.contains(path)));
+        }
+        Self {
+            id: result.run.id.clone(),
+            name: result.plan.name.clone(),
+            targets,
+            started_at: result.run.started_at.clone(),
+            status: result.status,
+            repeats: result.run.repeats,
+        }
+    }
+}
+
+impl ComparedMetric {
+    fn of(name: &str, a: &WorkloadResult, b: &WorkloadResult) -> Option<(Self, Option<Welch>)> {
+        let (of_a, of_b) = (a.metrics.get(name)?, b.metrics.get(name)?);
+        let ratio = Some(of_b.value / of_a.value).filter(|ratio| ratio.is_finite());
+        let test = ratio
+            .and_then(|ratio| Welch::new(&a.repeat_values(name), &b.repeat_values(name), ratio));
+        let (low, high) = test.map(|test| test.interval()).unzip();
+        let row = Self {
+            workload: a.name.clone(),
+            metric: name.into(),
+            unit: of_a.unit,
+            a: of_a.value,
+            b: of_b.value,
+            ratio,
+            low,
+            high,
+            verdict: None,
+            reason: None,
+        };
+        Some((row, test))
+    }
+
+    /// `WORKLOAD.METRIC`.
+    pub fn name(&self) -> String {
+        format!("{}.{}", self.workload, self.metric)
+    }
+
+    pub fn better(&self) -> Better {
+        metric::definition(&self.metric).map_or(Better::Neither, |definition| definition.better)
+    }
+
+    /// How much worse than `a` a ratio makes `b`, as a share of `a`; negative if better.
+    fn loss(&self, ratio: f64) -> f64 {
+        if self.better() == Better::Higher { 1.0 - ratio } else { ratio - 1.0 }
+    }
+}
+
+fn unusable(a: &RunResult, b: &RunResult) -> Option<String> {
+    [("a", a), ("b", b)].into_iter().find_map(|(side, result)| match result.status {
+        Status::Invalid => Some(format!("run {side} is invalid")),
+        Status::Interrupted => Some(format!("run {side} was interrupted")),
+        Status::Passed | Status::Failed => None,
+    })
+}
+
+/// What could not pass a limit can't win either, and neither can what was measured differently.
+fn blocker(
+    row: &ComparedMetric,
+    a: &RunResult,
+    b: &RunResult,
+    differences: &[Difference],
+) -> Option<String> {
+    let unequal = || {
+        let blocking = differences.iter().filter(|difference| difference.blocks(&row.workload));
+        let names: Vec<_> = blocking.map(Difference::label).collect();
+        (!names.is_empty()).then(|| format!("the runs differ in {}", abridge(&names, 4)))
+    };
+    let disqualified = |(side, result): (&str, &RunResult)| {
+        let cause = disqualification(result, &row.workload, &row.metric)?;
+        Some(format!("{} of run {side}: {cause}", row.workload))
+    };
+    unusable(a, b)
+        .or_else(unequal)
+        .or_else(|| [("a", a), ("b", b)].into_iter().find_map(disqualified))
+}
+
+/// Holm's step-down method, which holds however the metrics depend on each other.
+fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, Welch)]) {
+    tests.sort_by(|x, y| x.1.p_value.total_cmp(&y.1.p_value));
+    for (rank, (index, test)) in tests.iter().enumerate() {
+        if test.p_value > FALSE_WINNERS / (tests.len() - rank) as f64 {
+            break;
+        }
+        let row = &mut metrics[*index];
+        row.verdict = Some(if row.loss(test.ratio) > 0.0 { Verdict::A } else { Verdict::B });
+    }
+}
+
+fn advice(
+    metrics: &[ComparedMetric],
+    tests: &[(usize, Welch)],
+    lacks_repeats: usize,
+    taken: u32,
+) -> Option<String> {
+    let level = FALSE_WINNERS / (tests.len() + lacks_repeats) as f64;
+    let needed = |noise| welch::repeats_to_find(WORTH_FINDING, noise, level);
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    let goal = format!("a {} difference four times in five", percent(WORTH_FINDING - 1.0));
+    if lacks_repeats > 0 {
+        return Some(format!(
+            "one run can't tell a difference from noise; run both sides with --repeat {}, which finds {goal} where repeats vary by {}",
+            needed(USUAL_NOISE)?,
+            percent(USUAL_NOISE)
+        ));
+    }
+    // The steadiest metric still in doubt is the first that more repeats would settle.
+    let open = tests.iter().filter(|(row, _)| metrics[*row].verdict == Some(Verdict::Inconclusive));
+    let (row, test) = open
+        .filter(|(_, test)| needed(test.noise).is_none_or(|needed| needed > taken))
+        .min_by(|x, y| x.1.noise.total_cmp(&y.1.noise))?;
+    let remedy = match needed(test.noise) {
+        Some(count) => format!("{} a side would find {goal}", counted(count.into(), "repeat")),
+        None => format!("no number of repeats that is practical would find {goal}"),
+    };
+    let (name, noise) = (metrics[*row].name(), Unit::Ratio.format(test.noise));
+    Some(format!("{name} varies by {noise} between repeats; {remedy}. Longer workloads vary less"))
+}

@@ -1,0 +1,84 @@
+//! Whether a ratio is more than the noise between repeats.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+/// Histograms hold three digits, so repeats that agree exactly prove no less noise than this.
+const LEAST_NOISE: f64 = 0.001;
+const POWER: f64 = 0.8;
+const MOST_REPEATS: u32 = 200;
+
+/// Welch's t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio.
+/// It takes repeats as independent, so drift between two runs passes for a real difference.
+#[derive(Clone, Copy, Debug)]
+pub struct Welch {
+    /// Of the results' own figures, which pool their repeats.
+    pub ratio: f64,
+    /// Two-sided.
+    pub p_value: f64,
+    /// The repeats' relative standard deviation, over both sides.
+    pub noise: f64,
+    shift: f64,
+    error: f64,
+    student: StudentsT,
+}
+
+impl Welch {
+    /// None unless each side has two values or more, all above zero.
+    pub fn new(a: &[f64], b: &[f64], ratio: f64) -> Option<Self> {
+        let (a, b) = (Logs::of(a)?, Logs::of(b)?);
+        let (shift, variance) = (b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean());
+        let freedom = variance.powi(2) / (a.share_of_freedom() + b.share_of_freedom());
+        let (student, error) = (StudentsT::new(0.0, 1.0, freedom).ok()?, variance.sqrt());
+        // One wild repeat can turn a pooled percentile against the repeats' trend.
+        let agrees = shift * ratio.ln() > 0.0;
+        let p_value = if agrees { 2.0 * student.sf(shift.abs() / error) } else { 1.0 };
+        let noise = ((a.variance + b.variance) / 2.0).sqrt();
+        Some(Self { ratio, p_value, noise, shift, error, student })
+    }
+
+    /// The 95% interval, stretched where need be to hold the pooled ratio.
+    pub fn interval(&self) -> (f64, f64) {
+        let reach = self.student.inverse_cdf(0.975) * self.error;
+        let (low, high) = ((self.shift - reach).exp(), (self.shift + reach).exp());
+        (low.min(self.ratio), high.clamp(self.ratio, f64::MAX))
+    }
+}
+
+struct Logs {
+    count: f64,
+    mean: f64,
+    variance: f64,
+}
+
+impl Logs {
+    fn of(values: &[f64]) -> Option<Self> {
+        let logs = || values.iter().map(|value| value.ln());
+        (values.len() > 1 && logs().all(f64::is_finite)).then(|| Self {
+            count: values.len() as f64,
+            mean: logs().mean(),
+            variance: logs().variance().max(LEAST_NOISE.powi(2)),
+        })
+    }
+
+    fn variance_of_mean(&self) -> f64 {
+        self.variance / self.count
+    }
+
+    fn share_of_freedom(&self) -> f64 {
+        self.variance_of_mean().powi(2) / (self.count - 1.0)
+    }
+}
+
+/// The repeats a side with which a test at `level` finds `ratio` four times in five.
+pub fn repeats_to_find(ratio: f64, noise: f64, level: f64) -> Option<u32> {
+    let suffice = |repeats: u32| {
+        let count = f64::from(repeats);
+        StudentsT::new(0.0, 1.0, 2.0 * count - 2.0).is_ok_and(|student| {
+            let errors = student.inverse_cdf(1.0 - level / 2.0) + student.inverse_cdf(POWER);
+            errors * noise * (2.0 / count).sqrt() <= ratio.ln()
+        })
+    };
+    let counts: Vec<_> = (2..=MOST_REPEATS).collect();
+    counts.get(counts.partition_point(|repeats| !suffice(*repeats))).copied()
+}

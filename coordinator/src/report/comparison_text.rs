@@ -1,0 +1,112 @@
+//! A comparison for a terminal: what differs first, then the figures, then the verdict.
+
+use stallbench_common::metric::Unit;
+use stallbench_common::text::{abridge, counted, printable};
+
+use super::text::columns;
+use crate::analysis::compare::gate::{Gate, Outcome};
+use crate::analysis::compare::{ComparedMetric, Comparison, Side, Verdict};
+
+const MOST_FINDINGS: usize = 12;
+
+/// Every metric that both sides measured.
+pub fn render(comparison: &Comparison) -> String {
+    page(comparison, comparison.metrics.iter())
+}
+
+/// The headline metrics alone.
+pub fn summary(comparison: &Comparison) -> String {
+    page(comparison, comparison.headlines())
+}
+
+fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedMetric>) -> String {
+    let sides = vec![side("a", &comparison.a), side("b", &comparison.b)];
+    let head = ["metric", "a", "b", "b/a", "95% interval", "verdict"];
+    let mut ending: Vec<_> =
+        comparison.blockers.iter().map(|cause| format!("no verdict: {cause}")).collect();
+    ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
+    ending.push(verdict(comparison));
+    let sections = [sides, differences(comparison), table(head, metrics.map(cells)), ending];
+    let filled = sections.iter().filter(|section| !section.is_empty());
+    filled.map(|section| text(section)).collect::<Vec<_>>().join("\n")
+}
+
+fn text(lines: &[String]) -> String {
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
+    let rows: Vec<_> = std::iter::once(head.map(String::from)).chain(rows).collect();
+    if rows.len() > 1 { columns(&rows) } else { Vec::new() }
+}
+
+fn side(letter: &str, side: &Side) -> String {
+    let (targets, repeats) = (abridge(&side.targets, 3), counted(side.repeats.into(), "repeat"));
+    format!("{letter}: {} on {targets}, {repeats}, {}", side.name, side.started_at)
+}
+
+pub fn differences(comparison: &Comparison) -> Vec<String> {
+    if comparison.differences.is_empty() {
+        return vec!["no differences of method or environment".into()];
+    }
+    let rows = comparison.differences.iter();
+    let rows = rows.map(|d| [d.aspect.as_str().into(), d.label(), d.a.clone(), d.b.clone()]);
+    table(["difference", "in", "a", "b"], rows)
+}
+
+/// The name, both values, ratio, interval and verdict of a metric.
+pub fn cells(metric: &ComparedMetric) -> [String; 6] {
+    let interval = metric.low.zip(metric.high);
+    let verdict = match metric.verdict {
+        Some(Verdict::A) => "a is better",
+        Some(Verdict::B) => "b is better",
+        Some(Verdict::Inconclusive) => "inconclusive",
+        None => "",
+    };
+    [
+        metric.name(),
+        metric.unit.format(metric.a),
+        metric.unit.format(metric.b),
+        metric.ratio.map_or("-".into(), ratio),
+        interval.map_or("-".into(), |(low, high)| format!("{} to {}", ratio(low), ratio(high))),
+        verdict.into(),
+    ]
+}
+
+fn ratio(value: f64) -> String {
+    match value == 0.0 || (0.01..1e4).contains(&value) {
+        true => format!("{value:.3}"),
+        false => format!("{value:.1e}"),
+    }
+}
+
+/// The comparison's outcome in a line.
+pub fn verdict(comparison: &Comparison) -> String {
+    let won = |side| comparison.headlines().filter(|m| m.verdict == Some(side)).count();
+    let headlines = counted(comparison.headlines().count() as u64, "headline metric");
+    match (won(Verdict::A), won(Verdict::B)) {
+        _ if comparison.judged == 0 => "inconclusive: no metric could be judged".into(),
+        (0, 0) => format!(
+            "inconclusive: no difference beyond the noise in {}",
+            counted(comparison.judged as u64, "judged metric")
+        ),
+        (a, 0) => format!("a is better in {a} of {headlines}, b in none"),
+        (0, b) => format!("b is better in {b} of {headlines}, a in none"),
+        (a, b) => format!("a is better in {a} of {headlines}, b in {b}"),
+    }
+}
+
+pub fn gate(gate: &Gate) -> String {
+    let tolerance = Unit::Ratio.format(gate.tolerance);
+    let mut lines: Vec<_> = gate.findings.iter().take(MOST_FINDINGS).cloned().collect();
+    let unlisted = gate.findings.len() - lines.len();
+    lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    lines.push(match gate.outcome {
+        Outcome::Passed => format!("PASSED: no headline metric of b is over {tolerance} worse"),
+        Outcome::Undecided => {
+            format!("UNDECIDED: a regression of over {tolerance} can't be ruled out")
+        }
+        Outcome::Regressed => format!("FAILED: b regressed by over {tolerance}"),
+    });
+    text(&lines)
+}
