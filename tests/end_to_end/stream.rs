@@ -1,1 +1,141 @@
+//! Streams and loads.
 
+use crate::support::{Scratch, metric, warns, workload};
+
+const PLAN: &str = r#"
+[[workload]]
+name = "io"
+kind = "stream"
+ranks_per_node = 2
+bytes_per_rank = 1_000_003
+block_size = "64KiB"
+verify = true
+"#;
+
+#[test]
+fn every_pattern_depth_and_mode_moves_exactly_the_files_bytes() {
+    for (pattern, depth, direct) in [
+        ("sequential", 1, true),
+        ("random", 1, false),
+        ("random", 8, true),
+        ("sequential", 8, false),
+    ] {
+        let scratch = Scratch::with_plan(PLAN);
+        let result = scratch.run(&format!(
+            "--local 2 --keep --set io.pattern={pattern} --set io.queue_depth={depth} --set io.direct={direct}"
+        ));
+        assert_eq!(scratch.files().iter().map(|file| file.1).collect::<Vec<_>>(), [1_000_003; 4]);
+        let figures = ["write_bytes", "read_bytes", "write_ops", "read_ops", "cached_fraction"];
+        assert_eq!(
+            figures.map(|name| metric(&result, "io", name)),
+            [4_000_012.0, 4_000_012.0, 64.0, 64.0, 0.0]
+        );
+        assert_eq!(workload(&result, "io")["engine"].is_string(), depth > 1);
+        assert!(metric(&result, "io", "first_finisher_read_throughput") > 0.0);
+    }
+}
+
+#[test]
+fn a_read_alone_prepares_its_files_untimed_and_mixed_splits_as_asked() {
+    let scratch = Scratch::with_plan(PLAN);
+    let result = scratch.run("--local 2 --set io.ops=read");
+    assert_eq!(metric(&result, "io", "read_bytes"), 4_000_012.0);
+    assert!(workload(&result, "io")["metrics"]["write_bytes"].is_null());
+
+    let result = scratch.run(
+        "--local 2 --set io.ops=mixed,read --set io.read_fraction=0.75 --set io.block_size=1000",
+    );
+    let mixed = &workload(&result, "io")["repeats"][0]["rounds"][0]["metrics"];
+    let [reads, writes] = ["read_ops", "write_ops"].map(|name| mixed[name].as_f64().unwrap());
+    assert_eq!(reads + writes, 4004.0);
+    assert!((reads / 4004.0 - 0.75).abs() < 0.03, "{reads}");
+}
+
+#[test]
+fn trap_28_a_looping_read_is_evicted_each_pass_or_counted_as_cached() {
+    let scratch = Scratch::with_plan(PLAN);
+    for depth in [1, 4] {
+        let looping = format!(
+            "--local 1 --set io.ops=read --set io.duration=1s --set io.queue_depth={depth}"
+        );
+        let evicted = scratch.run(&looping);
+        assert!(metric(&evicted, "io", "read_bytes") > 3.0 * 2_000_006.0);
+        assert!(metric(&evicted, "io", "cached_fraction") < 0.1);
+        let kept = scratch.run(&format!("{looping} --set io.cache=keep"));
+        assert!(metric(&kept, "io", "cached_fraction") > 0.6 && warns(&kept, "cached_reads"));
+    }
+}
+
+#[test]
+fn after_a_stonewall_only_what_was_written_is_read() {
+    let stonewall = "--local 2 --keep --set io.bytes_per_rank=1GiB --set io.block_size=512 --set io.stonewall=30ms";
+    let scratch = Scratch::with_plan(PLAN);
+    let result = scratch.run(&format!("{stonewall} --set io.wear_out=true"));
+    let sizes: Vec<_> = scratch.files().iter().map(|file| file.1).collect();
+    assert!(sizes == [sizes[0]; 4] && sizes[0] < 1 << 30, "{sizes:?}");
+    assert_eq!(
+        ["write_bytes", "read_bytes"].map(|name| metric(&result, "io", name)),
+        [4.0 * sizes[0] as f64; 2]
+    );
+
+    // Verification would find any block that a random read took for written and that wasn't.
+    let result = Scratch::with_plan(PLAN)
+        .run(&format!("{stonewall} --set io.pattern=random --set io.queue_depth=4"));
+    assert!(metric(&result, "io", "read_bytes") <= metric(&result, "io", "write_bytes"));
+}
+
+#[test]
+fn a_throughput_limit_is_shared_and_latency_counts_from_the_intended_start() {
+    let scratch = Scratch::with_plan(PLAN);
+    for depth in [1, 4] {
+        let paced = format!(
+            "--local 2 --set io.ops=read --set io.queue_depth={depth} --set io.bytes_per_rank=1MiB"
+        );
+        let result = scratch.run(&format!("{paced} --set io.throughput_limit=8MB/s"));
+        assert!(metric(&result, "io", "read_throughput") <= 8e6);
+
+        // Under a limit that nothing can meet, all are due at once and the last waits for all the others.
+        let result = scratch
+            .run(&format!("{paced} --set io.throughput_limit=1PB/s --set io.block_size=512"));
+        let window =
+            workload(&result, "io")["repeats"][0]["rounds"][0]["duration"].as_f64().unwrap();
+        assert!(metric(&result, "io", "read_max") > window / 4.0);
+    }
+}
+
+#[test]
+fn the_ramp_up_is_left_out_of_every_figure() {
+    let scratch = Scratch::with_plan(PLAN);
+    let result = scratch.run(
+        "--local 1 --set io.ops=read --set io.bytes_per_rank=1MiB --set io.throughput_limit=1MiB/s \
+         --set io.ramp_up=2s --set io.duration=1s",
+    );
+    let bytes = metric(&result, "io", "read_bytes") / f64::from(1 << 20);
+    assert!((0.5..2.0).contains(&bytes), "{bytes} of the 3 MiB were counted");
+}
+
+#[test]
+fn unsynced_buffered_writes_pass_no_limit() {
+    let scratch = Scratch::with_plan(&format!(
+        "{PLAN}fsync = false\n[limits]\n'io.write_throughput' = '>= 1B/s'"
+    ));
+    scratch.start("--local 1").wait().exits(1).says("without fsync");
+}
+
+#[test]
+fn every_node_loads_all_the_weights_and_a_shared_page_cache_is_counted() {
+    let scratch = Scratch::with_plan(
+        "[[workload]]\nkind = 'load'\nbytes = 5_000_001\nfiles = 3\nblock_size = '64KiB'\nranks_per_node = 2\ncount = 2\nverify = true",
+    );
+    let result = scratch.run("--local 3 --keep");
+    assert_eq!(scratch.files().iter().map(|file| file.1).collect::<Vec<_>>(), [1_666_667; 3]);
+    assert_eq!(metric(&result, "load", "read_bytes"), 6.0 * 5_000_001.0);
+    assert!(metric(&result, "load", "load_max") >= metric(&result, "load", "load_mean"));
+    assert!(
+        metric(&result, "load", "cached_fraction") > 0.66 && warns(&result, "shared_page_cache")
+    );
+    assert_eq!(
+        metric(&scratch.run("--local 3 --set load.direct=true"), "load", "cached_fraction"),
+        0.0
+    );
+}

@@ -1,6 +1,8 @@
 //! One phase on this node: its release, its rendezvous, its end and its report.
 
 mod crew;
+#[cfg(test)]
+mod faulty_tests;
 mod link;
 mod telemetry;
 mod transfer;

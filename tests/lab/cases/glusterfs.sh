@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# Every kind of workload on GlusterFS, whose clients serve stale names and sizes for a while (trap 22).
+
+start_network
+need_packages fuse3 glusterfs-server
+home=$DIR/gluster
+mkdir -p "$home"/{state,brick,1,2}
+sed "s|/var/lib/glusterd|$home/state|
+  /^end-volume/i option transport.socket.bind-address $HUB\noption glusterd-sockfile $home/socket" \
+  /etc/glusterfs/glusterd.vol >"$home/daemon.vol"
+on 0 glusterd -f "$home/daemon.vol" -p "$home/pid" -l "$home/daemon.log"
+manage=(on 0 gluster --mode=script "--glusterd-sock=$home/socket")
+exits 0 "${manage[@]}" volume create bench "$HUB:$home/brick" force
+exits 0 "${manage[@]}" volume start bench
+for node in 1 2; do
+  on "$node" glusterfs -s "$HUB" --volfile-id bench -l "$home/$node.log" --attribute-timeout=2 \
+    --entry-timeout=2 --negative-timeout=2 "$home/$node"
+  defer umount --lazy "$home/$node"
+  within 30 mkdir -p "$home/$node/bench"
+  start_agent "$node" "$home/$node/bench"
+done
+
+cat >plan.toml <<'PLAN'
+[[workload]]
+name = "save"
+kind = "checkpoint"
+layout = "shared-file"
+ranks_per_node = 2
+bytes_per_rank = 3_000_001
+count = 3
+retain = 1
+restore = true
+verify = true
+
+[[workload]]
+name = "train"
+kind = "epoch"
+files = 64
+sample_size = 50_001
+epochs = 2
+direct = true
+verify = true
+
+[[workload]]
+name = "io"
+kind = "stream"
+layout = "shared-file"
+segments = 10
+bytes_per_rank = 470_080
+block_size = 47_008
+verify = true
+
+[[workload]]
+name = "md"
+kind = "metadata"
+depth = 1
+fanout = 2
+files_per_rank = 30
+folders_per_rank = 5
+file_size = 3901
+shared_dir = true
+verify = true
+
+[[workload]]
+name = "weights"
+kind = "load"
+bytes = 9_000_001
+block_size = "1MiB"
+verify = true
+PLAN
+exits 0 coordinate 2 plan.toml --out out
+expect out/result.json "every byte was read back and verified" \
+  '[.workloads[].metrics.read_bytes.value] == [36000012, 6400128, 940160, 234060, 18000002]'
+expect out/result.json "no wait for attributes was measured" 'm("save"; "restore_max") < 1.5'
+is_empty "$home/brick/bench" || fail "the run left its files"
