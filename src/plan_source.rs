@@ -1,12 +1,14 @@
 //! From the command line's PLAN, `--set`, `--target` and `--limits` to one plan.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use stallbench_common::plan::{
-    Draft, Kind, MAIN_TARGET, MAX_PLAN_BYTES, NULL_TARGET, Plan, parse_limits, presets,
+    Draft, Epoch, Kind, MAIN_TARGET, MAX_PLAN_BYTES, NULL_TARGET, Plan, parse_limits, presets,
 };
 use stallbench_common::text::{read_file, suggest};
+use stallbench_coordinator::analysis::warnings::disclosure_key;
 use stallbench_coordinator::result;
 
 #[derive(clap::Args)]
@@ -34,12 +36,10 @@ impl PlanArgs {
         if plan.name.is_empty() {
             plan.name = self.plan.file_stem().unwrap_or_default().to_string_lossy().into();
         }
-        self.limits.iter().try_for_each(|file| add_limits(&mut plan, file))?;
+        add_limits(&mut plan, &self.limits)?;
         plan.targets.entry(MAIN_TARGET.into()).or_default().path.get_or_insert(".".into());
         for workload in &mut plan.workloads {
-            if let Kind::Epoch(stallbench_common::plan::Epoch { dataset: Some(path), .. }) =
-                &mut workload.kind
-            {
+            if let Kind::Epoch(Epoch { dataset: Some(path), .. }) = &mut workload.kind {
                 *path = absolute(path)?;
             }
         }
@@ -68,12 +68,55 @@ impl PlanArgs {
     }
 }
 
-pub fn add_limits(plan: &mut Plan, file: &Path) -> anyhow::Result<()> {
-    let text = read_file(file, MAX_PLAN_BYTES)
-        .with_context(|| format!("can't read the limits {file:?}"))?;
-    let limits = parse_limits(&file.to_string_lossy(), &text, plan)?;
-    plan.limits.extend(limits);
+/// A file's limit replaces the plan's of the same name, but never another file's.
+pub fn add_limits(plan: &mut Plan, files: &[PathBuf]) -> anyhow::Result<()> {
+    let mut given = BTreeMap::new();
+    for file in files {
+        let text = read_file(file, MAX_PLAN_BYTES)
+            .with_context(|| format!("can't read the limits {file:?}"))?;
+        for (name, limit) in parse_limits(&file.to_string_lossy(), &text, plan)? {
+            if let Some(earlier) = given.insert(name.clone(), file) {
+                bail!("the limit `{name}` is in both {earlier:?} and {file:?}; keep one");
+            }
+            plan.limits.insert(name, limit);
+        }
+    }
     Ok(())
+}
+
+/// The same plan on the second system of `--versus`, whose values are those of `--target`, or
+/// `dataset:WORKLOAD=DIR` for that system's copy of a user's dataset.
+pub fn rival(plan: &Plan, values: &[String]) -> anyhow::Result<Plan> {
+    let places: Vec<_> = plan.workloads.iter().map(disclosure_key).collect();
+    let moved: Vec<_> = values.iter().map(|text| split_target(text)).collect();
+    for (index, (name, _)) in moved.iter().enumerate() {
+        if !places.iter().any(|place| place == name) {
+            bail!(
+                "no workload uses `{name}`; write NAME=DIR, and for NAME {}",
+                suggest(name, &places)
+            );
+        }
+        if moved[..index].iter().any(|(earlier, _)| earlier == name) {
+            bail!("`{name}` is given twice, but a run compares only two systems");
+        }
+    }
+    let mut rival = plan.clone();
+    for (workload, place) in rival.workloads.iter_mut().zip(&places) {
+        match (moved.iter().find(|(name, _)| name == place), &mut workload.kind) {
+            (Some((_, path)), Kind::Epoch(Epoch { dataset: Some(dataset), .. })) => {
+                *dataset = absolute(path.as_ref())?
+            }
+            (Some((_, path)), _) => {
+                rival.targets.entry(place.clone()).or_default().path = Some(path.into())
+            }
+            (None, _) => tracing::warn!(
+                "{} uses the same storage on both sides; move it with --versus {place}=DIR",
+                workload.common.name
+            ),
+        }
+    }
+    retarget(&mut rival, &[])?;
+    Ok(rival)
 }
 
 /// What stands before `=` is a name only if it isn't part of a path.
@@ -82,7 +125,7 @@ fn split_target(text: &str) -> (&str, &str) {
 }
 
 /// Applies `[NAME=]DIR` values, and makes every target's path absolute.
-pub fn retarget(plan: &mut Plan, values: &[String]) -> anyhow::Result<()> {
+fn retarget(plan: &mut Plan, values: &[String]) -> anyhow::Result<()> {
     let used: Vec<_> = plan
         .workloads
         .iter()

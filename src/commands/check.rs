@@ -1,10 +1,67 @@
 //! `stallbench check`
 
+use std::path::PathBuf;
+
+use anyhow::bail;
+use serde_json::json;
+use stallbench_common::text::printable;
+use stallbench_coordinator::analysis::limits;
+use stallbench_coordinator::report::text;
+use stallbench_coordinator::result::{self, RunResult, Status, to_json};
+
+use crate::emit;
 use crate::exit::Exit;
+use crate::plan_source::add_limits;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A result.json, or the folder that holds it
+    result: PathBuf,
+    /// Judges by the limits in a file, instead of the plan's own
+    #[arg(long, value_name = "FILE")]
+    limits: Vec<PathBuf>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let mut result = result::load(&args.result)?;
+    if !args.limits.is_empty() {
+        result.plan.limits.clear();
+        add_limits(&mut result.plan, &args.limits)?;
+    }
+    limits::judge(&mut result)?;
+    if result.status == Status::Passed && result.limits.is_empty() {
+        bail!("the plan of {:?} has no limits; give some with --limits FILE", args.result);
+    }
+    let RunResult { status, limits_checked, limits, problems, warnings, .. } = &result;
+    emit(&match args.json {
+        true => to_json(&json!({
+            "status": status, "limits_checked": limits_checked, "limits": limits,
+            "problems": problems, "warnings": warnings,
+        })),
+        false => summary(&result),
+    })?;
+    // 130 would say that this command was interrupted.
+    Ok(Exit::from(result.status).min(Exit::Invalid))
+}
+
+fn summary(result: &RunResult) -> String {
+    let head = ["limit", "required", "measured", "margin", "verdict"].map(String::from);
+    let rows: Vec<_> =
+        [head].into_iter().chain(result.limits.iter().map(text::limit_cells)).collect();
+    let warnings = result.warnings.iter().map(|warning| match &warning.workload {
+        Some(workload) => format!("warning: {workload}: {}", warning.message),
+        None => format!("warning: {}", warning.message),
+    });
+    let sections = [
+        warnings.collect(),
+        if result.limits.is_empty() { Vec::new() } else { text::columns(&rows) },
+        text::problems(&result.problems),
+        vec![text::verdict(result)],
+    ];
+    let paragraph = |lines: &Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
+    let filled = sections.iter().filter(|section| !section.is_empty());
+    filled.map(paragraph).collect::<Vec<String>>().join("\n")
 }

@@ -1,10 +1,68 @@
 //! `stallbench compare`
 
+use std::path::PathBuf;
+
+use anyhow::bail;
+use stallbench_common::text::abridge;
+use stallbench_coordinator::analysis::compare::gate::{Outcome, gate};
+use stallbench_coordinator::analysis::compare::{Aspect, Comparison, compare};
+use stallbench_coordinator::report::comparison_text;
+use stallbench_coordinator::result::{self, to_json};
+
+use crate::emit;
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The baseline: a result.json, or the folder that holds it
+    a: PathBuf,
+    /// The result to set against it
+    b: PathBuf,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+    /// Shows the ratios, without verdicts, even if workload parameters or node counts differ
+    #[arg(long)]
+    force: bool,
+    /// Exits 1 if B is worse than A by more than this in a headline metric, 3 if that can't be told
+    #[arg(long, value_name = "PERCENT", value_parser = share)]
+    fail_on_regression: Option<f64>,
+}
 
-pub fn execute(_: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+fn share(text: &str) -> Result<f64, String> {
+    let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
+    percent.map(|percent| percent / 100.0).ok_or("give a percentage, as in 5 or 2.5%".into())
+}
+
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let (a, b) = (result::load(&args.a)?, result::load(&args.b)?);
+    let mut comparison = compare(&a, &b);
+    if comparison.is_mismatched() && !args.force {
+        if !args.json {
+            emit(&comparison_text::differences(&comparison))?;
+        }
+        bail!(
+            "the runs did different work: {}. Replay the same plan with `stallbench run {} --target DIR` on as many nodes, or pass --force to see the ratios",
+            mismatches(&comparison),
+            shlex::try_quote(&args.a.to_string_lossy())?
+        );
+    }
+    comparison.gate = args.fail_on_regression.map(|tolerance| gate(&comparison, tolerance));
+    emit(&match args {
+        Args { json: true, .. } => to_json(&comparison),
+        _ => comparison_text::render(&comparison),
+    })?;
+    Ok(match comparison.gate.map(|gate| gate.outcome) {
+        _ if !a.status.is_valid() || !b.status.is_valid() => Exit::Invalid,
+        None | Some(Outcome::Passed) => Exit::Success,
+        Some(Outcome::Regressed) => Exit::Missed,
+        Some(Outcome::Undecided) => Exit::Invalid,
+    })
+}
+
+fn mismatches(comparison: &Comparison) -> String {
+    let differences = comparison.differences.iter().filter(|d| d.aspect == Aspect::Parameters);
+    let described = differences.map(|d| format!("{} ({} against {})", d.label(), d.a, d.b));
+    abridge(&described.collect::<Vec<_>>(), 6)
 }

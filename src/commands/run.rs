@@ -4,20 +4,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use stallbench_common::plan::Plan;
 use stallbench_common::units::Span;
+use stallbench_coordinator::analysis::compare::compare;
 use stallbench_coordinator::report;
-use stallbench_coordinator::result::{OutputFolder, RESULT_FILE};
+use stallbench_coordinator::result::{OutputFolder, RESULT_FILE, RunResult, StoreError, to_json};
 use stallbench_coordinator::run::{self, Finished, Live, Request, Settings, System};
 
 use super::launch::LaunchArgs;
 use crate::exit::Exit;
-use crate::plan_source::PlanArgs;
+use crate::plan_source::{PlanArgs, rival};
 use crate::progress::Display;
 use crate::{complain, emit, signals};
 
 const RESULTS_FOLDER: &str = "stallbench-results";
+const REPORT_FILE: &str = "report.html";
+const COMPARISON_FILE: &str = "comparison.json";
+const COMPARISON_PAGE: &str = "comparison.html";
 const MOST_THREADS: usize = 8;
 
 #[derive(clap::Args)]
@@ -30,6 +34,9 @@ pub struct Args {
     /// Runs the plan N times, which gives each metric a spread
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     repeat: u32,
+    /// Alternates with a second storage system on the same agents, and compares the two
+    #[arg(long, value_name = "[NAME=]DIR")]
+    versus: Vec<String>,
     /// Leaves the written data in place
     #[arg(long)]
     keep: bool,
@@ -54,8 +61,21 @@ fn timeout(text: &str) -> Result<Duration, String> {
 pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
     let plan = args.plan.load()?;
     let out = args.out.unwrap_or_else(|| fresh_folder(&plan.name));
-    spare_datasets(&plan, &out)?;
-    let systems = vec![System { plan, out: OutputFolder::claim(&out, &[RESULT_FILE])? }];
+    let (sides, comparison_folder) = match args.versus.is_empty() {
+        true => (vec![(plan, out)], None),
+        false => {
+            let rival = rival(&plan, &args.versus).context("--versus")?;
+            let folder = OutputFolder::claim(&out, &[COMPARISON_FILE, COMPARISON_PAGE])?;
+            (vec![(plan, out.join("a")), (rival, out.join("b"))], Some(folder))
+        }
+    };
+    let datasets = sides.iter().flat_map(|(plan, _)| &plan.workloads);
+    let datasets: Vec<_> = datasets.filter_map(|workload| workload.dataset().cloned()).collect();
+    let mut systems = Vec::new();
+    for (plan, out) in sides {
+        spare_datasets(&datasets, &plan, &out)?;
+        systems.push(System { plan, out: OutputFolder::claim(&out, &[RESULT_FILE, REPORT_FILE])? });
+    }
     let words: Vec<_> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let settings = Settings {
@@ -66,9 +86,13 @@ pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
         node_timeout: args.node_timeout,
         stall_timeout: args.stall_timeout,
     };
-    let finished =
+    let mut finished =
         conduct(Request { systems, launcher: args.launch.launcher()?, settings }, display)?;
-    Ok(finished.into_iter().map(present).max().unwrap_or(Exit::Success))
+    let exit = finished.iter_mut().map(present).fold(Exit::Success, Exit::max);
+    Ok(match (comparison_folder, &finished[..]) {
+        (Some(folder), [a, b]) => exit.max(present_comparison(folder, &a.result, &b.result)),
+        _ => exit,
+    })
 }
 
 fn conduct(request: Request, display: &Display) -> anyhow::Result<Vec<Finished>> {
@@ -85,24 +109,38 @@ fn conduct(request: Request, display: &Display) -> anyhow::Result<Vec<Finished>>
     finished
 }
 
-fn present(Finished { result, out, unsaved }: Finished) -> Exit {
-    let mut summary = report::text::render(&result);
-    if unsaved.is_none() {
-        summary += &format!("saved in {}\n", out.path.display());
-    }
-    if let Err(error) = emit(&summary) {
-        complain(&format!("can't print the summary: {error}"));
-    }
+fn present(Finished { result, out, unsaved }: &mut Finished) -> Exit {
+    let saved = match unsaved.take() {
+        Some(error) => Err(error),
+        None => Ok(()),
+    };
+    let exit = conclude(report::text::render(result), out, saved);
     // Where the summary goes to a file, the log must still say what went wrong.
     if !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         report::text::problems(&result.problems)
             .iter()
             .for_each(|line| complain(line.trim_start_matches("problem: ")));
     }
-    unsaved.map_or(result.status.into(), |error| {
-        complain(&error.to_string());
-        Exit::Invalid.max(result.status.into())
-    })
+    exit.max(result.status.into())
+}
+
+fn present_comparison(mut out: OutputFolder, a: &RunResult, b: &RunResult) -> Exit {
+    let comparison = compare(a, b);
+    let saved = out.write(COMPARISON_FILE, to_json(&comparison).as_bytes());
+    conclude(format!("\n{}", report::comparison_text::summary(&comparison)), &out, saved)
+}
+
+/// Prints a summary, and where it was saved or why it wasn't.
+fn conclude(mut summary: String, out: &OutputFolder, saved: Result<(), StoreError>) -> Exit {
+    if saved.is_ok() {
+        summary += &format!("saved in {}\n", out.path.display());
+    }
+    if let Err(error) = emit(&summary) {
+        complain(&format!("can't print the summary: {error}"));
+    }
+    saved
+        .inspect_err(|error| complain(&error.to_string()))
+        .map_or(Exit::Invalid, |()| Exit::Success)
 }
 
 fn fresh_folder(plan_name: &str) -> PathBuf {
@@ -118,7 +156,7 @@ fn fresh_folder(plan_name: &str) -> PathBuf {
 }
 
 /// A user's dataset is only ever read, so neither results nor other workloads' files may go into it.
-fn spare_datasets(plan: &Plan, out: &Path) -> anyhow::Result<()> {
+fn spare_datasets(datasets: &[PathBuf], plan: &Plan, out: &Path) -> anyhow::Result<()> {
     // The part of a path that exists here may lead through links.
     let real = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or(path.into());
@@ -133,9 +171,8 @@ fn spare_datasets(plan: &Plan, out: &Path) -> anyhow::Result<()> {
         .filter(|target| !target.is_null())
         .filter_map(|target| target.path);
     for (option, written) in targets.map(|path| ("--target", path)).chain([("--out", out.into())]) {
-        let datasets = plan.workloads.iter().filter_map(|workload| workload.dataset());
         if let Some(dataset) =
-            datasets.into_iter().find(|dataset| real(&written).starts_with(real(dataset)))
+            datasets.iter().find(|dataset| real(&written).starts_with(real(dataset)))
         {
             bail!(
                 "{written:?} lies inside the dataset {dataset:?}, which is never written to; choose another {option}"

@@ -63,7 +63,7 @@ impl Limit {
                 suggest(workload, &names)
             ));
         };
-        let rest = rest.to_lowercase();
+        let rest = rest.to_lowercase().replace("p99.9", "p999").replace('-', "_");
         let (worst_node, name) = match rest.split_once('.') {
             Some((WORST_NODE, name)) => (true, name),
             Some((scope, _)) => return Err(format!("`{scope}` should be `{WORST_NODE}`")),
@@ -113,11 +113,12 @@ fn parse_value(text: &str, unit: Unit) -> Result<f64, String> {
         (Unit::BytesPerSecond, "") if number != 0.0 => wrong("83GB/s"),
         (Unit::BytesPerSecond, _) => text.parse().map(|rate: ByteRate| rate.0 as f64),
         (Unit::PerSecond, "" | "/s" | "ops/s" | "iops") | (Unit::Count, "") => Ok(number),
-        (Unit::PerSecond, "k" | "k/s") => Ok(number * 1e3),
+        (Unit::PerSecond, "k" | "k/s" | "kops/s" | "kiops") => Ok(number * 1e3),
         (Unit::PerSecond, _) => wrong("50000/s"),
         (Unit::Count, _) => wrong("1000"),
         (Unit::Ratio, "%") if number <= 100.0 => Ok(number / 100.0),
         (Unit::Ratio, "") if number <= 1.0 => Ok(number),
+        (Unit::Ratio, "%") => Err(format!("`{text}` is above 100%")),
         (Unit::Ratio, _) => wrong("90% or 0.9"),
     }
 }

@@ -1,9 +1,11 @@
 //! Judging a result against its plan's limits.
 
-use stallbench_common::metric;
-use stallbench_common::plan::{CachePolicy, Kind, Limit, PlanError, Workload};
+use stallbench_common::metric::{self, Better};
+use stallbench_common::plan::{CachePolicy, Kind, KindName, Limit, PlanError, Workload};
 
-use crate::result::{CacheState, CacheUse, LimitVerdict, RunResult, Status, WorkloadResult};
+use crate::result::{
+    CacheState, CacheUse, LimitVerdict, RunResult, Status, Values, WorkloadResult,
+};
 
 /// Where the probe is blind, a working set of this many times the clients' RAM counts as cold.
 pub const COLD_MULTIPLE: u64 = 3;
@@ -16,7 +18,7 @@ pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
     result.limits =
         result.plan.parsed_limits()?.iter().map(|limit| verdict(result, limit)).collect();
     result.limits_checked = result.limits.len();
-    if matches!(result.status, Status::Passed | Status::Failed) {
+    if result.status.is_valid() {
         let all_met = result.limits.iter().all(|limit| limit.passed);
         result.status = if all_met { Status::Passed } else { Status::Failed };
     }
@@ -26,11 +28,13 @@ pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
 fn verdict(result: &RunResult, limit: &Limit) -> LimitVerdict {
     let workload = result.workload(&limit.workload);
     let worst = workload.and_then(|workload| worst(workload, limit));
-    let reason = match (result.status, &worst) {
-        (Status::Invalid, _) => Some("the run is invalid"),
-        (Status::Interrupted, _) => Some("the run was interrupted"),
-        (_, Some(_)) => disqualification(result, &limit.workload, &limit.metric),
-        (_, None) => Some(UNMEASURED),
+    let reason = match (result.status, workload.filter(|_| worst.is_some())) {
+        (Status::Invalid, _) => Some("the run is invalid".into()),
+        (Status::Interrupted, _) => Some("the run was interrupted".into()),
+        (_, Some(workload)) => disqualification(result, &limit.workload, &limit.metric)
+            .map(Into::into)
+            .or_else(|| gap(workload, limit)),
+        (_, None) => Some(UNMEASURED.into()),
     };
     let (measured, node) = worst.unzip();
     let inside = |value: f64| {
@@ -48,7 +52,7 @@ fn verdict(result: &RunResult, limit: &Limit) -> LimitVerdict {
         passed: reason.is_none()
             && measured.is_some_and(|value| limit.comparison.holds(value, limit.required)),
         node: node.flatten(),
-        reason: reason.map(Into::into),
+        reason,
     }
 }
 
@@ -63,12 +67,24 @@ fn worst(workload: &WorkloadResult, limit: &Limit) -> Option<(f64, Option<String
         false => workload
             .repeats
             .iter()
-            .filter_map(|r| Some((*r.metrics.get(&limit.metric)?, None)))
+            .filter_map(|repeat| repeat.metrics.get(&limit.metric).copied())
+            // The figure that reports show must meet the limit too.
+            .chain(workload.value(&limit.metric))
+            .map(|value| (value, None))
             .collect(),
     };
     let badness = |value: f64| if limit.comparison.is_ceiling() { value } else { -value };
     let worst = values.into_iter().max_by(|a, b| badness(a.0).total_cmp(&badness(b.0)))?;
     Some((worst.0, worst.1.cloned()))
+}
+
+/// A node or a repeat that finished no operation has no figure, and must not drop out for that.
+fn gap(workload: &WorkloadResult, limit: &Limit) -> Option<String> {
+    let lacks = |values: &Values| !values.contains_key(&limit.metric);
+    let node = workload.nodes.iter().find(|node| limit.worst_node && lacks(&node.metrics));
+    let repeat = workload.repeats.iter().position(|repeat| lacks(&repeat.metrics));
+    node.map(|node| format!("{UNMEASURED} on {}", node.name))
+        .or(repeat.map(|index| format!("{UNMEASURED} in repeat {}", index + 1)))
 }
 
 /// Why a metric of a valid run says nothing about the storage, if it doesn't.
@@ -80,7 +96,11 @@ pub fn disqualification(result: &RunResult, workload: &str, metric: &str) -> Opt
     };
     let cache_is_meant = planned.common.cache == CachePolicy::Keep;
     let about_writes = metric.contains("write_") && !definition.is_total;
-    match workload.cache.filter(|_| definition.depends_on_reads && !cache_is_meant) {
+    // Where a workload does nothing but read, a cache flatters its opens and closes as well.
+    let only_reads = matches!(workload.kind, KindName::Epoch | KindName::Load);
+    let about_reads =
+        definition.depends_on_reads || (only_reads && definition.better != Better::Neither);
+    match workload.cache.filter(|_| about_reads && !cache_is_meant) {
         _ if workload.simulated => Some("it ran on null:, not on storage"),
         _ if !workload.complete => Some("the workload did not finish"),
         _ if about_writes && !cache_is_meant && writes_only_to_cache(planned) => {

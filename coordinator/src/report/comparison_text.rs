@@ -26,7 +26,9 @@ fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedM
         comparison.blockers.iter().map(|cause| format!("no verdict: {cause}")).collect();
     ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
     ending.push(verdict(comparison));
-    let sections = [sides, differences(comparison), table(head, metrics.map(cells)), ending];
+    let gate = comparison.gate.as_ref().map(gate).unwrap_or_default();
+    let sections =
+        [sides, difference_table(comparison), table(head, metrics.map(cells)), ending, gate];
     let filled = sections.iter().filter(|section| !section.is_empty());
     filled.map(|section| text(section)).collect::<Vec<_>>().join("\n")
 }
@@ -45,7 +47,11 @@ fn side(letter: &str, side: &Side) -> String {
     format!("{letter}: {} on {targets}, {repeats}, {}", side.name, side.started_at)
 }
 
-pub fn differences(comparison: &Comparison) -> Vec<String> {
+pub fn differences(comparison: &Comparison) -> String {
+    text(&difference_table(comparison))
+}
+
+fn difference_table(comparison: &Comparison) -> Vec<String> {
     if comparison.differences.is_empty() {
         return vec!["no differences of method or environment".into()];
     }
@@ -96,7 +102,7 @@ pub fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-pub fn gate(gate: &Gate) -> String {
+pub fn gate(gate: &Gate) -> Vec<String> {
     let tolerance = Unit::Ratio.format(gate.tolerance);
     let mut lines: Vec<_> = gate.findings.iter().take(MOST_FINDINGS).cloned().collect();
     let unlisted = gate.findings.len() - lines.len();
@@ -108,5 +114,5 @@ pub fn gate(gate: &Gate) -> String {
         }
         Outcome::Regressed => format!("FAILED: b regressed by over {tolerance}"),
     });
-    text(&lines)
+    lines
 }

@@ -2,7 +2,9 @@
 //!
 //! Stored results must open in every later release, so a new field needs a default.
 
+pub mod schema;
 mod store;
+mod validate;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +21,7 @@ pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunResult {
+    #[schemars(range(min = 1, max = FORMAT))]
     pub format: u32,
     pub status: Status,
     /// With none, `passed` means only that the run completed.
@@ -235,6 +238,13 @@ pub struct CheckpointBar {
     pub close: f64,
     /// From the release.
     pub finish: f64,
+}
+
+impl Status {
+    /// Whether the figures can be trusted, whatever the limits made of them.
+    pub fn is_valid(self) -> bool {
+        matches!(self, Status::Passed | Status::Failed)
+    }
 }
 
 impl RunResult {

@@ -2,13 +2,16 @@
 
 use std::fs::Permissions;
 use std::io::{self, Write};
+use std::num::NonZeroU64;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::ser::{Formatter, PrettyFormatter};
 use stallbench_common::text;
+use stallbench_common::units::Bytes;
 
+use super::validate::validate;
 use super::{FORMAT, RunResult};
 
 pub const RESULT_FILE: &str = "result.json";
@@ -30,6 +33,8 @@ pub enum StoreError {
     Newer(PathBuf, u64),
     #[error("{0:?} is not a stallbench result: {1}")]
     Malformed(PathBuf, String),
+    #[error("{0:?} was edited or damaged: {1}; copy it again from where the run saved it")]
+    Damaged(PathBuf, String),
 }
 
 /// The folder that a run saves into.
@@ -91,10 +96,14 @@ impl OutputFolder {
 pub fn load(path: &Path) -> Result<RunResult, StoreError> {
     #[derive(Deserialize)]
     struct Head {
-        format: u64,
+        format: NonZeroU64,
     }
 
     let path = if path.is_dir() { path.join(RESULT_FILE) } else { path.into() };
+    if path.metadata().is_ok_and(|file| file.len() > MAX_RESULT_BYTES) {
+        let cause = format!("it is larger than the limit of {}", Bytes(MAX_RESULT_BYTES));
+        return Err(StoreError::Malformed(path, cause));
+    }
     let text = text::read_file(&path, MAX_RESULT_BYTES)
         .map_err(|error| StoreError::Read(path.clone(), error))?;
     let unreadable = |error: serde_json::Error| match error.is_eof() {
@@ -102,10 +111,12 @@ pub fn load(path: &Path) -> Result<RunResult, StoreError> {
         false => StoreError::Malformed(path.clone(), error.to_string()),
     };
     let Head { format } = serde_json::from_str(&text).map_err(unreadable)?;
-    if format > FORMAT.into() {
-        return Err(StoreError::Newer(path, format));
+    if format.get() > FORMAT.into() {
+        return Err(StoreError::Newer(path, format.get()));
     }
-    serde_json::from_str(&text).map_err(unreadable)
+    let result = serde_json::from_str(&text).map_err(unreadable)?;
+    validate(&result).map_err(|flaw| StoreError::Damaged(path, flaw))?;
+    Ok(result)
 }
 
 /// Indented, but with each array on one line: a time series would otherwise take thousands.

@@ -37,6 +37,8 @@ pub struct Comparison {
     pub metrics: Vec<ComparedMetric>,
     /// How many repeats to take, where too few were.
     pub advice: Option<String>,
+    /// Null unless `--fail-on-regression` was given.
+    pub gate: Option<gate::Gate>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -115,7 +117,7 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
     name_winners(&mut metrics, &mut tests);
     let advice = advice(&metrics, &tests, lacks_repeats, a.run.repeats.min(b.run.repeats));
     let (a, b, judged) = (Side::of(a), Side::of(b), tests.len());
-    Comparison { format: FORMAT, a, b, differences, blockers, judged, metrics, advice }
+    Comparison { format: FORMAT, a, b, differences, blockers, judged, metrics, advice, gate: None }
 }
 
 impl Comparison {

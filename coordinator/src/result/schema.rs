@@ -1,0 +1,52 @@
+//! JSON Schemas, generated from the types that plans and results are read into.
+
+use schemars::schema_for;
+use serde_json::{Value, json};
+use stallbench_common::plan::Plan;
+
+use super::RunResult;
+
+/// Open to unknown keys, since later releases add some to the same format.
+pub fn of_result() -> Value {
+    let mut schema = schema_for!(RunResult).to_value();
+    schema["title"] = "stallbench result".into();
+    schema
+}
+
+/// Closed to unknown keys, as the plan reader is.
+pub fn of_plan() -> Value {
+    let mut schema = schema_for!(Plan).to_value();
+    schema["title"] = "stallbench plan".into();
+    schema["required"] = json!(["workload"]);
+    schema["additionalProperties"] = false.into();
+    schema["properties"]["workload"]["minItems"] = 1.into();
+    // TOML reads a dotted name without quotes as tables within tables.
+    schema["properties"]["limits"]["additionalProperties"] = json!({"$ref": "#/$defs/Limit"});
+    schema["$defs"]["Limit"] = json!({
+        "type": ["string", "object"],
+        "pattern": "^\\s*[<>≤≥]",
+        "additionalProperties": {"$ref": "#/$defs/Limit"},
+    });
+    schema["$defs"]["Target"]["additionalProperties"] = false.into();
+    close_workload(&mut schema["$defs"]);
+    schema
+}
+
+/// Spells each kind out with the common keys, since `additionalProperties` sees only its own
+/// table's, and editors don't all know `unevaluatedProperties`.
+fn close_workload(definitions: &mut Value) {
+    let workload = definitions["Workload"].take();
+    let close = |kind: &Value| {
+        let name = kind["$ref"].as_str().and_then(|path| path.rsplit('/').next()).unwrap_or("");
+        let parts = [&workload, &definitions[name], kind];
+        let keys = parts.into_iter().filter_map(|part| part["properties"].as_object()).flatten();
+        json!({
+            "type": "object",
+            "properties": Value::Object(keys.map(|(k, v)| (k.clone(), v.clone())).collect()),
+            "required": ["kind"],
+            "additionalProperties": false,
+        })
+    };
+    let kinds: Vec<_> = workload["oneOf"].as_array().into_iter().flatten().map(close).collect();
+    definitions["Workload"] = json!({"oneOf": kinds});
+}

@@ -1,0 +1,110 @@
+//! What a result must satisfy before anything is computed from it. Files get edited and damaged.
+
+use std::collections::BTreeSet;
+
+use stallbench_common::metric;
+use stallbench_common::plan::{Draft, Plan};
+
+use super::{CheckpointBar, RunResult, Series, Spread, Status, Values, WorkloadResult};
+
+/// Far above any real figure, and far enough below the largest float for sums and squares.
+const LARGEST: f64 = 1e30;
+
+type Checked = Result<(), String>;
+
+fn require(holds: bool, flaw: &str) -> Checked {
+    if holds { Ok(()) } else { Err(flaw.into()) }
+}
+
+pub fn validate(result: &RunResult) -> Checked {
+    // Limits are parsed where they are used, so that one on a later release's metric spoils no report.
+    let plan = Plan { limits: Default::default(), ..result.plan.clone() };
+    let checked = Draft::from_plan("its plan", &plan).finish(&[]).map_err(|error| error.0)?;
+    require(checked == plan, "its plan is not as a run saves it")?;
+    require(result.run.repeats > 0, "`run.repeats` is zero")?;
+    amount("run.duration", result.run.duration)?;
+    require(are_distinct(result.nodes.iter().map(|node| &node.name)), "a node is listed twice")?;
+    require(are_distinct(result.workloads.iter().map(|w| &w.name)), "a workload is listed twice")?;
+    for workload in &result.workloads {
+        figures(result, workload)
+            .map_err(|flaw| format!("workload `{}`: {flaw}", workload.name))?;
+    }
+    status(result)
+}
+
+fn status(result: &RunResult) -> Checked {
+    let all_met = result.limits.iter().all(|limit| limit.passed);
+    match result.status {
+        Status::Invalid | Status::Interrupted => Ok(()),
+        _ if !result.problems.is_empty() => {
+            Err("`status` calls it valid, but it lists problems".into())
+        }
+        status => require(all_met == (status == Status::Passed), "`status` contradicts `limits`"),
+    }
+}
+
+fn figures(result: &RunResult, workload: &WorkloadResult) -> Checked {
+    let planned = result.plan.workload(&workload.name).ok_or("it is not in the plan")?;
+    require(planned.kind.name() == workload.kind, "`kind` is not the plan's")?;
+    let ranks = workload.nodes.len() as u64 * planned.common.ranks_per_node();
+    require(workload.ranks == ranks, "`ranks` doesn't match its nodes")?;
+    let complete = workload.repeats.iter().filter(|repeat| repeat.complete).count();
+    require(
+        !workload.complete || complete == result.run.repeats as usize,
+        "it is marked complete, but its repeats are not those of `run.repeats`",
+    )?;
+    for (name, metric) in &workload.metrics {
+        let fits = metric::definition(name).is_none_or(|known| known.unit == metric.unit);
+        require(fits, &format!("`{name}` has the wrong unit"))?;
+        let spread =
+            metric.spread.iter().flat_map(|&Spread { min, max, mean, stdev, low, high }| {
+                [min, max, mean, stdev, low, high]
+            });
+        spread.chain([metric.value]).try_for_each(|value| amount(name, value))?;
+    }
+    for repeat in &workload.repeats {
+        values(&repeat.metrics)?;
+        series(&repeat.series)?;
+        for round in &repeat.rounds {
+            values(&round.metrics)?;
+            [round.start, round.duration]
+                .into_iter()
+                .try_for_each(|time| amount("rounds", time))?;
+        }
+    }
+    for node in &workload.nodes {
+        values(&node.metrics)?;
+        series(&node.series)?;
+        let CheckpointBar { start, open, write, fsync, close, finish } =
+            node.slowest_checkpoint.unwrap_or_default();
+        let times = [start, open, write, fsync, close, finish];
+        times.into_iter().try_for_each(|time| amount("slowest_checkpoint", time))?;
+    }
+    Ok(())
+}
+
+fn are_distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
+    let mut seen = BTreeSet::new();
+    names.all(|name| seen.insert(name))
+}
+
+fn amount(name: &str, value: f64) -> Checked {
+    match (0.0..=LARGEST).contains(&value) {
+        true => Ok(()),
+        false => Err(format!("`{name}` holds {value:e}, which no run can measure")),
+    }
+}
+
+fn values(values: &Values) -> Checked {
+    values.iter().try_for_each(|(name, value)| amount(name, *value))
+}
+
+fn series(Series { interval, read_bytes, write_bytes, ops }: &Series) -> Checked {
+    amount("interval", *interval)?;
+    require(ops.is_empty() || *interval >= 1e-9, "a series has no `interval`")?;
+    let even = read_bytes.len() == ops.len() && write_bytes.len() == ops.len();
+    require(even, "the columns of a series differ in length")?;
+    let mut counts = [read_bytes, write_bytes, ops].into_iter().flatten();
+    let total = counts.try_fold(0u64, |sum, count| sum.checked_add(*count));
+    require(total.is_some(), "a series holds more than any run can move")
+}
