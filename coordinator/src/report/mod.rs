@@ -1,4 +1,13 @@
 //! Reports: pure functions from a saved result to text.
 
+mod chart;
 pub mod comparison_text;
+pub mod csv;
+mod disclosure;
+mod figures;
+pub mod html;
+pub mod junit;
+pub mod markdown;
+pub mod prometheus;
+mod table;
 pub mod text;

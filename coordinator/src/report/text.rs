@@ -14,7 +14,7 @@ const MOST_PROBLEMS: usize = 6;
 const MOST_EPOCHS: usize = 8;
 
 pub fn render(result: &RunResult) -> String {
-    let mut lines = vec![heading(result)];
+    let mut lines = vec![format!("{}: {}", result.plan.name, setting(result))];
     for workload in &result.workloads {
         lines.extend([String::new(), title(result, workload)]);
         lines.extend(
@@ -36,7 +36,8 @@ pub fn render(result: &RunResult) -> String {
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
-fn heading(result: &RunResult) -> String {
+/// The nodes, targets and repeats, in a line.
+pub fn setting(result: &RunResult) -> String {
     let hosts: BTreeSet<_> = result.nodes.iter().map(|node| &node.host.boot_id).collect();
     let targets: BTreeSet<_> = result
         .nodes
@@ -44,8 +45,7 @@ fn heading(result: &RunResult) -> String {
         .flat_map(|node| node.targets.values())
         .map(|t| format!("{} ({})", t.path, t.filesystem))
         .collect();
-    let mut heading =
-        format!("{}: {}", result.plan.name, counted(result.nodes.len() as u64, "node"));
+    let mut heading = counted(result.nodes.len() as u64, "node");
     if hosts.len() < result.nodes.len() {
         heading += &format!(" on {}", counted(hosts.len() as u64, "host"));
     }
@@ -58,8 +58,12 @@ fn heading(result: &RunResult) -> String {
     heading
 }
 
-/// What the workload did, in a line.
 pub fn title(result: &RunResult, workload: &WorkloadResult) -> String {
+    format!("{}: {}", workload.name, description(result, workload))
+}
+
+/// What the workload did, in a line.
+pub fn description(result: &RunResult, workload: &WorkloadResult) -> String {
     let ranks = counted(workload.ranks, "rank");
     let planned = result.plan.workload(&workload.name);
     let mut title = match planned.map(|planned| &planned.kind) {
@@ -96,7 +100,7 @@ pub fn title(result: &RunResult, workload: &WorkloadResult) -> String {
             title += &format!(", {note}");
         }
     }
-    format!("{}: {title}", workload.name)
+    title
 }
 
 /// Fills each `{metric}` in. None if the workload lacks one. `{metric±}` adds the 95% interval.

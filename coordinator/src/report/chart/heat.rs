@@ -1,0 +1,211 @@
+//! Nodes by time, coloured by throughput, with each node's own figure beside its row.
+
+use stallbench_common::metric::{self, Better, Definition};
+use stallbench_common::plan::KindName;
+use stallbench_common::text::counted;
+
+use super::axis::{Axis, largest};
+use super::throughput::{columns, unit};
+use super::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, rectangle, shortened, which_repeat};
+use crate::report::figures::label;
+use crate::result::{NodeFigures, WorkloadResult};
+
+const MOST_ROWS: usize = 32;
+/// Of more nodes than rows, this many of the slowest keep a row of their own.
+const SLOWEST: usize = 8;
+const MOST_SLOTS: f64 = 256.0;
+const SHADES: usize = 8;
+/// The darkest shade starts below the peak, or one burst into RAM would wash out all the rest.
+const DARKEST_QUANTILE: f64 = 0.95;
+
+/// The metric by which nodes are told apart.
+struct Pace {
+    metric: &'static str,
+    definition: Definition,
+}
+
+impl Pace {
+    fn of(workload: &WorkloadResult) -> Option<Self> {
+        let candidates: &[_] = match workload.kind {
+            KindName::Checkpoint => &["stall_mean", "restore_mean"],
+            KindName::Load => &["load_mean"],
+            // The step barrier gives all nodes the same throughput.
+            KindName::Epoch => &["sample_p50", "sample_p99"],
+            KindName::Stream => &["write_throughput", "read_throughput"],
+            KindName::Metadata => {
+                &["create_rate", "stat_rate", "open_rate", "remove_rate", "mkdir_rate"]
+            }
+        };
+        let paces = candidates
+            .iter()
+            .filter_map(|metric| Some(Self { metric, definition: metric::definition(metric)? }));
+        let mut paces: Vec<_> =
+            paces.filter_map(|pace| Some((pace.gap(workload)?, pace))).collect();
+        // A node that is slow only at reading would hide behind its writes.
+        if workload.straggler.is_some() {
+            paces.sort_by(|a, b| b.0.total_cmp(&a.0));
+        }
+        paces.into_iter().next().map(|(_, pace)| pace)
+    }
+
+    fn value(&self, node: &NodeFigures) -> Option<f64> {
+        node.metrics.get(self.metric).copied()
+    }
+
+    /// Larger is slower. A node that measured nothing is the slowest of all.
+    fn slowness(&self, node: &NodeFigures) -> f64 {
+        match self.value(node) {
+            Some(value) if self.definition.better == Better::Higher => 1.0 / value,
+            value => value.unwrap_or(f64::INFINITY),
+        }
+    }
+
+    /// How many times slower the slowest node is than the median one.
+    fn gap(&self, workload: &WorkloadResult) -> Option<f64> {
+        let measured = workload.nodes.iter().filter(|node| self.value(node).is_some());
+        let mut all: Vec<_> = measured.map(|node| self.slowness(node)).collect();
+        all.sort_by(f64::total_cmp);
+        Some(all.last()? / all[(all.len() - 1) / 2])
+    }
+}
+
+/// A node a row while they fit; else the slowest first, and the rest in groups of neighbours.
+fn rows<'a>(workload: &'a WorkloadResult, pace: Option<&Pace>) -> Vec<Vec<&'a NodeFigures>> {
+    let nodes = &workload.nodes;
+    if nodes.len() <= MOST_ROWS {
+        return nodes.iter().map(|node| vec![node]).collect();
+    }
+    let is_straggler = |index: usize| workload.straggler.as_ref() == Some(&nodes[index].name);
+    let slowness = |index: usize| pace.map_or(0.0, |pace| pace.slowness(&nodes[index]));
+    let mut order: Vec<_> = (0..nodes.len()).collect();
+    order.sort_by(|a, b| {
+        is_straggler(*b).cmp(&is_straggler(*a)).then(slowness(*b).total_cmp(&slowness(*a)))
+    });
+    let (slowest, rest) = order.split_at_mut(SLOWEST);
+    rest.sort_unstable();
+    let groups = slowest.chunks(1).chain(rest.chunks(rest.len().div_ceil(MOST_ROWS - SLOWEST)));
+    groups.map(|group| group.iter().map(|index| &nodes[*index]).collect()).collect()
+}
+
+/// The mean rate of these nodes in each slot. Their own intervals may be shorter than `interval`.
+fn rates(kind: KindName, nodes: &[&NodeFigures], interval: f64, slots: usize) -> Vec<f64> {
+    let mut rates = vec![0.0; slots];
+    for node in nodes {
+        for (_, amounts) in columns(kind, &node.series) {
+            for (own, amount) in amounts.iter().enumerate() {
+                let slot = ((own as f64 + 0.5) * node.series.interval / interval) as usize;
+                if let Some(rate) = rates.get_mut(slot) {
+                    *rate += *amount as f64 / interval / nodes.len() as f64;
+                }
+            }
+        }
+    }
+    rates
+}
+
+pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
+    let of_nodes = || workload.nodes.iter().map(|node| &node.series);
+    let all = of_nodes().chain(workload.repeats.last().map(|repeat| &repeat.series));
+    let span = largest(all.map(|series| series.ops.len() as f64 * series.interval));
+    let interval = largest(of_nodes().map(|series| series.interval)).max(span / MOST_SLOTS);
+    let slots = (span / interval).ceil().min(MOST_SLOTS) as usize;
+    let pace = Pace::of(workload);
+    let rows = rows(workload, pace.as_ref());
+    let cells: Vec<_> = rows.iter().map(|row| rates(workload.kind, row, interval, slots)).collect();
+    let mut busy: Vec<_> = cells.iter().flatten().copied().filter(|rate| *rate > 0.0).collect();
+    busy.sort_by(f64::total_cmp);
+    let darkest = *busy.get((busy.len() as f64 * DARKEST_QUANTILE) as usize)?;
+
+    let height = rows.len() as f64 * if rows.len() > 12 { 14.0 } else { 20.0 };
+    let (mut chart, plot) =
+        Chart::new("Each node over time", FULL_WIDTH, height, TIME_MARGINS, Axis::time(span));
+    let mut shades = vec![String::new(); SHADES];
+    for (row, rates) in cells.iter().enumerate() {
+        let [top, bottom] = plot.row(row, rows.len());
+        chart.bar("band", [plot.left, plot.right], [top, bottom - 1.0]);
+        for (slot, rate) in rates.iter().enumerate().filter(|(_, rate)| **rate > 0.0) {
+            let shade = ((rate / darkest * (SHADES - 1) as f64).round() as usize).min(SHADES - 1);
+            let across = [slot, slot + 1].map(|edge| plot.x(edge as f64 * interval));
+            shades[shade] += &rectangle(across, [top, bottom - 1.0]);
+        }
+    }
+    for (shade, outline) in shades.into_iter().enumerate() {
+        chart.path(&format!("fill cells shade-{shade}"), outline);
+        let rate = unit(workload.kind).format(darkest);
+        let label =
+            if shade == SHADES - 1 { format!("{rate} a node, or more") } else { String::new() };
+        chart.legend.push((format!("swatch shade-{shade}"), label));
+    }
+    chart.legend.insert(0, ("swatch band".into(), "nothing ended".into()));
+    add_margins(&mut chart, &plot, workload, &rows, pace.as_ref());
+    chart.note = match workload.kind {
+        KindName::Epoch => {
+            "Steps keep all nodes at one pace, so a slow node shows in the bars at the right."
+        }
+        _ => "A slow node's row is paler and goes on after the others have finished.",
+    }
+    .to_owned()
+        + which_repeat(workload);
+    if workload.nodes.len() > MOST_ROWS {
+        chart.note += &format!(
+            " The {SLOWEST} slowest of {} come first. Every other row is the mean of neighbours, with the figure of their slowest.",
+            counted(workload.nodes.len() as u64, "node")
+        );
+    }
+    Some(chart)
+}
+
+/// Names at the left, figures at the right, and a frame around the straggler.
+fn add_margins(
+    chart: &mut Chart,
+    plot: &Plot,
+    workload: &WorkloadResult,
+    rows: &[Vec<&NodeFigures>],
+    pace: Option<&Pace>,
+) {
+    let longest = largest(workload.nodes.iter().filter_map(|node| pace?.value(node)));
+    let (scale, left) = (Axis::linear(longest, Vec::new()), plot.right + 10.0);
+    if let Some(pace) = pace {
+        chart.text("small strong", left, plot.top - 10.0, &label(pace.metric));
+    }
+    for (row, nodes) in rows.iter().enumerate() {
+        let [top, bottom] = plot.row(row, rows.len());
+        let middle = (top + bottom - 1.0) / 2.0;
+        let is_straggler = workload.straggler.as_ref() == Some(&nodes[0].name);
+        let name = match nodes.len() - 1 {
+            0 => shortened(&nodes[0].name, 17),
+            more => format!("{} +{more}", shortened(&nodes[0].name, 13)),
+        };
+        chart.text(if is_straggler { "end alarm" } else { "end" }, plot.left - 8.0, middle, &name);
+        if is_straggler {
+            chart.path("frame", rectangle([plot.left, plot.right], [top, bottom - 1.0]));
+        }
+        let Some(pace) = pace else { continue };
+        let slowest = nodes.iter().max_by(|a, b| pace.slowness(a).total_cmp(&pace.slowness(b)));
+        if let Some(value) = slowest.and_then(|node| pace.value(node)) {
+            let end = left + scale.share(value) * 66.0;
+            let (colour, class) =
+                if is_straggler { ("alarm", "small alarm") } else { ("late", "small") };
+            chart.bar(colour, [left, end], [middle - 4.0, middle + 4.0]);
+            chart.text(class, end + 5.0, middle, &pace.definition.unit.format(value));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::result::Series;
+
+    #[test]
+    fn nodes_with_different_intervals_meet_on_one_time_axis() {
+        let node = |interval, read_bytes: &[u64]| NodeFigures {
+            name: String::new(),
+            metrics: Default::default(),
+            series: Series { interval, read_bytes: read_bytes.into(), ..Series::default() },
+            slowest_checkpoint: None,
+        };
+        let (early, late) = (node(1.0, &[10, 30, 20]), node(2.0, &[0, 40, 80]));
+        assert_eq!(rates(KindName::Load, &[&early, &late], 2.0, 3), [10.0, 15.0, 20.0]);
+    }
+}

@@ -1,0 +1,58 @@
+//! Ratios of two runs' figures, with their intervals.
+
+use super::axis::{Axis, largest};
+use super::{Chart, FULL_WIDTH, shortened};
+
+pub struct Ratio {
+    pub name: String,
+    pub value: f64,
+    pub interval: Option<(f64, f64)>,
+    /// The class of the better side's colour, or of none.
+    pub class: &'static str,
+    pub remark: String,
+    /// Which direction is better.
+    pub hint: String,
+}
+
+pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
+    if ratios.is_empty() {
+        return None;
+    }
+    let distance = |value: f64| value.max(1.0 / value);
+    let values = largest(ratios.iter().map(|ratio| distance(ratio.value)));
+    let ends = ratios.iter().filter_map(|ratio| ratio.interval).flat_map(<[f64; 2]>::from);
+    // One very wide interval must not squeeze all the others.
+    let reach = largest(ends.map(distance)).min(values * 2.0).max(values);
+    let height = ratios.len() as f64 * 24.0;
+    let (mut chart, plot) =
+        Chart::new("B over A", FULL_WIDTH, height, [270.0, 240.0], Axis::ratios(reach));
+    for (value, _) in &plot.across.ticks {
+        let class = if *value == 1.0 { "axis" } else { "grid" };
+        chart.line(class, [(plot.x(*value), plot.top), (plot.x(*value), plot.bottom)]);
+    }
+    chart.text("end small", plot.x(1.0) - 8.0, plot.top - 10.0, "← B is smaller");
+    chart.text("small", plot.x(1.0) + 8.0, plot.top - 10.0, "B is larger →");
+    for (row, ratio) in ratios.iter().enumerate() {
+        let [top, bottom] = plot.row(row, ratios.len());
+        let (y, line) = ((top + bottom) / 2.0, format!("line {}", ratio.class));
+        chart.text("end", plot.left - 14.0, y, &shortened(&ratio.name, 40));
+        chart.text("strong", plot.right + 20.0, y, &ratio.remark);
+        chart.text("end small", FULL_WIDTH, y, &ratio.hint);
+        if let Some((low, high)) = ratio.interval {
+            chart.line(&line, [(plot.x(low), y), (plot.x(high), y)]);
+            for (end, inward) in [(low, 6.0), (high, -6.0)] {
+                let (x, slant) = (plot.x(end), if plot.across.holds(end) { 0.0 } else { inward });
+                chart.line(&line, [(x + slant, y - 4.0), (x, y), (x + slant, y + 4.0)]);
+            }
+        }
+        chart.dot(&format!("large {}", ratio.class), plot.x(ratio.value), y);
+    }
+    chart.legend =
+        [("side-a", "A is better"), ("side-b", "B is better"), ("neutral", "inconclusive")]
+            .map(|(class, label)| (format!("swatch {class}"), label.into()))
+            .into();
+    chart.note = "Lines are 95% intervals, which need repeats; an arrow goes on beyond the axis. \
+        Verdicts are corrected for their number, so an interval can miss 1× and still be inconclusive."
+        .into();
+    Some(chart)
+}

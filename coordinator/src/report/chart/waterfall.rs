@@ -1,0 +1,87 @@
+//! Where each node's time went in the slowest checkpoint.
+
+use stallbench_common::text::{counted, grouped};
+use stallbench_common::units::format_seconds;
+
+use super::axis::{Axis, largest};
+use super::{Chart, HALF_WIDTH, shortened};
+use crate::result::WorkloadResult;
+
+const MOST_ROWS: usize = 16;
+/// Of more nodes than rows, this many of the slowest are all shown.
+const SLOWEST: usize = 6;
+/// Classes and labels, in the order of the bar.
+const PARTS: [(&str, &str); 6] = [
+    ("late", "late start"),
+    ("open", "open"),
+    ("write", "write"),
+    ("fsync", "fsync"),
+    ("close", "close"),
+    ("harness", "harness"),
+];
+
+/// The slowest, then an even sample of the rest down to the fastest.
+fn shown_ranks(count: usize) -> Vec<usize> {
+    let sampled = |row: usize| match row.checked_sub(SLOWEST - 1) {
+        Some(step) if count > MOST_ROWS => {
+            SLOWEST - 1 + step * (count - SLOWEST) / (MOST_ROWS - SLOWEST)
+        }
+        _ => row,
+    };
+    (0..count.min(MOST_ROWS)).map(sampled).collect()
+}
+
+pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
+    let mut bars: Vec<_> =
+        workload.nodes.iter().filter_map(|n| Some((&n.name, n.slowest_checkpoint?))).collect();
+    if bars.is_empty() {
+        return None;
+    }
+    bars.sort_by(|a, b| b.1.finish.total_cmp(&a.1.finish));
+    let ranks = shown_ranks(bars.len());
+    let across = Axis::coarse_time(largest(bars.iter().map(|(_, bar)| bar.finish)));
+    let height = (ranks.len() as f64 * 14.0).max(190.0);
+    let (mut chart, plot) =
+        Chart::new("The slowest checkpoint, by node", HALF_WIDTH, height, [112.0, 62.0], across);
+    for (row, rank) in ranks.iter().enumerate() {
+        let (name, bar) = bars[*rank];
+        let [top, bottom] = plot.row(row, ranks.len());
+        let (middle, reach) = ((top + bottom) / 2.0, ((bottom - top) / 2.0 - 1.5).min(11.0));
+        let mut from = 0.0;
+        let lengths = [bar.start, bar.open, bar.write, bar.fsync, bar.close, f64::INFINITY];
+        for ((class, _), length) in PARTS.into_iter().zip(lengths) {
+            let to = (from + length).min(bar.finish);
+            chart.bar(class, [plot.x(from), plot.x(to)], [middle - reach, middle + reach]);
+            from = to;
+        }
+        let is_straggler = workload.straggler.as_ref() == Some(name);
+        let class = if is_straggler { "end alarm" } else { "end" };
+        chart.text(class, plot.left - 8.0, middle, &shortened(name, 15));
+        chart.text("small", plot.x(bar.finish) + 5.0, middle, &format_seconds(bar.finish));
+    }
+    chart.legend = PARTS.map(|(class, label)| (format!("swatch {class}"), label.into())).into();
+    chart.note =
+        "Each node's slowest writer. All wait for the top bar, then for the commit.".into();
+    if bars.len() > ranks.len() {
+        chart.note += &format!(
+            " The {SLOWEST} slowest of {}, then {} spread evenly down to the fastest.",
+            counted(bars.len() as u64, "node"),
+            grouped((MOST_ROWS - SLOWEST) as u64)
+        );
+    }
+    Some(chart)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_runs_from_the_slowest_to_the_fastest_without_repeating() {
+        for count in 1..1100 {
+            let ranks = shown_ranks(count);
+            assert!(ranks.is_sorted_by(|a, b| a < b) && ranks.last() == Some(&(count - 1)));
+            assert!(ranks.iter().take(SLOWEST).copied().eq(0..count.min(SLOWEST)));
+        }
+    }
+}

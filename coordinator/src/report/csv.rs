@@ -1,0 +1,43 @@
+//! One row for each metric of each workload, in base units.
+
+use stallbench_common::text::printable;
+
+use super::figures::{caveats, status_name, unit_symbol};
+use crate::result::RunResult;
+
+const HEAD: [&str; 13] = [
+    "plan", "run", "status", "workload", "kind", "metric", "value", "unit", "min", "max", "low",
+    "high", "caveats",
+];
+
+pub fn render(result: &RunResult) -> Result<String, csv::Error> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(HEAD)?;
+    for workload in &result.workloads {
+        let codes: Vec<_> = caveats(result, workload).into_iter().map(|(code, _)| code).collect();
+        for (name, metric) in &workload.metrics {
+            let spread =
+                metric.spread.map(|s| [s.min, s.max, s.low, s.high].map(|v| v.to_string()));
+            let start = [
+                as_text(&result.plan.name),
+                as_text(&result.run.id),
+                status_name(result.status),
+                as_text(&workload.name),
+                workload.kind.as_str().into(),
+                as_text(name),
+                metric.value.to_string(),
+                unit_symbol(metric.unit),
+            ];
+            let record = start.into_iter().chain(spread.unwrap_or_default());
+            writer.write_record(record.chain([codes.join(" ")]))?;
+        }
+    }
+    let bytes = writer.into_inner().map_err(|error| error.into_error())?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// A spreadsheet takes a cell that starts with one of these signs for a formula, quoted or not.
+fn as_text(name: &str) -> String {
+    let name = printable(name);
+    if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
+}

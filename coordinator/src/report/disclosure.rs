@@ -1,0 +1,176 @@
+//! What a reader needs to judge or repeat a run. Nodes that are alike share a row.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stallbench_common::facts::{CacheProbe, TargetFacts};
+use stallbench_common::metric::Unit;
+use stallbench_common::text::{abridge, counted};
+use stallbench_common::units::{Bytes, format_seconds};
+
+use super::table::{Cell, Table, cell};
+use crate::result::{CacheState, RunResult, WorkloadResult};
+
+const MOST_GROUPS: usize = 24;
+const CACHES: &str = "Only the clients' page cache can be seen. The storage servers' caches and all \
+    metadata caches are unseen: a working set that fits in them may have been read from their RAM.";
+
+pub struct Part {
+    pub title: &'static str,
+    pub note: &'static str,
+    pub table: Table,
+}
+
+/// The parts that have anything to tell.
+pub fn parts(result: &RunResult) -> Vec<Part> {
+    let parts = [
+        ("Caches", CACHES, caches(result)),
+        ("Nodes", "", hosts(result)),
+        ("Storage", "", storage(result)),
+        (
+            "Plan",
+            "Every value as it was used, defaults included. Sizes are in bytes.",
+            plan(result),
+        ),
+        ("Run", "", run(result)),
+    ];
+    let parts = parts.into_iter().map(|(title, note, table)| Part { title, note, table });
+    parts.filter(|part| !part.table.rows.is_empty()).collect()
+}
+
+fn caches(result: &RunResult) -> Table {
+    let row = |workload: &WorkloadResult| {
+        let planned = result.plan.workload(&workload.name);
+        let server = planned.and_then(|planned| result.plan.target_of(planned).server_cache);
+        let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
+        let state = match workload.cache.map(|cache| cache.state) {
+            Some(CacheState::Cold) => cell(format!("cold: {share} found in RAM")),
+            Some(CacheState::Cached) => cell(format!("cached: {share} found in RAM")).styled("bad"),
+            Some(CacheState::Bypassed) => cell("bypassed by direct I/O"),
+            Some(CacheState::Unknown) => cell("unknown"),
+            None if workload.simulated => cell("simulated"),
+            None => cell("no data was read"),
+        };
+        let size = |bytes: Option<u64>| cell(bytes.map_or("-".into(), |b| Bytes(b).to_string()));
+        vec![
+            cell(&workload.name),
+            state,
+            size(workload.cache.map(|cache| cache.working_set)),
+            size(workload.cache.map(|cache| cache.client_memory)),
+            cell(server.map_or("not stated".into(), |size| size.to_string())),
+        ]
+    };
+    let head = ["Workload", "Client cache", "Working set", "Clients' RAM", "Servers' cache"];
+    Table::of_text(&head, result.workloads.iter().map(row)).with_numbers(2..5)
+}
+
+/// Groups by `K`, largest group first, and puts each group's nodes before its row.
+fn grouped<'a, K: Ord, T>(
+    members: impl Iterator<Item = (K, &'a str, T)>,
+    row: impl Fn(K, Vec<T>) -> Vec<Cell>,
+) -> Vec<Vec<Cell>> {
+    let mut groups: BTreeMap<K, (Vec<&str>, Vec<T>)> = BTreeMap::new();
+    for (key, name, item) in members {
+        groups.entry(key).or_default().extend([(name, item)]);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, (names, _))| std::cmp::Reverse(names.len()));
+    let unlisted = groups.len().saturating_sub(MOST_GROUPS) as u64;
+    let rows = groups.into_iter().take(MOST_GROUPS).map(|(key, (names, items))| {
+        let nodes = cell(counted(names.len() as u64, "node")).noted(abridge(&names, 4));
+        [nodes].into_iter().chain(row(key, items)).collect::<Vec<_>>()
+    });
+    let rest = || vec![cell(counted(unlisted, "more group")).noted("see result.json")];
+    rows.chain((unlisted > 0).then(rest)).collect()
+}
+
+fn hosts(result: &RunResult) -> Table {
+    let members = result.nodes.iter().map(|node| {
+        // RAM differs by a few pages between identical machines, so it is compared as shown.
+        let (host, memory) = (&node.host, Bytes(node.host.memory).to_string());
+        let key = [host.kernel.clone(), host.arch.clone(), host.cpus.to_string(), memory];
+        (key, node.name.as_str(), node)
+    });
+    let rows = grouped(members, |key, nodes| {
+        let machines: BTreeSet<_> = nodes.iter().map(|node| &node.host.boot_id).collect();
+        let error = nodes.iter().map(|node| node.clock_error).fold(0.0, f64::max);
+        let rest = [machines.len().to_string(), format_seconds(error)];
+        key.into_iter().chain(rest).map(cell).collect()
+    });
+    let head = ["Nodes", "Kernel", "Architecture", "CPUs", "RAM", "Hosts", "Clock error"];
+    Table::of_text(&head, rows).with_numbers(3..7)
+}
+
+/// Text and small print for each column but the capacity.
+fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
+    // NFS lists each client's own address among the options.
+    let options =
+        facts.mount_options.split(',').filter(|option| !option.starts_with("clientaddr="));
+    let stripes = facts.stripes.map(|stripes| match stripes.count {
+        -1 => format!(", stripes of {} on all servers", Bytes(stripes.size)),
+        count => format!(", {count} stripes of {}", Bytes(stripes.size)),
+    });
+    let mode = match (facts.direct_requested, facts.direct_effective) {
+        (false, _) => "buffered",
+        (true, true) => "direct where asked for",
+        (true, false) => "direct asked for, not in effect",
+    };
+    let probe = match facts.cache_probe {
+        CacheProbe::Works => "the cache probe works",
+        CacheProbe::InMemory => "the files are RAM",
+        CacheProbe::Unevictable => "the cache can't be evicted",
+        CacheProbe::Blind => "the cache probe is blind",
+    };
+    let mount = format!("{} from {} on {}", facts.filesystem, facts.source, facts.mount_point);
+    [
+        [name.into(), facts.path.clone()],
+        [mount + &stripes.unwrap_or_default(), options.collect::<Vec<_>>().join(", ")],
+        [mode.into(), probe.into()],
+    ]
+}
+
+fn storage(result: &RunResult) -> Table {
+    let members = result.nodes.iter().flat_map(|node| {
+        node.targets.iter().map(|(name, facts)| {
+            ((describe(name, facts), Bytes(facts.capacity).to_string()), node.name.as_str(), facts)
+        })
+    });
+    let rows = grouped(members, |(described, capacity), all| {
+        let known = all.iter().filter(|facts| facts.capacity > 0);
+        let capacity = match known.map(|facts| facts.free).min() {
+            Some(free) => cell(capacity).noted(format!("{} free", Bytes(free))),
+            None => cell("unknown"),
+        };
+        described.into_iter().map(|[text, note]| cell(text).noted(note)).chain([capacity]).collect()
+    });
+    Table::of_text(&["Nodes", "Target", "Filesystem", "I/O", "Capacity"], rows).with_numbers(4..5)
+}
+
+fn plan(result: &RunResult) -> Table {
+    fn settings(value: serde_json::Value) -> Cell {
+        let pairs = value.as_object().into_iter().flatten().filter(|(key, _)| *key != "name");
+        let pairs: Vec<_> = pairs.map(|(key, value)| format!("{key}={value}")).collect();
+        cell(pairs.join(", ")).styled("code")
+    }
+    let value = |item: Result<_, _>| settings(item.unwrap_or_default());
+    let targets = result.plan.targets.iter().map(|(name, target)| {
+        vec![cell(name).noted("target"), value(serde_json::to_value(target))]
+    });
+    let workloads = result.plan.workloads.iter().map(|workload| {
+        vec![cell(&workload.common.name).noted("workload"), value(serde_json::to_value(workload))]
+    });
+    Table::of_text(&["Name", "Settings"], targets.chain(workloads))
+}
+
+fn run(result: &RunResult) -> Table {
+    let run = &result.run;
+    let row = vec![
+        cell(&run.id),
+        cell(&run.version),
+        cell(&run.started_at),
+        cell(format_seconds(run.duration)),
+        cell(run.repeats.to_string()),
+        cell(result.plan.seed.to_string()),
+        cell(&run.nonce),
+    ];
+    Table::of_text(&["Run", "Version", "Started", "Took", "Repeats", "Seed", "Data nonce"], [row])
+}

@@ -1,0 +1,119 @@
+//! A result's figures as every report shows them: headlines, caveats, limits and all metrics.
+
+use stallbench_common::metric::{self, Unit};
+use stallbench_common::op::Op;
+
+use super::table::{Cell, Table, cell};
+use super::text::limit_cells;
+use crate::analysis::limits::{is_unproven, writes_only_to_cache};
+use crate::result::{CacheState, Metric, RunResult, Status, WorkloadResult};
+
+const OP_SUFFIXES: [&str; 8] = ["ops", "rate", "bytes", "throughput", "p50", "p99", "p999", "max"];
+
+pub struct Headline {
+    pub label: String,
+    pub figure: Cell,
+}
+
+/// A metric's name in words.
+pub fn label(metric: &str) -> String {
+    match metric {
+        "stall_mean" => "mean stall".into(),
+        "stall_max" => "longest stall".into(),
+        "restore_mean" => "mean restore".into(),
+        "load_mean" => "mean load time".into(),
+        "utilization" => "accelerator utilization".into(),
+        _ => metric.replace("p999", "p99.9").replace('_', " "),
+    }
+}
+
+pub fn unit_symbol(unit: Unit) -> String {
+    serde_json::json!(unit).as_str().unwrap_or_default().into()
+}
+
+pub fn status_name(status: Status) -> String {
+    serde_json::json!(status).as_str().unwrap_or_default().into()
+}
+
+pub fn is_valid(result: &RunResult) -> bool {
+    matches!(result.status, Status::Passed | Status::Failed)
+}
+
+/// The value, with the repeats' range as its note.
+fn figure(metric: &Metric) -> Cell {
+    let format = |value| metric.unit.format(value);
+    let spread = metric.spread.filter(|spread| spread.min < spread.max);
+    let range = spread.map(|spread| format!("{} to {}", format(spread.min), format(spread.max)));
+    cell(format(metric.value)).noted(range.unwrap_or_default())
+}
+
+pub fn headlines(workload: &WorkloadResult) -> Vec<Headline> {
+    let headline = |name: &&str| {
+        Some(Headline { label: label(name), figure: figure(workload.metrics.get(*name)?) })
+    };
+    metric::headlines(workload.kind).iter().filter_map(headline).collect()
+}
+
+/// Why the workload's figures are not simply the storage's: codes, and the same in words.
+pub fn caveats(result: &RunResult, workload: &WorkloadResult) -> Vec<(&'static str, &'static str)> {
+    let cached = workload.cache.is_some_and(|cache| cache.state == CacheState::Cached);
+    let unsynced = result.plan.workload(&workload.name).is_some_and(writes_only_to_cache)
+        && workload.value("write_bytes").is_some();
+    let all = [
+        (workload.simulated, "simulated", "simulated: no storage was used"),
+        (!workload.complete, "incomplete", "did not finish"),
+        (cached, "cached", "read mostly from the clients' RAM"),
+        (
+            workload.cache.is_some_and(is_unproven),
+            "cache_unknown",
+            "may have read from the clients' RAM",
+        ),
+        (unsynced, "unsynced", "wrote to the clients' RAM, without fsync"),
+    ];
+    all.into_iter().filter(|row| row.0).map(|(_, code, words)| (code, words)).collect()
+}
+
+/// The caveats in words, and the straggler.
+pub fn flags(result: &RunResult, workload: &WorkloadResult) -> Vec<String> {
+    let caveats = caveats(result, workload).into_iter().map(|(_, words)| words.to_owned());
+    caveats.chain(workload.straggler.iter().map(|node| format!("straggler: {node}"))).collect()
+}
+
+pub fn limits(result: &RunResult) -> Table {
+    let rows = result.limits.iter().map(|limit| {
+        let classes = ["code", "", "", "", if limit.passed { "good" } else { "bad" }];
+        limit_cells(limit).into_iter().zip(classes).map(|(text, c)| cell(text).styled(c)).collect()
+    });
+    Table::of_text(&["Limit", "Required", "Measured", "Margin", "Verdict"], rows).with_numbers(1..4)
+}
+
+pub fn warnings(result: &RunResult) -> Table {
+    let rows = result.warnings.iter().map(|warning| {
+        let workload = cell(warning.workload.as_deref().unwrap_or("all"));
+        vec![workload, cell(&warning.message), cell(&warning.code).styled("code")]
+    });
+    Table::of_text(&["Workload", "Warning", "Code"], rows)
+}
+
+/// A row for each operation.
+pub fn operations(workload: &WorkloadResult) -> Table {
+    let row = |op: Op| {
+        let metrics = OP_SUFFIXES.map(|end| workload.metrics.get(&format!("{}_{end}", op.name())));
+        let figures = metrics.iter().map(|metric| metric.map(figure).unwrap_or_default());
+        let cells = [cell(op.name()).styled("code")].into_iter().chain(figures);
+        metrics.iter().any(Option::is_some).then(|| cells.collect())
+    };
+    let head = ["Operation", "Count", "Rate", "Bytes", "Throughput", "p50", "p99", "p99.9", "Max"];
+    Table::of_text(&head, Op::ALL.into_iter().filter_map(row)).with_numbers(1..head.len())
+}
+
+/// The metrics that `operations` leaves out.
+pub fn other_metrics(workload: &WorkloadResult) -> Vec<Headline> {
+    let is_of_op = |name: &str| {
+        name.rsplit_once('_').is_some_and(|(stem, end)| {
+            OP_SUFFIXES.contains(&end) && Op::ALL.iter().any(|op| op.name() == stem)
+        })
+    };
+    let others = workload.metrics.iter().filter(|(name, _)| !is_of_op(name));
+    others.map(|(name, metric)| Headline { label: name.clone(), figure: figure(metric) }).collect()
+}

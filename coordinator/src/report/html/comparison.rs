@@ -1,0 +1,135 @@
+//! Two runs on one page: what differs between them first, then their figures.
+
+use askama::Template;
+use stallbench_common::metric::Better;
+
+use crate::analysis::compare::{ComparedMetric, Comparison, Verdict};
+use crate::report::chart::ratios::{self, Ratio};
+use crate::report::chart::{self, Chart};
+use crate::report::disclosure::{self, Part};
+use crate::report::table::{Cell, Table, cell};
+use crate::report::{comparison_text, figures, text};
+use crate::result::RunResult;
+
+#[derive(Template)]
+#[template(path = "comparison.html")]
+struct Page<'a> {
+    comparison: &'a Comparison,
+    verdict: String,
+    tone: &'static str,
+    runs: [Run<'a>; 2],
+    differences: Table,
+    ratios: Option<Chart>,
+    headlines: Table,
+    sections: Vec<Section<'a>>,
+}
+
+struct Run<'a> {
+    letter: &'static str,
+    result: &'a RunResult,
+    setting: String,
+    verdict: String,
+    /// Its problems, and the flags of its workloads.
+    flags: Vec<String>,
+    warnings: Table,
+    disclosure: Vec<Part>,
+}
+
+struct Section<'a> {
+    name: &'a str,
+    description: String,
+    charts: Vec<Chart>,
+    metrics: Table,
+}
+
+pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> String {
+    let differences = comparison.differences.iter().map(|difference| {
+        let aspect = difference.aspect.as_str();
+        vec![cell(difference.label()).noted(aspect), cell(&difference.a), cell(&difference.b)]
+    });
+    let page = Page {
+        comparison,
+        verdict: capitalize_sides(&comparison_text::verdict(comparison)),
+        tone: if comparison.blockers.is_empty() { "plain" } else { "invalid" },
+        runs: [run("A", a), run("B", b)],
+        differences: Table::of_text(&["Difference", "A", "B"], differences),
+        ratios: ratios::draw(&comparison.headlines().filter_map(ratio).collect::<Vec<_>>()),
+        headlines: table(comparison.headlines(), &["Verdict"]),
+        sections: sections(comparison, a, b),
+    };
+    page.to_string()
+}
+
+/// For verdicts, in which "a" is never the article.
+fn capitalize_sides(verdict: &str) -> String {
+    let word =
+        |word: &str| if word == "a" || word == "b" { word.to_uppercase() } else { word.into() };
+    verdict.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+fn run<'a>(letter: &'static str, result: &'a RunResult) -> Run<'a> {
+    let flags = result.workloads.iter().flat_map(|workload| {
+        figures::flags(result, workload)
+            .into_iter()
+            .map(|flag| format!("{}: {flag}", workload.name))
+    });
+    Run {
+        letter,
+        result,
+        setting: text::setting(result),
+        verdict: text::verdict(result),
+        flags: text::problems(&result.problems).into_iter().chain(flags).collect(),
+        warnings: figures::warnings(result),
+        disclosure: disclosure::parts(result),
+    }
+}
+
+fn sections<'a>(comparison: &Comparison, a: &'a RunResult, b: &RunResult) -> Vec<Section<'a>> {
+    let pairs = a.workloads.iter().filter_map(|of_a| {
+        Some((of_a, b.workload(&of_a.name).filter(|of_b| of_b.kind == of_a.kind)?))
+    });
+    let sections = pairs.map(|(of_a, of_b)| Section {
+        name: &of_a.name,
+        description: match (text::description(a, of_a), text::description(b, of_b)) {
+            (first, second) if first == second => first,
+            (first, second) => format!("A: {first}; B: {second}"),
+        },
+        charts: chart::overlaid(of_a, of_b),
+        metrics: table(comparison.metrics.iter().filter(|row| row.workload == of_a.name), &[]),
+    });
+    sections.collect()
+}
+
+fn colour(metric: &ComparedMetric) -> &'static str {
+    match metric.verdict {
+        Some(Verdict::A) => "side-a",
+        Some(Verdict::B) => "side-b",
+        _ => "neutral",
+    }
+}
+
+fn ratio(metric: &ComparedMetric) -> Option<Ratio> {
+    let [name, _, _, value, _, verdict] = comparison_text::cells(metric);
+    let direction = if metric.better() == Better::Higher { "higher" } else { "lower" };
+    Some(Ratio {
+        name,
+        value: metric.ratio?,
+        interval: metric.low.zip(metric.high),
+        class: colour(metric),
+        remark: format!("{value}× {}", capitalize_sides(&verdict)),
+        hint: format!("{direction} wins"),
+    })
+}
+
+/// `last` names the column of verdicts, if there is to be one.
+fn table<'a>(metrics: impl Iterator<Item = &'a ComparedMetric>, last: &[&'static str]) -> Table {
+    let head = [&["Metric", "A", "B", "B / A", "95% interval"], last].concat();
+    let row = |metric: &ComparedMetric| -> Vec<Cell> {
+        let [name, a, b, ratio, interval, verdict] = comparison_text::cells(metric);
+        let verdict = cell(capitalize_sides(&verdict)).styled(colour(metric));
+        let figures = [a, b, ratio, interval].map(cell);
+        let cells = [cell(name).styled("code")].into_iter().chain(figures).chain([verdict]);
+        cells.take(head.len()).collect()
+    };
+    Table::of_text(&head, metrics.map(row)).with_numbers(1..5)
+}

@@ -1,0 +1,55 @@
+//! JUnit XML: a test for the run's validity, and one for each limit.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
+use stallbench_common::text::printable;
+
+use super::{figures, text};
+use crate::result::{LimitVerdict, RunResult};
+
+pub fn render(result: &RunResult) -> Result<String, SerializeError> {
+    let plan = printable(&result.plan.name);
+    let took = Duration::try_from_secs_f64(result.run.duration).unwrap_or_default();
+    let mut suite = TestSuite::new(&plan);
+    for mut case in [validity(result)].into_iter().chain(result.limits.iter().map(limit)) {
+        case.set_classname(format!("stallbench.{plan}"));
+        suite.add_test_case(case);
+    }
+    suite.set_time(took).set_system_out(text::render(result));
+    let mut report = Report::new("stallbench");
+    report.set_time(took).add_test_suite(suite);
+    // XML has no way to write these two.
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+}
+
+/// Without it, a broken run that has no limits would look like a success.
+fn validity(result: &RunResult) -> TestCase {
+    let status = match figures::is_valid(result) {
+        true => TestCaseStatus::success(),
+        false => {
+            let problems: Vec<_> =
+                text::problems(&result.problems).iter().map(|p| printable(p)).collect();
+            let mut status = failure(&figures::status_name(result.status), &text::verdict(result));
+            status.set_description(problems.join("\n"));
+            status
+        }
+    };
+    TestCase::new("the run is valid", status)
+}
+
+fn limit(limit: &LimitVerdict) -> TestCase {
+    let [name, required, measured, margin, verdict] =
+        text::limit_cells(limit).map(|c| printable(&c));
+    let message = format!("required {required}, measured {measured}, margin {margin}: {verdict}");
+    let status = if limit.passed { TestCaseStatus::success() } else { failure("limit", &message) };
+    let mut case = TestCase::new(name, status);
+    case.set_system_out(message);
+    case
+}
+
+fn failure(kind: &str, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    status.set_type(kind).set_message(message);
+    status
+}

@@ -1,0 +1,124 @@
+//! Gauges in Prometheus's text format, for a textfile collector or a Pushgateway.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+use stallbench_common::metric::{self, Unit};
+
+use super::figures::{caveats, is_valid};
+use crate::result::{RunResult, Status};
+
+type Labels = Vec<(&'static str, String)>;
+
+/// By name, so that the output is the same each time.
+#[derive(Debug)]
+struct Gauges {
+    plan: String,
+    families: BTreeMap<String, Family>,
+}
+
+#[derive(Debug, Default)]
+struct Family {
+    help: String,
+    samples: Vec<(Labels, f64)>,
+}
+
+pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
+    let mut gauges = Gauges { plan: result.plan.name.clone(), families: BTreeMap::new() };
+    let started = humantime::parse_rfc3339(&result.run.started_at).ok();
+    if let Some(since) = started.and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok()) {
+        gauges.add(
+            "run_start_timestamp_seconds",
+            "When the run started.",
+            &[],
+            since.as_secs_f64(),
+        );
+    }
+    for (name, help, value) in [
+        ("run_valid", "1 if the figures can be trusted.", is_valid(result).into()),
+        (
+            "run_passed",
+            "1 if the run is valid and missed no limit.",
+            (result.status == Status::Passed).into(),
+        ),
+        ("run_duration_seconds", "How long the run took.", result.run.duration),
+        ("run_nodes", "How many nodes took part.", result.nodes.len() as f64),
+        ("run_warnings", "How many warnings the run gave.", result.warnings.len() as f64),
+    ] {
+        gauges.add(name, help, &[], value);
+    }
+    for limit in &result.limits {
+        let labels = [("limit", limit.name.as_str())];
+        gauges.add("limit_passed", "1 if the limit was met.", &labels, limit.passed.into());
+        if let Some(margin) = limit.margin {
+            gauges.add(
+                "limit_margin_ratio",
+                "How far inside the limit, as a share of it.",
+                &labels,
+                margin,
+            );
+        }
+    }
+    for workload in &result.workloads {
+        let labels = [("workload", workload.name.as_str()), ("kind", workload.kind.as_str())];
+        for (code, _) in caveats(result, workload) {
+            let labels = [labels[0], labels[1], ("caveat", code)];
+            gauges.add(
+                "workload_caveat",
+                "Why the figures are not simply the storage's.",
+                &labels,
+                1.0,
+            );
+        }
+        // A name that isn't ours might not be a valid one here.
+        let known = workload.metrics.iter().filter(|(name, _)| metric::definition(name).is_some());
+        for (name, metric) in known {
+            let help = format!("The workload's {name}.");
+            gauges.add(&format!("{name}{}", suffix(metric.unit)), &help, &labels, metric.value);
+        }
+    }
+    let (mut registry, mut output) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(gauges));
+    text::encode(&mut output, &registry)?;
+    Ok(output)
+}
+
+fn suffix(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Seconds => "_seconds",
+        Unit::BytesPerSecond => "_bytes_per_second",
+        Unit::PerSecond => "_per_second",
+        Unit::Ratio => "_ratio",
+        // The names of sizes end in `_bytes` already.
+        Unit::Bytes | Unit::Count => "",
+    }
+}
+
+impl Gauges {
+    fn add(&mut self, name: &str, help: &str, labels: &[(&'static str, &str)], value: f64) {
+        // The library writes label values as they are.
+        let escape =
+            |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let plan = [("plan", self.plan.as_str())];
+        let labels = plan.iter().chain(labels).map(|(key, text)| (*key, escape(text))).collect();
+        let family = self.families.entry(format!("stallbench_{name}")).or_default();
+        family.help = help.into();
+        family.samples.push((labels, value));
+    }
+}
+
+impl Collector for Gauges {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        for (name, Family { help, samples }) in &self.families {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (labels, value) in samples {
+                family.encode_family(labels)?.encode_gauge(value)?;
+            }
+        }
+        Ok(())
+    }
+}

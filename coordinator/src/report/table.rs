@@ -1,0 +1,45 @@
+//! Tables of plain text, which the HTML and Markdown reports each escape in their own way.
+
+use askama::Template;
+use stallbench_common::text::printable;
+
+#[derive(Template)]
+#[template(path = "table.html")]
+pub struct Table {
+    pub head: Vec<&'static str>,
+    /// The columns that hold numbers.
+    pub numeric: std::ops::Range<usize>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+#[derive(Default)]
+pub struct Cell {
+    pub text: String,
+    /// Small print.
+    pub note: String,
+    pub class: &'static str,
+}
+
+impl Cell {
+    pub fn noted(self, note: impl AsRef<str>) -> Self {
+        Self { note: printable(note.as_ref()), ..self }
+    }
+
+    pub fn styled(self, class: &'static str) -> Self {
+        Self { class, ..self }
+    }
+}
+
+pub fn cell(text: impl AsRef<str>) -> Cell {
+    Cell { text: printable(text.as_ref()), ..Cell::default() }
+}
+
+impl Table {
+    pub fn of_text(head: &[&'static str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        Self { head: head.into(), numeric: 0..0, rows: rows.into_iter().collect() }
+    }
+
+    pub fn with_numbers(self, numeric: std::ops::Range<usize>) -> Self {
+        Self { numeric, ..self }
+    }
+}
