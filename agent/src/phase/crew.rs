@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use stallbench_common::clock::{duration, monotonic};
 use stallbench_common::node_report::NodeReport;
+use stallbench_common::plan::Pinning;
 use stallbench_proto as proto;
 use stallbench_proto::agent_message::Body as Up;
 
 use super::worker::Shift;
-use super::{IoRules, Phase, Worker};
+use super::{IoRules, Phase, Worker, pinning};
 use crate::failure::{Failure, Outcome};
 use crate::storage::Storage;
 
@@ -33,6 +34,9 @@ pub struct Crew<'a> {
     pub phase: &'a Phase,
     pub storage: &'a dyn Storage,
     pub rules: IoRules,
+    pub pin: Pinning,
+    /// The node's position, which keeps agents on one host off each other's CPUs.
+    pub position: u64,
 }
 
 /// Holds workers until all are ready and the release has come.
@@ -79,12 +83,14 @@ impl Crew<'_> {
     ) -> Outcome<(NodeReport, Vec<T>)> {
         self.phase.own_gauge.rest();
         let gate = Gate { missing: AtomicUsize::new(threads as usize) };
+        let homes = pinning::homes(if self.phase.timed { self.pin } else { Pinning::None })?;
         let serve = |index: u64| {
             // The default slack of 50 µs would be added to every wake-up.
             let _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
             let mut worker = Worker::new(self, &gate);
             let attempt = AssertUnwindSafe(|| {
-                work(&mut worker, index).and_then(|out| Ok((worker.end()?, out)))
+                pinning::settle(&homes, self.position * threads + index)?;
+                work(&mut worker, index).and_then(|output| Ok((worker.end()?, output)))
             });
             let outcome = catch_unwind(attempt).unwrap_or_else(|_| Err(panicked()));
             outcome.map_err(|failure| self.phase.fail(failure)).ok()

@@ -117,8 +117,13 @@ fn write_and_read(fault: Fault) -> Result<(NodeReport, u32), String> {
         Arc::new(Link::new(tokio::sync::mpsc::unbounded_channel().0)),
     );
     let common = Common { block_size: Bytes(16_384), verify: true, ..Common::default() };
-    let crew =
-        Crew { phase: &phase, storage: &storage, rules: IoRules::new(&common, Residency::Blind) };
+    let crew = Crew {
+        phase: &phase,
+        storage: &storage,
+        rules: IoRules::new(&common, Residency::Blind),
+        pin: common.pin,
+        position: 0,
+    };
     let report = crew.alone(|worker| {
         worker.reserve(SIZE)?;
         worker.path.set("shard");

@@ -4,6 +4,7 @@ mod crew;
 #[cfg(test)]
 mod faulty_tests;
 mod link;
+mod pinning;
 mod telemetry;
 mod transfer;
 mod worker;

@@ -39,12 +39,14 @@ impl Storage for Posix {
             Access::CreateNew => OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
         };
         flags.set(OFlags::DIRECT, direct);
-        Ok(File(Some(fs::openat(
-            &self.0,
-            path,
-            flags | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-            FILE_MODE,
-        )?)))
+        let open = |flags| {
+            fs::openat(&self.0, path, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, FILE_MODE)
+        };
+        Ok(File(Some(match open(flags) {
+            // MooseFS tells the loser when two nodes create one file at once, even without O_EXCL.
+            Err(Errno::EXIST) if access == Access::Write => open(flags - OFlags::CREATE),
+            opened => opened,
+        }?)))
     }
 
     fn read(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

@@ -148,7 +148,8 @@ impl Context<'_> {
 
     fn crew<'a>(&'a self, storage: &'a dyn Storage) -> Crew<'a> {
         let rules = IoRules::new(&self.task.workload.common, self.known.residency);
-        Crew { phase: self.phase, storage, rules }
+        let (pin, position) = (self.task.workload.common.pin, self.seat.position.into());
+        Crew { phase: self.phase, storage, rules, pin, position }
     }
 
     fn content(&self) -> Content {

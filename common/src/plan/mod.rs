@@ -108,6 +108,8 @@ pub struct Common {
     pub cache: CachePolicy,
     /// Compares what is read with what was written.
     pub verify: bool,
+    /// Ties each worker thread to a CPU or to a NUMA node, in turn.
+    pub pin: Pinning,
     /// The longest that the workload may take, its preparation included.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
@@ -124,6 +126,7 @@ impl Default for Common {
             direct: false,
             cache: CachePolicy::Evict,
             verify: false,
+            pin: Pinning::None,
             timeout: None,
         }
     }
@@ -154,6 +157,14 @@ impl Common {
 pub enum CachePolicy {
     Evict,
     Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pinning {
+    None,
+    Cpu,
+    Numa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -13,7 +13,7 @@ use crate::text::suggest;
 pub const MAX_PLAN_BYTES: u64 = 1 << 20;
 const MAX_WORKLOADS: usize = 1000;
 /// The keys whose values are fixed words, in which letter case and `_` or `-` don't matter.
-const WORD_KEYS: [&str; 7] = ["kind", "cache", "layout", "pattern", "ops", "order", "model"];
+const WORD_KEYS: [&str; 8] = ["kind", "cache", "pin", "layout", "pattern", "ops", "order", "model"];
 
 type Table = Map<String, Value>;
 

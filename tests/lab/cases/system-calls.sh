@@ -112,3 +112,17 @@ defer umount --lazy "$DIR/ram"
 exits 3 "$BIN" run save.toml --target ram --out rejected --set save.direct=true
 said "rejects direct I/O .*$DIR/ram.*os error 22"
 is_empty ram || fail "preflight left its files"
+
+# Workers take the CPUs in turn, or a NUMA node's all together.
+traced sched_setaffinity save.toml --local 1 --set save.ranks_per_node="$(nproc)" --set save.pin=cpu
+(($(cat trace/* | grep -oE '\[[0-9]+\]' | sort -u | wc -l) == $(nproc))) || fail "not every CPU got a worker"
+traced sched_setaffinity save.toml --local 1 --set save.pin=numa
+grep -qE 'sched_setaffinity.* = 0' trace/* || fail "no worker was pinned"
+echo "ok: workers are pinned"
+
+# Trap 14: the agent shares its one CPU with a busy loop.
+taskset -c 0 timeout 30 sh -c 'while :; do :; done' &
+defer kill $!
+exits 0 taskset -c 0 "$BIN" run shared.toml --local 1 --target disk --out starved \
+  --set io.ops=read --set io.cache=keep --set io.duration=1s
+said "the client's CPU was the limit on local-0"
