@@ -1,0 +1,100 @@
+//! The limit: loops of plain system calls that measure and record nothing.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::fs::{Advice, Mode, OFlags};
+use rustix::thread::{CpuSet, sched_setaffinity};
+use rustix::time::{ClockId, clock_gettime};
+use stallbench_agent::Content;
+use stallbench_common::permutation::mix;
+
+/// The CPU that `peers::ONE_CORE` also uses.
+pub fn on_one_core<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pinned = || {
+        let mut cpus = CpuSet::new();
+        cpus.set(0);
+        sched_setaffinity(None, &cpus)?;
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(pinned).join().expect("the loop doesn't panic"))
+}
+
+/// Page-aligned, as every contender's buffer is.
+fn aligned(memory: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    memory.resize(len + 4096, 1);
+    let skip = memory.as_ptr().align_offset(4096);
+    &mut memory[skip..][..len]
+}
+
+/// Writes a file as stallbench prepares its own, so that the page cache holds both alike.
+pub fn make_file(path: &Path, size: u64) -> Result<()> {
+    let (file, mut block) = (File::create(path)?, vec![0; size.min(4 << 20) as usize]);
+    for offset in (0..size).step_by(block.len()) {
+        Content::new(size).fill(&mut block, offset);
+        file.write_all_at(&block[..block.len().min((size - offset) as usize)], offset)?;
+    }
+    Ok(())
+}
+
+/// Reads a second.
+pub fn random_reads(path: &Path, duration: Duration) -> Result<f64> {
+    let (file, mut memory) = (File::open(path)?, Vec::new());
+    let (blocks, block) = (file.metadata()?.len() / 4096, aligned(&mut memory, 4096));
+    let (began, mut count) = (Instant::now(), 0);
+    while began.elapsed() < duration {
+        for number in count..count + 1024 {
+            file.read_exact_at(block, mix(number) % blocks * 4096)?;
+        }
+        count += 1024;
+    }
+    Ok(count as f64 / began.elapsed().as_secs_f64())
+}
+
+/// Bytes a second, from one buffer that never changes.
+pub fn writes(path: &Path, size: u64, block_size: usize) -> Result<f64> {
+    let mut memory = Vec::new();
+    let (block, began, file) =
+        (aligned(&mut memory, block_size), Instant::now(), File::create(path)?);
+    (0..size).step_by(block_size).try_for_each(|offset| file.write_all_at(block, offset))?;
+    file.sync_all()?;
+    let rate = size as f64 / began.elapsed().as_secs_f64();
+    std::fs::remove_file(path)?;
+    Ok(rate)
+}
+
+/// Opens, reads and closes each file. Returns the seconds that passed, and those on the CPU.
+pub fn read_files(folder: &Path, names: &[CString], size: u64, evict: bool) -> Result<(f64, f64)> {
+    let cpu = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+    let (folder, mut memory) = (File::open(folder)?, Vec::new());
+    let block = aligned(&mut memory, size.min(4 << 20) as usize);
+    let (began, cpu_before) = (Instant::now(), cpu());
+    for name in names {
+        let file = File::from(rustix::fs::openat(&folder, name, OFlags::RDONLY, Mode::empty())?);
+        (0..size)
+            .step_by(block.len())
+            .try_for_each(|offset| file.read_at(block, offset).map(drop))?;
+        if evict {
+            rustix::fs::fadvise(&file, 0, None, Advice::DontNeed)?;
+        }
+    }
+    Ok((began.elapsed().as_secs_f64(), (cpu() - cpu_before).as_secs_f64()))
+}
+
+/// Bytes a second that the data generator fills, and verifies.
+pub fn generator() -> Result<[f64; 2]> {
+    const PASSES: u64 = 1024;
+    let (mut memory, content) = (Vec::new(), Content::new(1));
+    let block = aligned(&mut memory, 4 << 20);
+    let began = Instant::now();
+    (0..PASSES).rev().for_each(|pass| content.fill(std::hint::black_box(&mut *block), pass << 22));
+    let filling = began.elapsed();
+    anyhow::ensure!(
+        (0..PASSES).all(|_| content.mismatch(std::hint::black_box(block), 0).is_none())
+    );
+    Ok([filling, began.elapsed() - filling].map(|time| (PASSES << 22) as f64 / time.as_secs_f64()))
+}

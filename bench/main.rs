@@ -1,0 +1,29 @@
+//! Benchmarks of stallbench itself: `cargo bench -- [speed|scale] [ROW...]`.
+//!
+//! Run them on an otherwise idle machine. Peers are used where they are on PATH.
+
+mod bare;
+mod harness;
+mod peers;
+mod scale;
+mod speed;
+mod swarm;
+
+fn main() -> anyhow::Result<()> {
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+    rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: limit, maximum: limit },
+    )?;
+    match arguments.split_first() {
+        Some((role, rest)) if role == "swarm" => swarm::serve(rest),
+        Some((suite, rows)) if suite == "speed" => harness::run_rows(speed::ROWS, rows),
+        Some((suite, rows)) if suite == "scale" => harness::run_rows(scale::ROWS, rows),
+        Some(_) => anyhow::bail!("usage: cargo bench -- [speed|scale] [ROW...]"),
+        None => {
+            harness::run_rows(speed::ROWS, &[]).and_then(|()| harness::run_rows(scale::ROWS, &[]))
+        }
+    }
+}

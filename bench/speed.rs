@@ -1,0 +1,258 @@
+//! Is the agent ever the bottleneck? Each row sets it beside its peers and a bare loop.
+
+use std::ffi::CString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use stallbench_common::permutation::Permutation;
+
+use crate::bare::{self, on_one_core};
+use crate::harness::{Bench, Row, agent_peaks, metric, output, race};
+use crate::peers::{MIB, ONE_CORE, children_cpu, figure, fio, number};
+
+pub const ROWS: &[Row] = &[
+    ("cached-reads", cached_reads),
+    ("direct-reads", direct_reads),
+    ("writes", writes),
+    ("generator", |_| {
+        race(
+            ["generate, GB/s", "verify, GB/s"],
+            &[("ours", &|| Ok(on_one_core(bare::generator)?.map(|rate| rate / 1e9)))],
+        )
+    }),
+    ("epoch", epoch),
+    ("metadata", metadata),
+    ("unet3d", unet3d),
+    ("steps", steps),
+    ("threads", threads),
+];
+
+const RANDOM_READS: &str = "kind='stream'; ops=['read']; pattern='random'; block_size='4KiB'; bytes_per_rank='256MiB'; duration='2s'";
+const FIO_RANDOM_READS: &str = "--rw=randread --bs=4k --size=256m --time_based --runtime=2";
+
+fn cached_reads(bench: &Bench) -> Result<()> {
+    let file = bench.disk().join("file");
+    bare::make_file(&file, 256 << 20)?;
+    output(&format!("sync {file:?}"))?;
+    let ours = || {
+        bench.stallbench(
+            ONE_CORE,
+            &format!("{RANDOM_READS}; cache='keep'"),
+            bench.disk(),
+            "--local 1",
+        )
+    };
+    let elbencho = || {
+        output(&format!(
+            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --lat --lathisto --infloop --timelimit 2 --nolive {file:?}"
+        ))
+    };
+    race(
+        ["thousand reads a second"],
+        &[
+            ("ours", &|| Ok([metric(&ours()?, "read_rate")? / 1e3])),
+            ("bare", &|| {
+                Ok([on_one_core(|| bare::random_reads(&file, Duration::from_secs(2)))? / 1e3])
+            }),
+            ("fio", &|| {
+                Ok([number(
+                    &fio(&format!("{FIO_RANDOM_READS} --invalidate=0 --filename={file:?}"))?["read"]
+                        ["iops"],
+                )? / 1e3])
+            }),
+            ("elbencho", &|| Ok([figure(&elbencho()?, "IOPS", 0, -1)? / 1e3])),
+        ],
+    )
+}
+
+fn direct_reads(bench: &Bench) -> Result<()> {
+    let file = bench.disk().join("file");
+    bare::make_file(&file, 256 << 20)?;
+    output(&format!("sync {file:?}"))?;
+    let ours = || {
+        let result = bench.stallbench(
+            ONE_CORE,
+            &format!("{RANDOM_READS}; direct=true; queue_depth=32"),
+            bench.disk(),
+            "--local 1",
+        )?;
+        let rate = metric(&result, "read_rate")?;
+        Ok([rate / 1e3, metric(&result, "client_cpu")? / rate * 1e6])
+    };
+    let with_fio = || {
+        let job = fio(&format!(
+            "{FIO_RANDOM_READS} --direct=1 --ioengine=io_uring --iodepth=32 --filename={file:?}"
+        ))?;
+        let rate = number(&job["read"]["iops"])?;
+        Ok([rate / 1e3, (number(&job["usr_cpu"])? + number(&job["sys_cpu"])?) / 100.0 / rate * 1e6])
+    };
+    let elbencho = || {
+        let before = children_cpu()?;
+        let text = output(&format!(
+            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --direct --iodepth 32 --lat --lathisto --infloop --timelimit 2 --nolive {file:?}"
+        ))?;
+        let rate = figure(&text, "IOPS", 0, -1)?;
+        Ok([rate / 1e3, (children_cpu()? - before) / (2.0 * rate) * 1e6])
+    };
+    race(
+        ["thousand reads a second", "CPU µs a read"],
+        &[("ours", &ours), ("fio", &with_fio), ("elbencho", &elbencho)],
+    )
+}
+
+fn writes(bench: &Bench) -> Result<()> {
+    let file = bench.tmpfs().join("file");
+    for mib in [1, 4] {
+        let keys =
+            format!("kind='stream'; ops=['write']; bytes_per_rank='1GiB'; block_size='{mib}MiB'");
+        let with_fio = || {
+            fio(&format!(
+                "--rw=write --bs={mib}m --size=1g --refill_buffers=1 --fallocate=none --unlink=1 --filename={file:?}"
+            ))
+        };
+        let ior = || output(&format!("{ONE_CORE} ior -w -e -l random -t {mib}m -b 1g -o {file:?}"));
+        race(
+            [&format!("{mib} MiB blocks, GB/s")],
+            &[
+                ("ours", &|| {
+                    Ok([metric(
+                        &bench.stallbench(ONE_CORE, &keys, bench.tmpfs(), "--local 1")?,
+                        "write_throughput",
+                    )? / 1e9])
+                }),
+                ("bare", &|| Ok([on_one_core(|| bare::writes(&file, 1 << 30, mib << 20))? / 1e9])),
+                ("fio", &|| Ok([number(&with_fio()?["write"]["bw_bytes"])? / 1e9])),
+                ("ior", &|| Ok([figure(&ior()?, "write  ", 0, 0)? * MIB / 1e9])),
+            ],
+        )?;
+    }
+    Ok(())
+}
+
+/// Files named as fio names its own, in a shuffled order.
+fn make_files(folder: &Path, count: u64, size: u64) -> Result<Vec<CString>> {
+    let shuffle = Permutation::new(count, 1);
+    (0..count)
+        .try_for_each(|number| bare::make_file(&folder.join(format!("f.0.{number}")), size))?;
+    output(&format!("sync -f {folder:?}"))?;
+    (0..count).map(|index| Ok(CString::new(format!("f.0.{}", shuffle.at(index)))?)).collect()
+}
+
+fn epoch(bench: &Bench) -> Result<()> {
+    const FILES: usize = 4000;
+    const EPOCHS: usize = 8;
+    let folder = bench.disk();
+    let names = vec![make_files(folder, FILES as u64, 128 << 10)?; EPOCHS].concat();
+    let keys = format!(
+        "kind='epoch'; files={FILES}; sample_size='128KiB'; readers=1; epochs={EPOCHS}; cache='keep'; keep_dataset=true"
+    );
+    let with_fio = || {
+        fio(&format!(
+            "--rw=read --bs=128k --filesize=128k --nrfiles={FILES} --openfiles=1 --file_service_type=sequential --invalidate=0 \
+         --fadvise_hint=0 --loops={EPOCHS} --directory={folder:?}"
+        ))
+    };
+    let elbencho =
+        format!("{ONE_CORE} elbencho -n 16 -N {} -s 128k -b 128k --nolive {folder:?}", FILES / 16);
+    if crate::harness::on_path("elbencho") {
+        output(&format!("{elbencho} -d -w --sync"))?;
+    }
+    race(
+        ["thousand files a second"],
+        &[
+            ("ours", &|| {
+                Ok([metric(
+                    &bench.stallbench(ONE_CORE, &keys, folder, "--local 1")?,
+                    "sample_rate",
+                )? / 1e3])
+            }),
+            ("bare", &|| {
+                Ok([names.len() as f64
+                    / on_one_core(|| bare::read_files(folder, &names, 128 << 10, false))?.0
+                    / 1e3])
+            }),
+            ("fio", &|| Ok([number(&with_fio()?["read"]["iops"])? / 1e3])),
+            ("elbencho", &|| {
+                Ok([figure(
+                    &output(&format!("{elbencho} -r --lat --lathisto -i {EPOCHS}"))?,
+                    "Files/s",
+                    EPOCHS - 1,
+                    -1,
+                )? / 1e3])
+            }),
+        ],
+    )
+}
+
+fn metadata(bench: &Bench) -> Result<()> {
+    let folder = bench.tmpfs();
+    let thousands = |rates: [Result<f64>; 3]| {
+        let [create, stat, remove] = rates;
+        Ok([create? / 1e3, stat? / 1e3, remove? / 1e3])
+    };
+    let ours = || {
+        let keys = "kind='metadata'; ranks_per_node=2; files_per_rank=100_000; ops=['create', 'stat', 'remove']; pin='cpu'";
+        let result = bench.stallbench("", keys, folder, "--local 1")?;
+        thousands(["create_rate", "stat_rate", "remove_rate"].map(|name| metric(&result, name)))
+    };
+    let mdtest = || {
+        let text = output(&format!(
+            "mpirun --oversubscribe -n 2 mdtest -F -u -C -T -r -n 100000 -d {folder:?}/md"
+        ))?;
+        thousands(
+            ["File creation", "File stat", "File removal"].map(|label| figure(&text, label, 0, 0)),
+        )
+    };
+    let elbencho = || {
+        let text = output(&format!(
+            "elbencho -t 2 -n 1 -N 100000 -s 0 -d -w --stat -F -D --cores 0,1 --lat --lathisto --nolive {folder:?}"
+        ))?;
+        thousands([0, 1, 2].map(|phase| figure(&text, "Files/s", phase, -1)))
+    };
+    race(
+        ["thousand creates a second", "stats", "removes"],
+        &[("ours", &ours), ("mdtest", &mdtest), ("elbencho", &elbencho)],
+    )
+}
+
+/// Both sides read from the disk and evict what they read.
+fn unet3d(bench: &Bench) -> Result<()> {
+    const FILES: u64 = 21;
+    const SIZE: u64 = 146_600_628;
+    let names = make_files(bench.disk(), FILES, SIZE)?;
+    bare::read_files(bench.disk(), &names, SIZE, true)?;
+    let keys = format!(
+        "kind='epoch'; files={FILES}; sample_size={SIZE}; batch=7; compute='323ms'; prefetch=4; keep_dataset=true"
+    );
+    let command = || bench.command(&keys, bench.disk(), "--local 1");
+    output(&command()?)?;
+    let ours = || {
+        let before = children_cpu()?;
+        output(&command()?)?;
+        Ok([children_cpu()? - before])
+    };
+    race(
+        ["CPU seconds, coordinator included"],
+        &[
+            ("ours", &ours),
+            ("bare", &|| Ok([bare::read_files(bench.disk(), &names, SIZE, true)?.1])),
+        ],
+    )?;
+    println!("  agent's peak MiB: {:.1}", agent_peaks(&command()?)?[0]);
+    Ok(())
+}
+
+fn steps(bench: &Bench) -> Result<()> {
+    let keys = "kind='epoch'; files=1200; sample_size='128KiB'; compute='3.5ms'; cache='keep'; keep_dataset=true";
+    let utilization =
+        || metric(&bench.stallbench("", keys, bench.disk(), "--local 2")?, "utilization");
+    race(["utilization, %"], &[("ours", &|| Ok([100.0 * utilization()?]))])
+}
+
+fn threads(bench: &Bench) -> Result<()> {
+    let keys = "kind='epoch'; ranks_per_node=8; readers=16; files=4096; sample_size='128KiB'; batch=32; compute='100ms'";
+    let [memory, threads] = agent_peaks(&bench.command(keys, bench.tmpfs(), "--local 1")?)?;
+    println!("  8 ranks of 16 readers: {threads} threads, {memory:.1} MiB");
+    Ok(())
+}
