@@ -8,23 +8,27 @@ pub const MAX_NAME_LENGTH: usize = 255;
 /// Brackets that hold a colon are an IPv6 address and stay as they are.
 pub fn expand(list: &str) -> Result<Vec<String>, String> {
     let mut hosts = Vec::new();
-    let mut bracketed = false;
-    let separates = |c: char| {
-        bracketed = (bracketed || c == '[') && c != ']';
-        !bracketed && (c == ',' || c.is_whitespace())
-    };
-    for entry in list.split(separates).filter(|entry| !entry.is_empty()) {
+    for entry in entries(list) {
         let room = MAX_NODES - hosts.len();
         hosts.extend(expand_entry(entry, room).map_err(|cause| format!("`{entry:.80}`: {cause}"))?);
     }
     Ok(hosts)
 }
 
+pub(crate) fn entries(list: &str) -> impl Iterator<Item = &str> {
+    let mut bracketed = false;
+    let separates = move |c: char| {
+        bracketed = (bracketed || c == '[') && c != ']';
+        !bracketed && (c == ',' || c.is_whitespace())
+    };
+    list.split(separates).filter(|entry| !entry.is_empty())
+}
+
 fn too_many() -> String {
     format!("the list is above the limit of {MAX_NODES} hosts")
 }
 
-fn expand_entry(entry: &str, room: usize) -> Result<Vec<String>, String> {
+pub(crate) fn expand_entry(entry: &str, room: usize) -> Result<Vec<String>, String> {
     let mut names = vec![String::new()];
     let mut rest = entry;
     while !rest.is_empty() {

@@ -5,6 +5,7 @@ pub mod dataset;
 pub mod facts;
 pub mod histogram;
 pub mod hostlist;
+pub mod hosts;
 pub mod job;
 pub mod layout;
 pub mod listing;

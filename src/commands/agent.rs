@@ -1,5 +1,6 @@
 //! `stallbench agent`
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
@@ -33,6 +34,9 @@ pub struct Args {
     /// How long to keep trying to reach the coordinator
     #[arg(long, value_name = "TIME", default_value = "5m")]
     join_timeout: Span,
+    /// For launchers: the address that this node was reached from, tried first if --join has it
+    #[arg(long, value_name = "IP", hide = true)]
+    prefer: Option<String>,
 }
 
 fn host_and_port(text: &str) -> Result<String, &'static str> {
@@ -40,6 +44,15 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.into()),
         _ => Err("write HOST:PORT, as in login1:7447 or [fd00::1]:7447"),
     }
+}
+
+/// ssh and Slurm leave `preferred` empty where they don't know it.
+fn in_order(mut join: Vec<String>, preferred: Option<&str>) -> Vec<String> {
+    if let Some(preferred) = preferred.and_then(|text| text.parse::<IpAddr>().ok()) {
+        let is_preferred = |address: SocketAddr| address.ip() == preferred.to_canonical();
+        join.sort_by_key(|address| !address.parse().is_ok_and(is_preferred));
+    }
+    join
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
@@ -52,7 +65,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         } else {
             token_source::read(args.token_file.as_deref())?
         },
-        join: args.join,
+        join: in_order(args.join, args.prefer.as_deref()),
         name: args.name.unwrap_or_else(stallbench_agent::hostname),
         stay: args.stay,
         join_timeout: args.join_timeout.0,

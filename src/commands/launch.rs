@@ -3,43 +3,138 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
+use anyhow::{Context, anyhow, bail};
 use stallbench_common::hostlist::{self, MAX_NODES};
-use stallbench_coordinator::launch::{Expected, Launcher, Listen, Local};
+use stallbench_common::hosts::{self, Host};
+use stallbench_coordinator::launch::{
+    Advertised, Expected, Launcher, Listen, Local, ReturnPath, Slurm, Ssh, allocated_nodes,
+};
 
 use crate::token_source;
 
 pub const DEFAULT_AGENTS: usize = 4;
+const DEFAULT_FANOUT: usize = 32;
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct HostArgs {
+    /// The hosts, as in 'gpu[01-16],me@login2'; `run` starts an agent on each over ssh
+    #[arg(long, value_name = "LIST")]
+    hosts: Option<String>,
+    /// Reads the hosts from a file, such as MPI's
+    #[arg(long, value_name = "FILE")]
+    hostfile: Option<PathBuf>,
+}
+
+impl HostArgs {
+    pub fn read(&self) -> anyhow::Result<Option<Vec<Host>>> {
+        match (&self.hosts, &self.hostfile) {
+            (Some(list), _) => hosts::parse_list(list).map_err(|cause| anyhow!("--hosts: {cause}")),
+            (_, Some(file)) => hosts::read_file(file)
+                .map_err(anyhow::Error::msg)
+                .with_context(|| format!("can't use the host file {file:?}")),
+            (None, None) => return Ok(None),
+        }
+        .map(Some)
+    }
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Agents")]
+#[command(group = clap::ArgGroup::new("launcher").args(["local", "hosts", "hostfile", "slurm", "agents"]))]
 pub struct LaunchArgs {
     /// Starts N agents on this machine [default: 4]
     #[arg(long, value_name = "N", value_parser = node_count, conflicts_with = "listen")]
     local: Option<usize>,
-    /// Waits at this address for agents that something else starts
-    #[arg(long, value_name = "ADDR", value_parser = listen_address, requires = "agents")]
+    #[command(flatten)]
+    hosts: HostArgs,
+    /// Starts an agent on each node of this Slurm allocation, with srun
+    #[arg(long)]
+    slurm: bool,
+    /// Listens at this address: for --agents, or on a fixed port for --hosts and --slurm
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
-    /// How many agents to wait for, or their names, so that missing ones can be named
+    /// Waits for N agents that something else starts; a list of names lets missing ones be named
     #[arg(long, value_name = "N|LIST", value_parser = expected, requires = "listen")]
     agents: Option<Expected>,
-    /// Reads the token for --listen from a file instead of STALLBENCH_TOKEN
-    #[arg(long, value_name = "FILE", requires = "listen")]
+    /// Reads the token for --agents from a file instead of STALLBENCH_TOKEN
+    #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// Where the agents of --hosts or --slurm find this machine [default: each of its addresses]
+    #[arg(long, value_name = "HOST[:PORT]")]
+    advertise: Option<Advertised>,
+    /// The binary on the nodes of --hosts or --slurm [default: this one, which ssh copies if need be]
+    #[arg(long, value_name = "PATH", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    remote_binary: Option<String>,
+    /// The ssh command with any options, as in 'ssh -p 2222 -i key' [default: ssh]
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    ssh: Option<String>,
+    /// How many ssh connections are set up at a time [default: 32]
+    #[arg(long, value_name = "N", value_parser = node_count)]
+    ssh_fanout: Option<usize>,
 }
 
 impl LaunchArgs {
     pub fn launcher(self) -> anyhow::Result<Box<dyn Launcher>> {
-        Ok(match self.listen.zip(self.agents) {
-            Some((address, expected)) => Box::new(Listen {
-                address,
-                expected,
-                token: token_source::read(self.token_file.as_deref())?,
-            }),
-            None => Box::new(Local {
-                count: self.local.unwrap_or(DEFAULT_AGENTS),
-                program: std::env::current_exe()?,
-            }),
+        let hosts = self.hosts.read()?;
+        self.refuse_idle_options(hosts.is_some())?;
+        let (own_binary, remote_binary) = (std::env::current_exe()?, self.remote_binary);
+        let return_path = || ReturnPath::new(self.listen, self.advertise);
+        Ok(if let Some(hosts) = hosts {
+            let (program, options) = ssh_command(self.ssh.as_deref().unwrap_or("ssh"))?;
+            Box::new(Ssh {
+                hosts,
+                program,
+                options,
+                fanout: self.ssh_fanout.unwrap_or(DEFAULT_FANOUT),
+                own_binary,
+                remote_binary,
+                return_path: return_path(),
+            })
+        } else if self.slurm {
+            Box::new(Slurm {
+                nodes: allocated_nodes(|name| std::env::var(name).ok())
+                    .map_err(anyhow::Error::msg)?,
+                binary: remote_binary.map_or(own_binary, PathBuf::from),
+                return_path: return_path(),
+            })
+        } else if let Some((address, expected)) = self.listen.zip(self.agents) {
+            let token = token_source::read(self.token_file.as_deref())?;
+            Box::new(Listen { address, expected, token })
+        } else {
+            Box::new(Local { count: self.local.unwrap_or(DEFAULT_AGENTS), program: own_binary })
         })
+    }
+
+    /// An option that had no effect could let a local run pass for the cluster's.
+    fn refuse_idle_options(&self, ssh: bool) -> anyhow::Result<()> {
+        let waits = self.agents.is_some();
+        let over_ssh = (ssh, "--hosts or --hostfile");
+        let remote = (ssh || self.slurm, "--hosts, --hostfile or --slurm");
+        let listening = (remote.0 || waits, "--agents N, or --hosts, --hostfile or --slurm");
+        for (option, given, (applies, needed)) in [
+            ("--listen", self.listen.is_some(), listening),
+            ("--token-file", self.token_file.is_some(), (waits, "--listen and --agents")),
+            ("--advertise", self.advertise.is_some(), remote),
+            ("--remote-binary", self.remote_binary.is_some(), remote),
+            ("--ssh", self.ssh.is_some(), over_ssh),
+            ("--ssh-fanout", self.ssh_fanout.is_some(), over_ssh),
+        ] {
+            if given && !applies {
+                bail!("{option} needs {needed}");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The program and its options.
+fn ssh_command(text: &str) -> anyhow::Result<(String, Vec<String>)> {
+    match shlex::split(text).context("--ssh: a quote is never closed")?.split_first() {
+        Some((program, options)) if !program.starts_with('-') => {
+            Ok((program.clone(), options.to_vec()))
+        }
+        _ => bail!("--ssh: begin with the program, as in --ssh 'ssh -p 2222'"),
     }
 }
 

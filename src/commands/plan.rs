@@ -3,12 +3,12 @@
 use serde_json::json;
 use stallbench_common::listing::Listing;
 use stallbench_common::plan::{ClusterShape, Demand, Kind, Workload};
-use stallbench_common::text::{counted, grouped, printable};
+use stallbench_common::text::{abridge, counted, grouped, printable};
 use stallbench_common::units::Bytes;
 use stallbench_coordinator::report::text::columns;
 use stallbench_coordinator::result::to_json;
 
-use super::launch::{DEFAULT_AGENTS, node_count};
+use super::launch::{DEFAULT_AGENTS, HostArgs, node_count};
 use crate::emit;
 use crate::exit::Exit;
 use crate::plan_source::PlanArgs;
@@ -18,8 +18,10 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
     /// How many nodes will run it [default: 4]
-    #[arg(long, value_name = "N", value_parser = node_count)]
+    #[arg(long, value_name = "N", value_parser = node_count, conflicts_with = "HostArgs")]
     nodes: Option<usize>,
+    #[command(flatten)]
+    hosts: HostArgs,
     /// Each node's RAM, for plans that size themselves
     #[arg(long, value_name = "SIZE")]
     node_memory: Option<Bytes>,
@@ -29,7 +31,9 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let nodes = args.nodes.unwrap_or(DEFAULT_AGENTS);
+    let hosts: Option<Vec<_>> =
+        args.hosts.read()?.map(|hosts| hosts.into_iter().map(|host| host.name).collect());
+    let nodes = hosts.as_ref().map(Vec::len).or(args.nodes).unwrap_or(DEFAULT_AGENTS);
     let cluster =
         ClusterShape::Expected { nodes, node_memory: args.node_memory.map(|size| size.0) };
     let (plan, mut demands) = args.plan.load()?.resolve(cluster)?;
@@ -47,9 +51,12 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
                 "bytes": bytes, "files": files, "steps": steps, "space": space, "inodes": inodes,
             })
         };
-        emit(&to_json(
-            &json!({"name": plan.name, "nodes": nodes, "workloads": workloads.map(describe).collect::<Vec<_>>()}),
-        ))?;
+        let workloads: Vec<_> = workloads.map(describe).collect();
+        let mut whole = json!({"name": plan.name, "nodes": nodes, "workloads": workloads});
+        if let Some(hosts) = hosts {
+            whole["hosts"] = hosts.into();
+        }
+        emit(&to_json(&whole))?;
         return Ok(Exit::Success);
     }
     let row = |(workload, demand): (&Workload, &Demand)| {
@@ -65,8 +72,9 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     };
     let head =
         ["workload", "kind", "ranks", "bytes", "files", "steps", "space needed"].map(String::from);
+    let named = hosts.map_or(String::new(), |hosts| format!(": {}", abridge(&hosts, 8)));
     let mut lines =
-        vec![format!("{} on {}", plan.name, counted(nodes as u64, "node")), String::new()];
+        vec![format!("{} on {}{named}", plan.name, counted(nodes as u64, "node")), String::new()];
     lines.extend(columns(&std::iter::once(head).chain(workloads.map(row)).collect::<Vec<_>>()));
     lines.extend([
         String::new(),

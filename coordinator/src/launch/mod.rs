@@ -1,8 +1,13 @@
 //! The ways in which agents come to run.
 
+mod child;
 mod listen;
 mod local;
 mod processes;
+mod remedy;
+mod return_path;
+mod slurm;
+mod ssh;
 
 use std::io;
 use std::net::SocketAddr;
@@ -12,6 +17,9 @@ use stallbench_common::token::Token;
 pub use listen::Listen;
 pub use local::Local;
 pub use processes::Processes;
+pub use return_path::{Advertised, ReturnPath};
+pub use slurm::{Slurm, allocated_nodes};
+pub use ssh::Ssh;
 
 /// The agents that a run waits for.
 #[derive(Clone, Debug, PartialEq)]

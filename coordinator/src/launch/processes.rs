@@ -3,25 +3,28 @@
 //! Each gets the token on its standard input, which then stays open: an agent started with
 //! `--attached` ends when it closes, however the coordinator goes.
 
-use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use stallbench_common::text::printable;
-use stallbench_common::token::{TOKEN_VARIABLE, Token};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use stallbench_common::token::Token;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdin, Command};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::child;
 use crate::result::Problem;
 
 /// How long children get to end by themselves before they are killed.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
-const LAST_LINES: usize = 3;
+/// After one failure, how long the hosts still being reached get to show theirs.
+const SETTLING_LIMIT: Duration = Duration::from_secs(20);
+const MOMENT: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Processes(Arc<Shared>);
@@ -30,83 +33,94 @@ struct Shared {
     token: Token,
     watchers: Mutex<JoinSet<()>>,
     exits: Mutex<Vec<Problem>>,
+    /// Has a receiver for each host that is still being reached.
+    unsettled: watch::Sender<()>,
     any_exit: CancellationToken,
     closing: CancellationToken,
 }
+
+/// Held for a host until it has been reached, or has failed.
+pub(super) type Unsettled = watch::Receiver<()>;
 
 impl Processes {
     /// For each child: two pipes and a process descriptor.
     pub const DESCRIPTORS: u64 = 3;
 
     pub(crate) fn new(token: Token) -> Self {
-        let (any_exit, closing) = Default::default();
-        Self(Arc::new(Shared {
-            token,
-            watchers: Mutex::default(),
-            exits: Mutex::default(),
-            any_exit,
-            closing,
-        }))
+        let (watchers, exits, unsettled, any_exit, closing) = Default::default();
+        Self(Arc::new(Shared { token, watchers, exits, unsettled, any_exit, closing }))
     }
 
     /// `name` is the node that is blamed if the process ends early.
-    pub fn spawn(&self, name: &str, mut command: Command) -> io::Result<()> {
-        // In a group of its own, Ctrl-C reaches only the coordinator, which then cleans up in order.
-        command.process_group(0).kill_on_drop(true).env_remove(TOKEN_VARIABLE);
-        let child =
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        self.0.watchers.lock().spawn(self.clone().watch(name.into(), child));
+    pub fn spawn(&self, name: &str, command: Command) -> io::Result<()> {
+        let (child, stdin) = child::start(command, Stdio::null())?;
+        let (processes, name) = (self.clone(), name.to_owned());
+        self.supervise(async move {
+            let ending = processes.attached(stdin, child::follow(&name, child, |_| ())).await;
+            processes.note_exit(Some(&name), format!("its process {ending}"));
+        });
         Ok(())
     }
 
-    async fn watch(self, name: String, mut child: Child) {
-        let (Some(mut stdin), Some(stderr)) = (child.stdin.take(), child.stderr.take()) else {
-            return;
-        };
-        let hold_stdin = async {
+    /// Runs a task that looks after a child; `close` waits for it.
+    pub(super) fn supervise(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.watchers.lock().spawn(task);
+    }
+
+    /// Sends the token, and holds `stdin` open until the run closes or `life` is over.
+    pub(super) async fn attached<T>(
+        &self,
+        mut stdin: ChildStdin,
+        life: impl Future<Output = T>,
+    ) -> T {
+        let hold = async {
             let _ = stdin.write_all(format!("{}\n", self.0.token.reveal()).as_bytes()).await;
             self.0.closing.cancelled().await;
             drop(stdin);
             std::future::pending().await
         };
-        let follow = async {
-            let (mut lines, mut last) = (BufReader::new(stderr).split(b'\n'), VecDeque::new());
-            while let Ok(Some(line)) = lines.next_segment().await {
-                let line = printable(String::from_utf8_lossy(&line).trim_end());
-                tracing::debug!("{name}: {line}");
-                last.drain(..(last.len() + 1).saturating_sub(LAST_LINES));
-                last.push_back(line);
-            }
-            let status = child
-                .wait()
-                .await
-                .map_or_else(|error| error.to_string(), |status| status.to_string());
-            format!("its process ended ({status}): {}", Vec::from(last).join(" / "))
-        };
-        let message =
-            tokio::select! { message = follow => message, message = hold_stdin => message };
-        self.0
-            .exits
-            .lock()
-            .push(Problem { node: Some(name), message: message.trim_end_matches(": ").into() });
+        tokio::select! { outcome = life => outcome, outcome = hold => outcome }
+    }
+
+    pub(super) async fn unless_closing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.0.closing.cancelled() => None,
+            outcome = work => Some(outcome),
+        }
+    }
+
+    pub(super) fn unsettled(&self) -> Unsettled {
+        self.0.unsettled.subscribe()
+    }
+
+    pub(super) fn note_exit(&self, node: Option<&str>, message: String) {
+        self.0.exits.lock().push(Problem { node: node.map(Into::into), message });
         self.0.any_exit.cancel();
     }
 
-    /// Returns once a child has ended, with all that have by a moment later.
+    /// Returns once a child has ended, with all that have when every host has been tried, so that
+    /// one attempt names every broken host.
     pub(crate) async fn any_exit(&self) -> Vec<Problem> {
         self.0.any_exit.cancelled().await;
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        self.0.exits.lock().clone()
+        let settled = || self.0.unsettled.closed();
+        if timeout(5 * MOMENT, settled()).await.is_err() {
+            if let Some(Problem { node: Some(node), message }) = self.0.exits.lock().first() {
+                tracing::warn!("{node}: {message} (still trying the other hosts)");
+            }
+            let _ = timeout(SETTLING_LIMIT, settled()).await;
+        }
+        sleep(MOMENT).await;
+        let mut exits = self.0.exits.lock().clone();
+        exits.sort_by(|a, b| a.node.cmp(&b.node));
+        exits
     }
 
     /// A child that is stuck in the filesystem can't be waited for; it is killed and left to end.
     pub(crate) async fn close(&self) {
         self.0.closing.cancel();
         let mut watchers = std::mem::take(&mut *self.0.watchers.lock());
-        let _ = tokio::time::timeout(EXIT_GRACE, async {
-            while watchers.join_next().await.is_some() {}
-        })
-        .await;
+        let _ = timeout(EXIT_GRACE, async { while watchers.join_next().await.is_some() {} }).await;
         watchers.shutdown().await;
     }
 }

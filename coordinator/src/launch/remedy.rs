@@ -1,0 +1,35 @@
+//! What to do about a remote agent that didn't start, judged by what was said.
+
+pub const SEE_LOG: &str = "RUST_LOG=debug shows all that it said";
+const INSTALL: &str =
+    "put a stallbench that runs there on the node, and name it with --remote-binary";
+
+/// The first phrase that occurs decides.
+const REMEDIES: [(&str, &str); 14] = [
+    (
+        "can't reach the coordinator",
+        "give an address that the node can reach with --advertise, or an open port with --listen :PORT",
+    ),
+    ("refused this agent", "name a matching binary with --remote-binary, or leave that out"),
+    ("Host key verification failed", "check its key and add it to ~/.ssh/known_hosts"),
+    (
+        "Permission denied (",
+        "ssh must log in without asking: load a key with ssh-add, or set USER@",
+    ),
+    ("Could not resolve hostname", "check the name's spelling, or list its address"),
+    ("connect to host", "check that it is up and runs sshd, or take it off the list"),
+    ("banner exchange", "check that its sshd answers, or lower --ssh-fanout"),
+    ("kex_exchange_identification", "lower --ssh-fanout, since sshd limits logins under way"),
+    ("GLIBC_", INSTALL),
+    ("Exec format error", INSTALL),
+    ("No space left", INSTALL),
+    ("not found", INSTALL),
+    ("No such file", INSTALL),
+    ("Permission denied", INSTALL),
+];
+
+/// Appends the remedy that fits the message, or else `otherwise`.
+pub fn with_remedy(message: String, otherwise: &str) -> String {
+    let known = REMEDIES.iter().find(|(phrase, _)| message.contains(phrase));
+    format!("{message}; {}", known.map_or(otherwise, |(_, remedy)| remedy))
+}

@@ -1,0 +1,158 @@
+//! Agents as one step of the Slurm job that we run in, with a task on each node.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use stallbench_common::hostlist;
+use tokio::process::Command;
+
+use super::child::{self, LastWords};
+use super::remedy::{SEE_LOG, with_remedy};
+use super::{Expected, Launcher, Processes, ReturnPath};
+
+const OPTIONS: [&str; 10] = [
+    "--job-name=stallbench",
+    "--ntasks-per-node=1",
+    // All of the job's CPUs on the node, even while another step holds them.
+    "--cpu-bind=none",
+    "--overlap",
+    // When one agent or node goes, the others must live to clean up, whatever the site's defaults.
+    "--kill-on-bad-exit=0",
+    "--wait=0",
+    "--no-kill",
+    "--mpi=none",
+    "--export=ALL",
+    "--label",
+];
+
+/// The starts of the variables by which srun would take over the shape of the job's own tasks, or
+/// send the token and the agents' messages elsewhere.
+const INHERITED: [&str; 15] = [
+    "SLURM_NTASKS",
+    "SLURM_NPROCS",
+    "SLURM_CPUS_PER_",
+    "SRUN_CPUS_PER_",
+    "SLURM_TRES_PER_TASK",
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_THREADS_PER_CORE",
+    "SLURM_HINT",
+    "SLURM_CPU_BIND",
+    "SLURM_DIST",
+    "SLURM_HOSTFILE",
+    "SLURM_EXACT",
+    "SLURM_EXCLUSIVE",
+    "SLURM_STD",
+    "SLURM_UNBUFFEREDIO",
+];
+
+/// Takes the agent's command. Only the task knows its node's name, which needn't be the host's.
+/// Its last line comes after all of the agent's, which srun's own report of an exit may not.
+const TASK: &str = r#"trap : TERM; "$@" --name "$SLURMD_NODENAME" "--prefer=$SLURM_LAUNCH_NODE_IPADDR"
+    status=$?; echo "stallbench-ended $SLURMD_NODENAME $status" >&2; exit $status"#;
+const ENDED: &str = "stallbench-ended ";
+
+pub struct Slurm {
+    pub nodes: Vec<String>,
+    /// Its path on the nodes.
+    pub binary: PathBuf,
+    pub return_path: ReturnPath,
+}
+
+/// The nodes of the job that this process runs in, by its environment.
+pub fn allocated_nodes(variable: impl Fn(&str) -> Option<String>) -> Result<Vec<String>, String> {
+    let list = variable("SLURM_JOB_ID").and(variable("SLURM_JOB_NODELIST")).unwrap_or_default();
+    let nodes = hostlist::expand(&list).map_err(|cause| format!("SLURM_JOB_NODELIST: {cause}"))?;
+    let exceeds =
+        |name, most| variable(name).and_then(|text| text.parse::<u32>().ok()) > Some(most);
+    if nodes.is_empty() {
+        Err("--slurm works only inside a Slurm allocation, and SLURM_JOB_ID or SLURM_JOB_NODELIST \
+             isn't set; use `salloc -N 4 stallbench run PLAN --slurm`, or sbatch"
+            .into())
+    } else if exceeds("SLURM_PROCID", 0) {
+        Err("--slurm calls srun itself; start stallbench once, without srun before it".into())
+    } else if exceeds("SLURM_HET_SIZE", 1) {
+        Err("--slurm can't span a heterogeneous job; use --listen and --agents with an srun of \
+             your own"
+            .into())
+    } else {
+        Ok(nodes)
+    }
+}
+
+impl Launcher for Slurm {
+    fn expected(&self) -> Expected {
+        Expected::Named(self.nodes.clone())
+    }
+
+    fn listen_address(&self) -> SocketAddr {
+        self.return_path.listen
+    }
+
+    fn descriptors_per_agent(&self) -> u64 {
+        1
+    }
+
+    fn start(&self, address: SocketAddr, shared: &Processes) -> io::Result<()> {
+        let (child, stdin) =
+            child::start(self.command(address), Stdio::null()).map_err(|error| {
+                io::Error::other(format!("can't run `srun`: {error}; put Slurm's commands on PATH"))
+            })?;
+        let processes = shared.clone();
+        shared.supervise(async move {
+            let mut tasks = Tasks::default();
+            let hear = |line: &str| {
+                if let Some((node, message)) = tasks.hear(line) {
+                    processes.note_exit(Some(node), message);
+                }
+            };
+            let ending = processes.attached(stdin, child::follow("srun", child, hear)).await;
+            if !tasks.any_ended {
+                let remedy = "check that `srun hostname` works in this allocation";
+                processes.note_exit(None, format!("srun {ending}; {remedy}"));
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Slurm {
+    fn command(&self, address: SocketAddr) -> Command {
+        let mut command = Command::new("srun");
+        for (name, _) in std::env::vars_os() {
+            if INHERITED.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+                command.env_remove(name);
+            }
+        }
+        let count = self.nodes.len();
+        command.args([format!("--nodes={count}"), format!("--ntasks={count}")]).args(OPTIONS);
+        command.args(["/bin/sh", "-c", TASK, "sh"]).arg(&self.binary);
+        command.args(self.return_path.agent_arguments(address));
+        command
+    }
+}
+
+/// srun outlives a failed task, so a failure is learnt from its labelled output.
+#[derive(Default)]
+struct Tasks {
+    words: HashMap<u32, LastWords>,
+    any_ended: bool,
+}
+
+impl Tasks {
+    /// Returns a node and its problem, if the line tells of an agent's end.
+    fn hear<'a>(&mut self, line: &'a str) -> Option<(&'a str, String)> {
+        let (label, text) = line.split_once(": ")?;
+        let words = self.words.entry(label.trim().parse().ok()?).or_default();
+        let Some((node, status)) = text.strip_prefix(ENDED).and_then(|rest| rest.split_once(' '))
+        else {
+            words.add(text);
+            return None;
+        };
+        self.any_ended = true;
+        let message = format!("its agent ended (exit status: {status}){words}");
+        Some((node, with_remedy(message, SEE_LOG)))
+    }
+}

@@ -1,0 +1,212 @@
+//! Agents started over the system's ssh, with one connection a host.
+//!
+//! A short script on the host finds a binary or asks for ours, says that it is ready, and runs the
+//! agent. The token follows only then, so that nothing before the agent can read it.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use stallbench_common::VERSION;
+use stallbench_common::hosts::Host;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::processes::Unsettled;
+use super::remedy::{SEE_LOG, with_remedy};
+use super::{Expected, Launcher, Processes, ReturnPath, child};
+
+/// ssh keeps the first value that it gets for an option, so the user's --ssh wins over these.
+const OPTIONS: [&str; 5] = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15"];
+/// ssh's exit code for a failure of its own.
+const SSH_FAILED: i32 = 255;
+/// A login that hangs would keep its turn from the hosts behind it.
+const LOGIN_LIMIT: Duration = Duration::from_secs(120);
+const CHECK_LOGIN: &str = "check that `ssh HOST true` works without asking anything";
+
+// The scripts pass through the user's login shell, which may be csh or fish. So each becomes one
+// line, and has no single quote, backslash or `!`.
+const READY: &str = "stallbench-is-ready";
+const SEND: &str = "stallbench-is-missing";
+/// Takes the agent's whole command.
+const RUN_GIVEN: &str = r#"echo stallbench-is-ready; exec "$@" "--prefer=${SSH_CONNECTION%% *}""#;
+/// Takes our version line and path, and the agent's arguments.
+const FIND_OR_COPY: &str = r#"
+    version=$1; path=$2; shift 2; set -- "$@" "--prefer=${SSH_CONNECTION%% *}";
+    for found in "$path" stallbench; do
+        if [ "$("$found" --version 2>/dev/null </dev/null)" = "$version" ]; then
+            echo stallbench-is-ready; exec "$found" "$@";
+        fi;
+    done;
+    echo stallbench-is-missing;
+    folder=$(mktemp -d "${TMPDIR:-/tmp}/stallbench-agent.XXXXXXXX") || exit;
+    copy=$folder/stallbench; tidy() { rm -f "$copy"; rmdir "$folder"; };
+    trap tidy EXIT; trap exit HUP INT PIPE TERM;
+    read -r size && head -c "$size" >"$copy" && [ $(wc -c <"$copy") -eq "$size" ] || exit;
+    chmod 700 "$copy" && echo stallbench-is-ready && "$copy" "$@"
+"#;
+
+#[derive(Clone)]
+pub struct Ssh {
+    pub hosts: Vec<Host>,
+    /// ssh, or something that takes its arguments.
+    pub program: String,
+    pub options: Vec<String>,
+    /// How many connections are set up at a time, copies included.
+    pub fanout: usize,
+    pub own_binary: PathBuf,
+    /// If given, it is run as it is and nothing is copied.
+    pub remote_binary: Option<String>,
+    pub return_path: ReturnPath,
+}
+
+impl Launcher for Ssh {
+    fn expected(&self) -> Expected {
+        Expected::Named(self.hosts.iter().map(|host| host.name.clone()).collect())
+    }
+
+    fn listen_address(&self) -> SocketAddr {
+        self.return_path.listen
+    }
+
+    fn descriptors_per_agent(&self) -> u64 {
+        Processes::DESCRIPTORS + 1
+    }
+
+    fn start(&self, address: SocketAddr, processes: &Processes) -> io::Result<()> {
+        let launch = Arc::new(Launch {
+            ssh: self.clone(),
+            arguments: self.return_path.agent_arguments(address),
+            processes: processes.clone(),
+            turns: Semaphore::new(self.fanout),
+            image: OnceLock::new(),
+        });
+        for host in self.hosts.iter().cloned() {
+            let (launch, unsettled) = (launch.clone(), processes.unsettled());
+            processes.supervise(async move {
+                if let Some(message) = launch.carry(&host, unsettled).await {
+                    launch.processes.note_exit(Some(&host.name), message);
+                }
+            });
+        }
+        Ok(())
+    }
+}
+
+/// What the hosts of one run share.
+struct Launch {
+    ssh: Ssh,
+    arguments: Vec<String>,
+    processes: Processes,
+    turns: Semaphore,
+    /// Our own binary, read when a host first asks for it.
+    image: OnceLock<io::Result<Vec<u8>>>,
+}
+
+impl Launch {
+    /// Returns why the host's agent is gone, or nothing if the run closed before it started.
+    async fn carry(&self, host: &Host, unsettled: Unsettled) -> Option<String> {
+        let turn = self.processes.unless_closing(self.turns.acquire()).await?;
+        let (mut child, mut stdin) = match child::start(self.command(host), Stdio::piped()) {
+            Ok(started) => started,
+            Err(error) => {
+                return Some(format!(
+                    "can't run `{}`: {error}; install OpenSSH's client, or name one with --ssh",
+                    self.ssh.program
+                ));
+            }
+        };
+        let stdout = child.stdout.take()?;
+        let mut life = pin!(child::follow(&host.name, child, |_| ()));
+        let mut logged_in = false;
+        let greeting =
+            self.processes.unless_closing(self.greet(&mut stdin, stdout, &mut logged_in));
+        let ending = tokio::select! {
+            biased;
+            greeted = greeting => match greeted? {
+                Ok(true) => {
+                    drop((turn, unsettled));
+                    self.processes.attached(stdin, life).await
+                }
+                Ok(false) => {
+                    drop(stdin);
+                    life.await
+                }
+                Err(message) => return Some(message),
+            },
+            ending = &mut life => ending,
+        };
+        Some(match ending.code() {
+            Some(SSH_FAILED) => with_remedy(format!("ssh {ending}"), CHECK_LOGIN),
+            _ if logged_in => with_remedy(format!("its agent {ending}"), SEE_LOG),
+            _ => format!("the login {ending}; {CHECK_LOGIN}"),
+        })
+    }
+
+    fn command(&self, host: &Host) -> Command {
+        let (version, own) =
+            (format!("stallbench {VERSION}"), self.ssh.own_binary.to_string_lossy());
+        let (script, first) = match &self.ssh.remote_binary {
+            // Quoted, a `~` would stay as it is; but ssh starts in the home folder.
+            Some(path) if path.starts_with("~/") => (RUN_GIVEN, vec![path.replacen('~', ".", 1)]),
+            Some(path) => (RUN_GIVEN, vec![path.clone()]),
+            None => (FIND_OR_COPY, vec![version, own.into()]),
+        };
+        let script = script.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = first.iter().chain(&self.arguments).map(String::as_str);
+        let words = [&script, "sh"].into_iter().chain(words);
+        let words: Vec<_> = words.chain(["--name", &host.name]).map(quoted).collect();
+
+        let mut command = Command::new(&self.ssh.program);
+        command.args(&self.ssh.options).args(OPTIONS).args(["--", &host.destination()]);
+        command.arg(format!("exec sh -c {}", words.join(" ")));
+        command
+    }
+
+    /// Answers the script, and tells whether it got as far as the agent.
+    async fn greet(
+        &self,
+        stdin: &mut ChildStdin,
+        stdout: ChildStdout,
+        logged_in: &mut bool,
+    ) -> Result<bool, String> {
+        let mut stdout = BufReader::new(stdout);
+        let mut word = timeout(LOGIN_LIMIT, next_word(&mut stdout)).await.map_err(|_| {
+            format!("the login hung for {LOGIN_LIMIT:?}, as on a stuck home folder; {CHECK_LOGIN}")
+        })?;
+        *logged_in = word.is_some();
+        if word == Some(SEND) {
+            // This link still leads to the running binary after an upgrade has replaced it.
+            let image = self.image.get_or_init(|| std::fs::read("/proc/self/exe"));
+            let image = image.as_ref().map_err(|error| {
+                format!("can't read this binary to copy it: {error}; install {VERSION} on the host")
+            })?;
+            // If the host hangs up, its own message says why.
+            let _ = stdin.write_all(format!("{}\n", image.len()).as_bytes()).await;
+            let _ = stdin.write_all(image).await;
+            word = next_word(&mut stdout).await;
+        }
+        Ok(word == Some(READY))
+    }
+}
+
+/// Login scripts may print anything before the script does, even without ending their line.
+async fn next_word(stdout: &mut BufReader<ChildStdout>) -> Option<&'static str> {
+    let mut lines = stdout.split(b'\n');
+    loop {
+        let line = lines.next_segment().await.ok()??;
+        if let Some(word) = [READY, SEND].into_iter().find(|word| line.ends_with(word.as_bytes())) {
+            return Some(word);
+        }
+    }
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
