@@ -23,7 +23,9 @@ use super::remedy::{SEE_LOG, with_remedy};
 use super::{Expected, Launcher, Processes, ReturnPath, child};
 
 /// ssh keeps the first value that it gets for an option, so the user's --ssh wins over these.
-const OPTIONS: [&str; 5] = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15"];
+/// The connection is idle all through the run, and the agent ends if a firewall drops it.
+const OPTIONS: [&str; 7] =
+    ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=60"];
 /// ssh's exit code for a failure of its own.
 const SSH_FAILED: i32 = 255;
 /// A login that hangs would keep its turn from the hosts behind it.

@@ -3,6 +3,9 @@
 
 start_network
 add_dead_interface
+# Before the sshds, which don't see later mounts.
+make_tmpfs full size=64k
+make_tmpfs noexec noexec
 start_sshd
 write_launch_plans
 ln "$BIN" head/stallbench
@@ -36,12 +39,13 @@ exits 3 on 0 "${RUN[@]}" brief.toml --out absent --hosts n2,n3 --remote-binary "
 expect absent/result.json "a given path is never copied" \
   '.problems | length == 1 and .[0].node == "n3" and (.[0].message | test("not found.*--remote-binary"))'
 
-for options in size=64k noexec; do
-  make_tmpfs "$options" "$options"
-  exits 3 on 0 "$DIR/head/stallbench" run brief.toml --target shared --out "out-$options" --hosts n3 \
-    --ssh "sh -c 'for last; do :; done; exec ssh -F $SSH_CONFIG n3 \"export TMPDIR=$DIR/$options; \$last\"' ssh"
+for folder in full noexec; do
+  # shellcheck disable=SC2016
+  echo 'for last; do :; done; exec ssh -F "$1" n3 "export TMPDIR=$2; $last"' >ssh-with-tmpdir
+  exits 3 on 0 head/stallbench run brief.toml --target shared --out "$folder.out" --hosts n3 \
+    --ssh "sh ssh-with-tmpdir $SSH_CONFIG $DIR/$folder"
   said 'n3: .*(No space left|Permission denied).*--remote-binary'
-  is_empty "$options" || fail "a failed copy is left"
+  is_empty "$folder" || fail "a failed copy is left"
 done
 
 spawn 0 stopped "${RUN[@]}" long.toml --out stopped --hosts n2,n3
