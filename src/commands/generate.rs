@@ -1,10 +1,67 @@
 //! `stallbench generate`
 
+use std::io::{self, Write};
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
 use crate::exit::Exit;
+use crate::{Cli, emit};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    file: File,
+}
 
-pub fn execute(_: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+enum File {
+    /// Prints the script that completes commands and options in a shell
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
+    /// Prints the man page, which covers every command
+    Man,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let mut text = Vec::new();
+    match args.file {
+        File::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "stallbench", &mut text)
+        }
+        File::Man => write_man_page(&mut text)?,
+    }
+    emit(&String::from_utf8(text)?)?;
+    Ok(Exit::Success)
+}
+
+/// One page, so that it can be read from a pipe where nothing is installed.
+fn write_man_page(page: &mut Vec<u8>) -> io::Result<()> {
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    let man = Man::new(program.clone());
+    // The library's own title line drops the empty date, which shifts the version into its place.
+    writeln!(page, r#".TH STALLBENCH 1 "" "stallbench {}""#, stallbench_common::VERSION)?;
+    man.render_name_section(page)?;
+    man.render_synopsis_section(page)?;
+    man.render_options_section(page)?;
+    program.get_subcommands().try_for_each(|command| write_section(command, page))?;
+    writeln!(page, ".SH NOTES\n{}", crate::exit::HELP)
+}
+
+/// What would be the command's own page, one level of headings down.
+fn write_section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    if command.has_subcommands() {
+        return command.get_subcommands().try_for_each(|inner| write_section(inner, page));
+    }
+    let (man, mut own_page) = (Man::new(command.clone()), Vec::new());
+    man.render_description_section(&mut own_page)?;
+    man.render_synopsis_section(&mut own_page)?;
+    man.render_options_section(&mut own_page)?;
+    let heading = command.get_bin_name().unwrap_or(command.get_name()).to_uppercase();
+    let body = String::from_utf8_lossy(&own_page).replace(".SH DESCRIPTION\n", "");
+    write!(page, ".SH \"{heading}\"\n{}", body.replace("\n.SH ", "\n.SS "))
 }

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Builds a Debian package around the static binary, and prints its path. It needs no root.
+set -euo pipefail
+# shellcheck source=deploy/common.sh
+source "$(dirname "$0")/common.sh"
+
+# generated PLACE ARGUMENTS-OF-GENERATE...
+generated() {
+  mkdir -p "$STAGE/usr/share/${1%/*}"
+  "$STAGE/usr/bin/stallbench" generate "${@:2}" >"$STAGE/usr/share/$1"
+}
+
+(($# == 1 || $# == 2)) || refuse "usage: $0 STATIC-BINARY [FOLDER]"
+stage "$1" usr/bin/stallbench
+# To dpkg, `~` marks a version before the release.
+version=${VERSION/-/'~'}
+architecture=$(dpkg --print-architecture)
+package=${2:-$DEPLOY/../dist}/stallbench_${version}_$architecture.deb
+[[ ! -e $package ]] || refuse "$package already exists; remove it, or name another folder"
+
+stage_licences
+generated bash-completion/completions/stallbench completions bash
+generated zsh/vendor-completions/_stallbench completions zsh
+generated fish/vendor_completions.d/stallbench.fish completions fish
+generated man/man1/stallbench.1 man
+gzip -9n "$STAGE/usr/share/man/man1/stallbench.1"
+install -D -m 644 -t "$STAGE/usr/lib/systemd/system" "$DEPLOY/systemd/stallbench-agent@.service"
+install -D -m 644 -t "$STAGE/etc/stallbench" "$DEPLOY/systemd/agent.env"
+size=$(du -sk --apparent-size "$STAGE" | cut -f 1)
+
+install -D -t "$STAGE/DEBIAN" "$DEPLOY"/deb/{postinst,prerm}
+echo /etc/stallbench/agent.env >"$STAGE/DEBIAN/conffiles"
+cat >"$STAGE/DEBIAN/control" <<END
+Package: stallbench
+Version: $version
+Architecture: $architecture
+Maintainer: ${DEBFULLNAME:-The stallbench project}${DEBEMAIL:+ <$DEBEMAIL>}
+Installed-Size: $size
+Section: utils
+Priority: optional
+Description: distributed storage benchmark for AI clusters
+ Runs checkpoint, training and metadata workloads on many nodes at once, and
+ measures how long the GPUs would wait for the storage.
+END
+
+mkdir -p -- "$(dirname -- "$package")"
+package=$(realpath -- "$package")
+# xz, since Debian before 12 can't read the zstd that Ubuntu's dpkg would choose.
+dpkg-deb --root-owner-group -Zxz -z1 --build "$STAGE" "$package" >&2
+echo "$package"

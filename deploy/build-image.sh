@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Builds a container image that holds only the static binary, and prints its name.
+# BUILDER is buildah unless set; podman and docker take the same options.
+set -euo pipefail
+# shellcheck source=deploy/common.sh
+source "$(dirname "$0")/common.sh"
+
+(($# == 1 || $# == 2)) || refuse "usage: $0 STATIC-BINARY [NAME:TAG]"
+stage "$1" stallbench
+stage_licences
+image=${2:-stallbench:$VERSION}
+"${BUILDER:-buildah}" build --file "$DEPLOY/Containerfile" --tag "$image" \
+  --label "org.opencontainers.image.version=$VERSION" "$STAGE" >&2
+echo "$image"
