@@ -25,8 +25,8 @@ trap 'rm -f "$archive"; "${kubectl[@]}" scale "$reader" --replicas 0 >&2' EXIT
 name=${reader#*/}
 # shellcheck disable=SC2016
 "${kubectl[@]}" exec "$reader" -- \
-  sh -c 'cd /results && tar -czf - "$0"-[0-9]*-coordinator-*' "${name%-results}" >"$archive" ||
+  sh -c 'cd /results && tar -cf - "$0"-[0-9]*-coordinator-*' "${name%-results}" >"$archive" ||
   refuse "nothing was copied; if no run has saved a result yet, its coordinator's log says why"
 mkdir -p -- "$folder"
-tar --extract --gzip --no-same-owner --file "$archive" --directory "$folder"
+tar --extract --no-same-owner --file "$archive" --directory "$folder"
 printf '%s\n' "$folder"/*

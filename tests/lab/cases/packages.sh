@@ -2,6 +2,7 @@
 # The static binary, the image and the Debian package each run a plan, and none of them as root.
 
 need_packages man-db zsh fish
+start_network
 build_image
 small_plan >plan.toml
 install -d -o nobody work work/data
@@ -20,7 +21,7 @@ expect image.json "the image starts the binary" '.OCIv1.config.Entrypoint == ["/
 install -d -o 65532 volume
 cp plan.toml volume
 exits 0 buildah run --isolation chroot --network host --volume "$DIR/volume:/work" "$container" -- \
-  /stallbench run /work/plan.toml --local 2 --target /work --out /work/out
+  /stallbench run /work/plan.toml --local 2 --target /work --out /work/out --join-timeout 1m
 expect_small_plan volume/out/result.json 2 "the image runs a plan"
 [[ $(stat -c %u volume/out/result.json) == 65532 ]] || fail "the image's user is not 65532"
 

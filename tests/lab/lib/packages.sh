@@ -9,13 +9,13 @@ need_static_binary() {
   install -m 755 "$built" "$STATIC"
 }
 
-# Builds $IMAGE. From here on `buildah` keeps everything in $DIR and has no route out.
+# Builds $IMAGE. From here on `buildah` keeps everything in $DIR, and runs on the network's hub.
 build_image() {
   need_packages buildah
   need_static_binary
   mkdir -p "$DIR/bin"
-  printf '#!/usr/bin/env bash\nexec %s "$@"\n' "$(printf '%q ' unshare --net "$(command -v buildah)" \
-    --root "$DIR/images" --runroot "$DIR/containers" --storage-driver vfs)" >"$DIR/bin/buildah"
+  printf '#!/usr/bin/env bash\nexec %s "$@"\n' "$(printf '%q ' nsenter "--net=/run/netns/${NAMESPACE}0" \
+    "$(command -v buildah)" --root "$DIR/images" --runroot "$DIR/containers" --storage-driver vfs)" >"$DIR/bin/buildah"
   chmod +x "$DIR/bin/buildah"
   PATH=$DIR/bin:$PATH
   # shellcheck disable=SC2034
