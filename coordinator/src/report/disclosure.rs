@@ -102,9 +102,8 @@ fn hosts(result: &RunResult) -> Table {
 
 /// Text and small print for each column but the capacity.
 fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
-    // NFS lists each client's own address among the options.
-    let options =
-        facts.mount_options.split(',').filter(|option| !option.starts_with("clientaddr="));
+    // NFS lists the addresses of the client, and of whichever server it got, among the options.
+    let options = facts.mount_options.split(',').filter(|option| !option.contains("addr="));
     let stripes = facts.stripes.map(|stripes| match stripes.count {
         -1 => format!(", stripes of {} on all servers", Bytes(stripes.size)),
         count => format!(", {count} stripes of {}", Bytes(stripes.size)),
