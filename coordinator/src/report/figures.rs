@@ -35,16 +35,20 @@ pub fn status_name(status: Status) -> String {
     serde_json::json!(status).as_str().unwrap_or_default().into()
 }
 
-pub fn is_valid(result: &RunResult) -> bool {
-    matches!(result.status, Status::Passed | Status::Failed)
-}
-
 /// The value, with the repeats' range as its note.
 fn figure(metric: &Metric) -> Cell {
-    let format = |value| metric.unit.format(value);
     let spread = metric.spread.filter(|spread| spread.min < spread.max);
-    let range = spread.map(|spread| format!("{} to {}", format(spread.min), format(spread.max)));
-    cell(format(metric.value)).noted(range.unwrap_or_default())
+    let range = spread.map(|spread| range(metric.unit, spread.min, spread.max));
+    cell(metric.unit.format(metric.value)).noted(range.unwrap_or_default())
+}
+
+/// "26.2 to 50.5 ms", but "900 µs to 1.20 ms".
+fn range(unit: Unit, min: f64, max: f64) -> String {
+    let (min, max) = (unit.format(min), unit.format(max));
+    match (min.split_once(' '), max.split_once(' ')) {
+        (Some((number, a)), Some((_, b))) if a == b => format!("{number} to {max}"),
+        _ => format!("{min} to {max}"),
+    }
 }
 
 pub fn headlines(workload: &WorkloadResult) -> Vec<Headline> {

@@ -25,7 +25,7 @@ pub fn render(result: &RunResult) -> Result<String, SerializeError> {
 
 /// Without it, a broken run that has no limits would look like a success.
 fn validity(result: &RunResult) -> TestCase {
-    let status = match figures::is_valid(result) {
+    let status = match result.status.is_valid() {
         true => TestCaseStatus::success(),
         false => {
             let problems: Vec<_> =

@@ -9,7 +9,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use stallbench_common::metric::{self, Unit};
 
-use super::figures::{caveats, is_valid};
+use super::figures::caveats;
 use crate::result::{RunResult, Status};
 
 type Labels = Vec<(&'static str, String)>;
@@ -39,7 +39,7 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
         );
     }
     for (name, help, value) in [
-        ("run_valid", "1 if the figures can be trusted.", is_valid(result).into()),
+        ("run_valid", "1 if the figures can be trusted.", result.status.is_valid().into()),
         (
             "run_passed",
             "1 if the run is valid and missed no limit.",

@@ -1,12 +1,12 @@
 //! Nodes by time, coloured by throughput, with each node's own figure beside its row.
 
 use stallbench_common::metric::{self, Better, Definition};
-use stallbench_common::plan::KindName;
+use stallbench_common::plan::{Kind, KindName};
 use stallbench_common::text::counted;
 
 use super::axis::{Axis, largest};
 use super::throughput::{columns, unit};
-use super::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, rectangle, shortened, which_repeat};
+use super::{Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, rectangle, shortened, which_repeat};
 use crate::report::figures::label;
 use crate::result::{NodeFigures, WorkloadResult};
 
@@ -103,7 +103,7 @@ fn rates(kind: KindName, nodes: &[&NodeFigures], interval: f64, slots: usize) ->
     rates
 }
 
-pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
+pub fn draw(Side { workload, planned, .. }: Side) -> Option<Chart> {
     let of_nodes = || workload.nodes.iter().map(|node| &node.series);
     let all = of_nodes().chain(workload.repeats.last().map(|repeat| &repeat.series));
     let span = largest(all.map(|series| series.ops.len() as f64 * series.interval));
@@ -138,8 +138,11 @@ pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
     }
     chart.legend.insert(0, ("swatch band".into(), "nothing ended".into()));
     add_margins(&mut chart, &plot, workload, &rows, pace.as_ref());
-    chart.note = match workload.kind {
-        KindName::Epoch => {
+    chart.note = match planned.map(|planned| &planned.kind) {
+        Some(Kind::Stream(stream)) if stream.one_at_a_time => {
+            "The nodes take turns. A slow one is paler."
+        }
+        Some(Kind::Epoch(epoch)) if !epoch.compute.is_zero() => {
             "Steps keep all nodes at one pace, so a slow node shows in the bars at the right."
         }
         _ => "A slow node's row is paler and goes on after the others have finished.",
@@ -148,7 +151,7 @@ pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
         + which_repeat(workload);
     if workload.nodes.len() > MOST_ROWS {
         chart.note += &format!(
-            " The {SLOWEST} slowest of {} come first. Every other row is the mean of neighbours, with the figure of their slowest.",
+            " The {SLOWEST} slowest of {} come first; each later row is a mean of neighbours, with its slowest's figure.",
             counted(workload.nodes.len() as u64, "node")
         );
     }

@@ -11,9 +11,10 @@ mod throughput;
 mod waterfall;
 
 use askama::Template;
+use stallbench_common::plan::Workload;
 use stallbench_common::text::printable;
 
-use crate::result::WorkloadResult;
+use crate::result::{RunResult, WorkloadResult};
 use axis::Axis;
 
 const FULL_WIDTH: f64 = 960.0;
@@ -53,28 +54,33 @@ struct Plot {
 struct Side<'a> {
     letter: Option<char>,
     workload: &'a WorkloadResult,
+    planned: Option<&'a Workload>,
 }
 
 /// Every chart for which the workload has data.
-pub fn of_workload(workload: &WorkloadResult) -> Vec<Chart> {
-    let sides = [Side { letter: None, workload }];
+pub fn of_workload(result: &RunResult, workload: &WorkloadResult) -> Vec<Chart> {
+    let sides = [Side::new(None, result, workload)];
     let beside = waterfall::draw(workload).or_else(|| rounds::draw(&sides));
     let latency = latency::draw(&sides, if beside.is_some() { HALF_WIDTH } else { FULL_WIDTH });
-    [throughput::draw(&sides), latency, beside, heat::draw(workload)]
+    [throughput::draw(&sides), latency, beside, heat::draw(sides[0])]
         .into_iter()
         .flatten()
         .collect()
 }
 
 /// One workload of two runs, on common axes.
-pub fn overlaid(a: &WorkloadResult, b: &WorkloadResult) -> Vec<Chart> {
-    let sides = [Side { letter: Some('a'), workload: a }, Side { letter: Some('b'), workload: b }];
+pub fn overlaid(a: (&RunResult, &WorkloadResult), b: (&RunResult, &WorkloadResult)) -> Vec<Chart> {
+    let sides = [Side::new(Some('a'), a.0, a.1), Side::new(Some('b'), b.0, b.1)];
     let beside = rounds::draw(&sides);
     let latency = latency::draw(&sides, if beside.is_some() { HALF_WIDTH } else { FULL_WIDTH });
     [throughput::draw(&sides), latency, beside].into_iter().flatten().collect()
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    fn new(letter: Option<char>, result: &'a RunResult, workload: &'a WorkloadResult) -> Self {
+        Self { letter, workload, planned: result.plan.workload(&workload.name) }
+    }
+
     /// The class and the label of the `index`th line. Alone, colour tells the lines apart; in a
     /// comparison it tells the sides apart, and dashes the lines.
     fn style(&self, index: usize, name: &str) -> (String, String) {
@@ -128,12 +134,7 @@ impl Chart {
     }
 
     fn line(&mut self, class: &str, points: impl IntoIterator<Item = (f64, f64)>) {
-        let mut points: Vec<_> =
-            points.into_iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
-        points.dedup();
-        if !points.is_empty() {
-            self.path(class, format!("M{}", points.join(" ")));
-        }
+        self.path(class, polyline(points));
     }
 
     fn bar(&mut self, class: &str, across: [f64; 2], down: [f64; 2]) {
@@ -169,6 +170,12 @@ impl Plot {
         [index, index + 1]
             .map(|edge| self.top + (self.bottom - self.top) * edge as f64 / count as f64)
     }
+}
+
+fn polyline(points: impl IntoIterator<Item = (f64, f64)>) -> String {
+    let mut points: Vec<_> = points.into_iter().map(|(x, y)| format!("{x:.1} {y:.1}")).collect();
+    points.dedup();
+    if points.is_empty() { String::new() } else { format!("M{}", points.join(" ")) }
 }
 
 fn rectangle([left, right]: [f64; 2], [top, bottom]: [f64; 2]) -> String {

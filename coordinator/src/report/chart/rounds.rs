@@ -1,6 +1,7 @@
 //! One column a round: utilization by epoch, the stall of each checkpoint, the rate of each operation.
 
 use stallbench_common::metric::Unit;
+use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
 
 use super::axis::{Axis, largest};
@@ -15,7 +16,7 @@ struct Subject {
     title: &'static str,
     note: &'static str,
     unit: Unit,
-    /// None for the rate of whichever operation the round does.
+    /// None for the rate of each operation.
     metric: Option<&'static str>,
 }
 
@@ -49,13 +50,19 @@ fn subject(workload: &WorkloadResult) -> Option<Subject> {
 
 impl Subject {
     fn columns(&self, workload: &WorkloadResult) -> Vec<(String, f64)> {
-        let column = |round: &Round| match self.metric {
-            Some(metric) => {
-                Some((round.index.saturating_add(1).to_string(), *round.metrics.get(metric)?))
-            }
-            None => {
-                Some((round.phase.clone(), *round.metrics.get(&format!("{}_rate", round.phase))?))
-            }
+        let Some(metric) = self.metric else {
+            // These are parts of other operations' phases, and have no rate of their own.
+            let is_part = |op: &Op| matches!(op, Op::Read | Op::Write | Op::Fsync | Op::Close);
+            let rate = |op: &str| Some((op.to_owned(), workload.value(&format!("{op}_rate"))?));
+            return Op::ALL
+                .into_iter()
+                .filter(|op| !is_part(op))
+                .map(Op::name)
+                .filter_map(rate)
+                .collect();
+        };
+        let column = |round: &Round| {
+            Some((round.index.saturating_add(1).to_string(), *round.metrics.get(metric)?))
         };
         workload
             .repeats
@@ -80,7 +87,8 @@ pub fn draw(sides: &[Side]) -> Option<Chart> {
         Some(_) => upright(&subject, sides, &columns, longest, &up),
         None => sideways(&subject, sides, &columns, longest),
     };
-    chart.note = format!("{}{}", subject.note, which_repeat(workload));
+    chart.note =
+        format!("{}{}", subject.note, subject.metric.map_or("", |_| which_repeat(workload)));
     let lettered = sides.iter().filter(|side| side.letter.is_some()).map(|side| side.style(0, ""));
     chart.legend = lettered.map(|(class, label)| (format!("swatch {class}"), label)).collect();
     Some(chart)
@@ -129,8 +137,7 @@ fn upright(
 }
 
 /// Names need more room than numbers, so their bars lie on their sides.
-fn sideways(subject: &Subject, sides: &[Side], all: &[Columns], longest: &Columns) -> Chart {
-    let rows = &longest[..longest.len().min(MOST_COLUMNS)];
+fn sideways(subject: &Subject, sides: &[Side], all: &[Columns], rows: &Columns) -> Chart {
     let across = Axis::linear(largest(all.iter().flatten().map(|column| column.1)), Vec::new());
     let height = ((rows.len() * sides.len()) as f64 * 14.0).max(190.0);
     let (mut chart, plot) = Chart::new(subject.title, HALF_WIDTH, height, [84.0, 76.0], across);

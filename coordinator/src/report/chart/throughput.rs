@@ -4,7 +4,7 @@ use stallbench_common::metric::Unit;
 use stallbench_common::plan::KindName;
 
 use super::axis::{Axis, largest};
-use super::{Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, which_repeat};
+use super::{Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, polyline, which_repeat};
 use crate::result::{Repeat, Series};
 
 /// With more rounds than this, their bands would be a blur.
@@ -44,44 +44,62 @@ fn flows<'a>(side: &Side<'a>) -> Vec<Flow<'a>> {
 
 pub fn draw(sides: &[Side]) -> Option<Chart> {
     let flows: Vec<_> = sides.iter().flat_map(flows).collect();
-    let (workload, interval) = (sides.first()?.workload, flows.first()?.interval);
+    let (kind, note) = (sides.first()?.workload.kind, note(sides, &flows)?);
+    let alone = sides[0].workload.repeats.last().filter(|_| sides.len() == 1);
+    let averages = alone.filter(|_| kind != KindName::Metadata).map(averages).unwrap_or_default();
     let span = largest(flows.iter().map(|flow| flow.amounts.len() as f64 * flow.interval));
     let rates =
         flows.iter().flat_map(|f| f.amounts.iter().map(|amount| *amount as f64 / f.interval));
-    let up = Axis::above(largest(rates), unit(workload.kind));
-    let (title, caveat) = match workload.kind {
-        KindName::Metadata => ("Operations over time", ""),
-        _ if workload.value("write_bytes").is_none() => ("Throughput over time", ""),
-        _ => (
-            "Throughput over time",
-            " A buffered write ends in the client's RAM, so peaks may exceed what the storage takes, and an fsync shows as a gap.",
-        ),
-    };
-    let margins = if sides.len() == 1 { TIME_MARGINS } else { [TIME_MARGINS[0], 24.0] };
+    let up = Axis::above(largest(rates.chain(averages.iter().map(|(_, rate)| *rate))), unit(kind));
+    let title =
+        if kind == KindName::Metadata { "Operations over time" } else { "Throughput over time" };
+    let margins = if alone.is_some() { TIME_MARGINS } else { [72.0, 24.0] };
     let (mut chart, plot) = Chart::new(title, FULL_WIDTH, 150.0, margins, Axis::time(span));
-    if let ([_], Some(repeat)) = (sides, workload.repeats.last()) {
+    chart.note = note;
+    if let Some(repeat) = alone {
         add_bands(&mut chart, &plot, repeat);
-        add_averages(&mut chart, &plot, &up, repeat);
     }
     chart.rule(&plot, &up);
+    for flow in flows {
+        chart.path(&format!("line area {}", flow.class), outline(&flow, &plot, &up));
+        chart.legend.push((format!("line {}", flow.class), flow.label));
+    }
+    add_averages(&mut chart, &plot, &up, &averages);
+    Some(chart)
+}
+
+/// A stepped hill for each stretch of activity, so that an idle flow hides no other.
+fn outline(flow: &Flow, plot: &Plot, up: &Axis) -> String {
+    let slots: Vec<_> = flow.amounts.iter().copied().enumerate().collect();
+    let x = |edge: usize| plot.x(edge as f64 * flow.interval);
+    let hill = |slots: &[(usize, u64)]| {
+        let steps = slots.iter().flat_map(|&(slot, amount)| {
+            [slot, slot + 1].map(|edge| (x(edge), plot.y(up, amount as f64 / flow.interval)))
+        });
+        let [start, end] =
+            [slots[0].0, slots[0].0 + slots.len()].map(|edge| [(x(edge), plot.bottom)]);
+        polyline(start.into_iter().chain(steps).chain(end))
+    };
+    slots.split(|(_, amount)| *amount == 0).filter(|slots| !slots.is_empty()).map(hill).collect()
+}
+
+fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
+    let (Side { workload, planned, .. }, interval) = (sides.first()?, flows.first()?.interval);
     let slot = match flows.iter().all(|flow| flow.interval == interval) {
         true => Unit::Seconds.format(interval),
         false => "interval".into(),
     };
-    chart.note =
-        format!("What ended in each {slot}, on all nodes.{caveat}{}", which_repeat(workload));
-    for flow in flows {
-        let step = |(slot, amount): (usize, &u64)| {
-            let y = plot.y(&up, *amount as f64 / flow.interval);
-            [slot, slot + 1].map(|edge| (plot.x(edge as f64 * flow.interval), y))
-        };
-        let end = (plot.x(flow.amounts.len() as f64 * flow.interval), plot.bottom);
-        let steps = flow.amounts.iter().enumerate().flat_map(step);
-        let outline = [(plot.left, plot.bottom)].into_iter().chain(steps).chain([end]);
-        chart.line(&format!("line area {}", flow.class), outline);
-        chart.legend.push((format!("line {}", flow.class), flow.label));
+    let mut note = format!("What ended in each {slot}, on all nodes.{}", which_repeat(workload));
+    let is_buffered = !workload.simulated && planned.is_some_and(|planned| !planned.common.direct);
+    if is_buffered && workload.value("write_bytes").is_some() && workload.kind != KindName::Metadata
+    {
+        note += " Buffered writes end in the clients' RAM, so their peaks are not the storage's, and an fsync shows as a gap.";
     }
-    Some(chart)
+    let mut rounds = workload.repeats.last()?.rounds.iter().filter(|round| round.phase != "retire");
+    if rounds.any(|round| round.duration < interval) {
+        note += " A round that is shorter than the interval looks slower than it was.";
+    }
+    Some(note)
 }
 
 /// Shades the timed rounds, and names those that are wide enough.
@@ -99,23 +117,25 @@ fn add_bands(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
     chart.legend.push(("swatch band".into(), "timed".into()));
 }
 
-/// Marks the figures that count, so that nobody quotes a peak instead.
-fn add_averages(chart: &mut Chart, plot: &Plot, up: &Axis, repeat: &Repeat) {
-    let mut averages: Vec<_> = ["write", "read"]
-        .into_iter()
-        .filter_map(|op| Some((op, *repeat.metrics.get(&format!("{op}_throughput"))?)))
-        .filter(|(_, rate)| up.holds(*rate))
-        .collect();
+/// Fastest first.
+fn averages(repeat: &Repeat) -> Vec<(&'static str, f64)> {
+    let average = |op| Some((op, *repeat.metrics.get(&format!("{op}_throughput"))?));
+    let mut averages: Vec<_> = ["write", "read"].into_iter().filter_map(average).collect();
     averages.sort_by(|a, b| b.1.total_cmp(&a.1));
+    averages
+}
+
+/// Marks the figures that count, so that nobody quotes a peak instead.
+fn add_averages(chart: &mut Chart, plot: &Plot, up: &Axis, averages: &[(&str, f64)]) {
     let mut free_from = 0.0;
-    for (op, rate) in &averages {
+    for (op, rate) in averages {
         let y = plot.y(up, *rate);
         chart.line(&format!("guide {op}"), [(plot.left, y), (plot.right + 4.0, y)]);
         let label = format!("{op} {}", Unit::BytesPerSecond.format(*rate));
         chart.text("strong", plot.right + 10.0, y.max(free_from), &label);
-        free_from = y + 14.0;
+        free_from = y.max(free_from) + 14.0;
     }
     if !averages.is_empty() {
-        chart.legend.push(("guide neutral".into(), "bytes over timed seconds".into()));
+        chart.legend.push(("guide neutral".into(), "average while timed".into()));
     }
 }

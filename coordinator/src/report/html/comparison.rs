@@ -3,6 +3,8 @@
 use askama::Template;
 use stallbench_common::metric::Better;
 
+use super::started;
+use crate::analysis::compare::gate::{Gate, Outcome};
 use crate::analysis::compare::{ComparedMetric, Comparison, Verdict};
 use crate::report::chart::ratios::{self, Ratio};
 use crate::report::chart::{self, Chart};
@@ -17,11 +19,18 @@ struct Page<'a> {
     comparison: &'a Comparison,
     verdict: String,
     tone: &'static str,
+    gate: Option<GateVerdict>,
     runs: [Run<'a>; 2],
     differences: Table,
     ratios: Option<Chart>,
     headlines: Table,
     sections: Vec<Section<'a>>,
+}
+
+struct GateVerdict {
+    tone: &'static str,
+    verdict: String,
+    findings: Vec<String>,
 }
 
 struct Run<'a> {
@@ -51,6 +60,7 @@ pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> Stri
         comparison,
         verdict: capitalize_sides(&comparison_text::verdict(comparison)),
         tone: if comparison.blockers.is_empty() { "plain" } else { "invalid" },
+        gate: comparison.gate.as_ref().map(gate),
         runs: [run("A", a), run("B", b)],
         differences: Table::of_text(&["Difference", "A", "B"], differences),
         ratios: ratios::draw(&comparison.headlines().filter_map(ratio).collect::<Vec<_>>()),
@@ -58,6 +68,17 @@ pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> Stri
         sections: sections(comparison, a, b),
     };
     page.to_string()
+}
+
+fn gate(gate: &Gate) -> GateVerdict {
+    let mut findings = comparison_text::gate(gate);
+    let verdict = findings.pop().unwrap_or_default().replace(" b ", " B ");
+    let tone = match gate.outcome {
+        Outcome::Passed => "passed",
+        Outcome::Undecided => "invalid",
+        Outcome::Regressed => "failed",
+    };
+    GateVerdict { tone, verdict, findings }
 }
 
 /// For verdicts, in which "a" is never the article.
@@ -94,7 +115,7 @@ fn sections<'a>(comparison: &Comparison, a: &'a RunResult, b: &RunResult) -> Vec
             (first, second) if first == second => first,
             (first, second) => format!("A: {first}; B: {second}"),
         },
-        charts: chart::overlaid(of_a, of_b),
+        charts: chart::overlaid((a, of_a), (b, of_b)),
         metrics: table(comparison.metrics.iter().filter(|row| row.workload == of_a.name), &[]),
     });
     sections.collect()

@@ -56,6 +56,11 @@ pub fn render(result: &RunResult) -> String {
     page.to_string()
 }
 
+/// "2026-01-31 09:30:00 UTC".
+fn started(result: &RunResult) -> String {
+    result.run.started_at.replacen('T', " ", 1).replace('Z', " UTC")
+}
+
 /// Green is only for limits that were met.
 fn tone(result: &RunResult) -> &'static str {
     match result.status {
@@ -72,7 +77,7 @@ fn section<'a>(result: &RunResult, workload: &'a WorkloadResult) -> Section<'a> 
         description: text::description(result, workload),
         flags: figures::flags(result, workload),
         headlines: figures::headlines(workload),
-        charts: chart::of_workload(workload),
+        charts: chart::of_workload(result, workload),
         operations: figures::operations(workload),
         other_metrics: figures::other_metrics(workload),
     }
