@@ -59,7 +59,7 @@ fn percentiles(nines: f64, width: f64) -> Axis {
 }
 
 pub fn draw(sides: &[Side], width: f64) -> Option<Chart> {
-    let most = if sides.len() > 1 { 3 } else { usize::MAX };
+    let most = if sides.len() > 1 { 2 } else { usize::MAX };
     let mut curves = Vec::new();
     for side in sides {
         let measured = operations(side.workload.kind)
