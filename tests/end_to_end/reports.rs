@@ -274,7 +274,7 @@ fn odd_numbers_break_no_format_and_no_drawing() {
 #[test]
 fn bad_input_is_refused_with_its_cause() {
     let scratch = Scratch::new();
-    scratch.write("cut.json", &RESULT.to_string()[..500]);
+    scratch.write("cut.json", RESULT.to_string().split_once("stall_max").unwrap().0);
     scratch.stallbench("report cut.json").exits(2).says("cut short");
     scratch.stallbench("report cut.json --format pdf").exits(2).says("prometheus");
 }
