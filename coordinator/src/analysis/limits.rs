@@ -122,3 +122,49 @@ pub fn is_unproven(cache: CacheUse) -> bool {
 pub fn writes_only_to_cache(planned: &Workload) -> bool {
     matches!(&planned.kind, Kind::Stream(stream) if !stream.fsync && !planned.common.direct)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::fixture;
+
+    fn judged(name: &str, limit: &str, change: fn(&mut WorkloadResult)) -> LimitVerdict {
+        let mut result = fixture::result(&[("io", "read_throughput", &[120.0, 80.0, 130.0])]);
+        change(&mut result.workloads[0]);
+        result.plan.limits.insert(format!("io.{name}"), limit.into());
+        judge(&mut result).unwrap();
+        assert_eq!(result.status == Status::Passed, result.limits[0].passed);
+        result.limits.remove(0)
+    }
+
+    #[test]
+    fn a_limit_judges_the_worst_repeat() {
+        let floor = judged("read_throughput", ">= 100B/s", |_| {});
+        assert_eq!((floor.measured, floor.margin, floor.passed), (Some(80.0), Some(-0.2), false));
+        let ceiling = judged("read_throughput", "<= 200B/s", |_| {});
+        assert_eq!(
+            (ceiling.measured, ceiling.margin, ceiling.passed),
+            (Some(130.0), Some(0.35), true)
+        );
+        assert!(judged("read_throughput", ">= 80B/s", |_| {}).passed);
+        assert!(!judged("read_throughput", "> 80B/s", |_| {}).passed);
+    }
+
+    #[test]
+    fn a_node_or_repeat_without_the_figure_fails_the_limit() {
+        let node = judged("worst_node.read_throughput", ">= 1B/s", |w| w.nodes[1].metrics.clear());
+        assert_eq!((node.passed, node.reason.unwrap()), (false, format!("{UNMEASURED} on n1")));
+        assert!(!judged("read_throughput", ">= 1B/s", |w| w.repeats[1].metrics.clear()).passed);
+    }
+
+    #[test]
+    fn reads_that_the_probe_cannot_see_pass_only_when_they_outgrow_the_ram() {
+        fn blind<const WORKING_SET: u64>(workload: &mut WorkloadResult) {
+            let state = CacheState::Unknown;
+            workload.cache =
+                Some(CacheUse { state, working_set: WORKING_SET, client_memory: 1000 });
+        }
+        assert!(!judged("read_throughput", ">= 1B/s", blind::<2999>).passed);
+        assert!(judged("read_throughput", ">= 1B/s", blind::<3000>).passed);
+    }
+}

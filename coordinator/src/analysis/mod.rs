@@ -1,6 +1,8 @@
 //! Judgements made from a saved result alone.
 
 pub mod compare;
+#[cfg(test)]
+mod fixture;
 pub mod limits;
 pub mod spread;
 pub mod warnings;

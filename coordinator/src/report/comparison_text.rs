@@ -24,6 +24,8 @@ fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedM
     let head = ["metric", "a", "b", "b/a", "95% interval", "verdict"];
     let mut ending: Vec<_> =
         comparison.blockers.iter().map(|cause| format!("no verdict: {cause}")).collect();
+    let lone = abridge(&comparison.unmatched, 6);
+    ending.extend((!lone.is_empty()).then(|| format!("measured on one side only: {lone}")));
     ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
     ending.push(verdict(comparison));
     let gate = comparison.gate.as_ref().map(gate).unwrap_or_default();

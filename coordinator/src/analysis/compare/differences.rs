@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 use stallbench_common::facts::TargetFacts;
+use stallbench_common::metric::Unit;
 use stallbench_common::plan::Workload;
 use stallbench_common::text::abridge;
 use stallbench_common::units::{Bytes, format_bytes};
@@ -14,6 +15,8 @@ use crate::result::{Node, RunResult};
 
 /// Keys that say where and for how long at most, not what. The nodes are compared by number.
 const NOT_THE_WORK: [&str; 4] = ["name", "target", "nodes", "timeout"];
+/// Two copies of a user's dataset count as one if their sizes are within this share.
+const SAME_DATASET: f64 = 0.02;
 const ABSENT: &str = "none";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -126,8 +129,19 @@ fn work(found: &mut Found, runs: [&RunResult; 2], planned: [&Workload; 2]) {
         found.note(Aspect::Parameters, Some(name), "nodes", nodes);
     }
     if planned.iter().all(|planned| planned.dataset().is_some()) {
-        let steps = measured.map(|w| Some(w.filter(|w| w.complete)?.value("samples")?.to_string()));
-        found.note(Aspect::Parameters, Some(name), "samples", steps);
+        let amounts = |metric| measured.map(|w| w.filter(|w| w.complete)?.value(metric));
+        for (metric, unit) in [("samples", Unit::Count), ("read_bytes", Unit::Bytes)] {
+            if let [Some(a), Some(b)] = amounts(metric)
+                && (a - b).abs() > SAME_DATASET * a
+            {
+                found.note(
+                    Aspect::Parameters,
+                    Some(name),
+                    metric,
+                    [a, b].map(|n| Some(unit.format(n))),
+                );
+            }
+        }
     }
     found.note(Aspect::Method, Some(name), "engine", measured.map(|w| w?.engine.clone()));
     let reused = measured.map(|workload| Some(workload?.reused_dataset.to_string()));

@@ -26,6 +26,8 @@ pub enum Outcome {
 
 pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
     let mut found: Vec<_> = comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();
+    let lone = |name| (Outcome::Undecided, format!("{name} was measured on one side only"));
+    found.extend(comparison.unmatched.iter().map(lone));
     if comparison.headlines().next().is_none() {
         found.push((Outcome::Undecided, "the runs have no headline metric in common".into()));
     } else if comparison.is_mismatched() {

@@ -1,12 +1,19 @@
 //! Comparing two results: what differs between them, and which differences are more than noise.
 
+mod advice;
 mod differences;
 pub mod gate;
+#[cfg(test)]
+mod simulations;
+#[cfg(test)]
+mod tests;
 mod welch;
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 use stallbench_common::metric::{self, Better, Unit};
-use stallbench_common::text::{abridge, counted};
+use stallbench_common::text::abridge;
 
 pub use differences::{Aspect, Difference};
 use welch::Welch;
@@ -16,10 +23,7 @@ use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
 
 /// The chance that two identical systems get any winner at all.
 const FALSE_WINNERS: f64 = 0.05;
-/// Advice on repeats aims to find this ratio...
-const WORTH_FINDING: f64 = 1.1;
-/// ...and assumes this noise until some has been measured.
-const USUAL_NOISE: f64 = 0.03;
+const ONE_RUN: &str = "one run can't tell a difference from noise";
 
 /// `comparison.json`. Values are in base units.
 #[derive(Clone, Debug, Serialize)]
@@ -35,6 +39,8 @@ pub struct Comparison {
     pub judged: usize,
     /// Those that both sides measured: by workload, its headlines first.
     pub metrics: Vec<ComparedMetric>,
+    /// The headline metrics that only one side measured.
+    pub unmatched: Vec<String>,
     /// How many repeats to take, where too few were.
     pub advice: Option<String>,
     /// Null unless `--fail-on-regression` was given.
@@ -106,7 +112,7 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
                     (None, Some(test)) => tests.push((metrics.len(), test)),
                     (None, None) if repeats < 2 => {
                         lacks_repeats += 1;
-                        row.reason = Some("one run can't tell a difference from noise".into());
+                        row.reason = Some(ONE_RUN.into());
                     }
                     (None, None) => row.reason = Some("a repeat measured zero".into()),
                 }
@@ -115,9 +121,27 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
         }
     }
     name_winners(&mut metrics, &mut tests);
-    let advice = advice(&metrics, &tests, lacks_repeats, a.run.repeats.min(b.run.repeats));
+    let level = FALSE_WINNERS / (tests.len() + lacks_repeats).max(1) as f64;
+    let open = tests.iter().filter(|(row, _)| metrics[*row].verdict == Some(Verdict::Inconclusive));
+    let open = open.map(|(row, test)| (metrics[*row].name(), test.noise)).collect();
+    let advice = match lacks_repeats {
+        0 => advice::for_noise(open, level, a.run.repeats.min(b.run.repeats)),
+        _ => advice::without_repeats(level),
+    };
+    let unmatched = headlines_of(a).symmetric_difference(&headlines_of(b)).cloned().collect();
     let (a, b, judged) = (Side::of(a), Side::of(b), tests.len());
-    Comparison { format: FORMAT, a, b, differences, blockers, judged, metrics, advice, gate: None }
+    Comparison {
+        format: FORMAT,
+        a,
+        b,
+        differences,
+        blockers,
+        judged,
+        metrics,
+        unmatched,
+        advice,
+        gate: None,
+    }
 }
 
 impl Comparison {
@@ -228,32 +252,11 @@ fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, Welch)]) {
     }
 }
 
-fn advice(
-    metrics: &[ComparedMetric],
-    tests: &[(usize, Welch)],
-    lacks_repeats: usize,
-    taken: u32,
-) -> Option<String> {
-    let level = FALSE_WINNERS / (tests.len() + lacks_repeats) as f64;
-    let needed = |noise| welch::repeats_to_find(WORTH_FINDING, noise, level);
-    let percent = |share: f64| format!("{:.0}%", share * 100.0);
-    let goal = format!("a {} difference four times in five", percent(WORTH_FINDING - 1.0));
-    if lacks_repeats > 0 {
-        return Some(format!(
-            "one run can't tell a difference from noise; run both sides with --repeat {}, which finds {goal} where repeats vary by {}",
-            needed(USUAL_NOISE)?,
-            percent(USUAL_NOISE)
-        ));
-    }
-    // The steadiest metric still in doubt is the first that more repeats would settle.
-    let open = tests.iter().filter(|(row, _)| metrics[*row].verdict == Some(Verdict::Inconclusive));
-    let (row, test) = open
-        .filter(|(_, test)| needed(test.noise).is_none_or(|needed| needed > taken))
-        .min_by(|x, y| x.1.noise.total_cmp(&y.1.noise))?;
-    let remedy = match needed(test.noise) {
-        Some(count) => format!("{} a side would find {goal}", counted(count.into(), "repeat")),
-        None => format!("no number of repeats that is practical would find {goal}"),
-    };
-    let (name, noise) = (metrics[*row].name(), Unit::Ratio.format(test.noise));
-    Some(format!("{name} varies by {noise} between repeats; {remedy}. Longer workloads vary less"))
+fn headlines_of(result: &RunResult) -> BTreeSet<String> {
+    let measured = result.workloads.iter().flat_map(|workload| {
+        let headlines = metric::headlines(workload.kind).iter();
+        let present = headlines.filter(|name| workload.metrics.contains_key(**name));
+        present.map(|name| format!("{}.{name}", workload.name))
+    });
+    measured.collect()
 }

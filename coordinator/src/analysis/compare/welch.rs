@@ -29,6 +29,8 @@ impl Welch {
         let (a, b) = (Logs::of(a)?, Logs::of(b)?);
         let (shift, variance) = (b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean());
         let freedom = variance.powi(2) / (a.share_of_freedom() + b.share_of_freedom());
+        // Where the side with fewer repeats happens to be steady, Welch's estimate is too generous.
+        let freedom = freedom.min(2.0 * (a.count.min(b.count) - 1.0));
         let (student, error) = (StudentsT::new(0.0, 1.0, freedom).ok()?, variance.sqrt());
         // One wild repeat can turn a pooled percentile against the repeats' trend.
         let agrees = shift * ratio.ln() > 0.0;

@@ -1,0 +1,37 @@
+//! How many repeats to take.
+
+use stallbench_common::metric::Unit::Ratio;
+
+use super::welch::repeats_to_find;
+
+/// The advice aims to find this ratio...
+const WORTH_FINDING: f64 = 1.1;
+const GOAL: &str = "a 10% difference four times in five";
+/// ...and assumes this noise until some has been measured.
+const USUAL_NOISE: f64 = 0.03;
+
+/// `level` is the one that each metric is tested at.
+pub fn without_repeats(level: f64) -> Option<String> {
+    let (count, noise) = (repeats_to_find(WORTH_FINDING, USUAL_NOISE, level)?, USUAL_NOISE * 100.0);
+    Some(format!(
+        "{}; run both sides with --repeat {count}, which finds {GOAL} where repeats vary by {noise}%",
+        super::ONE_RUN
+    ))
+}
+
+/// `open` holds the name and noise of each inconclusive metric. The advice is for the steadiest
+/// of those that had too few repeats, which is the first that more would settle.
+pub fn for_noise(mut open: Vec<(String, f64)>, level: f64, taken: u32) -> Option<String> {
+    open.sort_by(|a, b| a.1.total_cmp(&b.1));
+    open.into_iter().find_map(|(name, noise)| {
+        let remedy = match repeats_to_find(WORTH_FINDING, noise, level) {
+            Some(count) if count <= taken => return None,
+            Some(count) => format!("--repeat {count} would find {GOAL}"),
+            None => "that is too much for more repeats to mend".into(),
+        };
+        let noise = Ratio.format(noise);
+        Some(format!(
+            "{name} varies by {noise} between repeats; {remedy}. Longer workloads vary less"
+        ))
+    })
+}

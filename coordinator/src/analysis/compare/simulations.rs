@@ -1,0 +1,89 @@
+//! The error rates that docs/comparing.md states; `--nocapture` prints them.
+
+use std::f64::consts::TAU;
+
+use stallbench_common::permutation::derive;
+
+use super::{Comparison, Verdict, compare};
+use crate::analysis::fixture;
+use crate::result::RunResult;
+
+const TRIALS: u64 = 2000;
+const METRICS: [(&str, &str); 10] = [
+    ("x", "write_throughput"),
+    ("x", "read_throughput"),
+    ("x", "write_p99"),
+    ("x", "read_p99"),
+    ("y", "write_throughput"),
+    ("y", "read_throughput"),
+    ("y", "write_p99"),
+    ("y", "read_p99"),
+    ("z", "write_throughput"),
+    ("z", "read_throughput"),
+];
+
+/// Box and Muller's transform.
+fn normal(seed: u64) -> f64 {
+    let uniform = |index| ((derive(seed, index) >> 11) + 1) as f64 / (1u64 << 53) as f64;
+    (-2.0 * uniform(0).ln()).sqrt() * (TAU * uniform(1)).cos()
+}
+
+/// Every metric is 100 with 3% noise, except that the first is `first`.
+fn measure(result: &mut RunResult, first: f64, seed: u64) {
+    for (number, (workload, metric)) in (0..).zip(METRICS) {
+        let workload = result.workloads.iter_mut().find(|w| w.name == workload).unwrap();
+        let truth = if number == 0 { first } else { 100.0 };
+        for (index, repeat) in (0..).zip(&mut workload.repeats) {
+            let value = truth * (1.0 + 0.03 * normal(derive(derive(seed, number), index)));
+            repeat.metrics.insert(metric.into(), value);
+        }
+        let values = workload.repeat_values(metric);
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        workload.metrics.get_mut(metric).unwrap().value = mean;
+    }
+}
+
+/// The share of comparisons in which each of `events` happens.
+fn shares<const N: usize>(
+    repeats: [usize; 2],
+    first_of_b: f64,
+    events: [fn(&Comparison) -> bool; N],
+) -> [f64; N] {
+    let [mut a, mut b] = repeats.map(|count| {
+        let values = vec![1.0; count];
+        fixture::result(&METRICS.map(|(workload, metric)| (workload, metric, &values[..])))
+    });
+    let mut counts = [0; N];
+    for trial in 0..TRIALS {
+        measure(&mut a, 100.0, 2 * trial);
+        measure(&mut b, first_of_b, 2 * trial + 1);
+        let comparison = compare(&a, &b);
+        assert_eq!(comparison.judged, METRICS.len());
+        counts
+            .iter_mut()
+            .zip(events)
+            .for_each(|(count, event)| *count += u32::from(event(&comparison)));
+    }
+    let shares = counts.map(|count| f64::from(count) / TRIALS as f64);
+    println!("repeats {repeats:?}, 100 against {first_of_b}: {shares:?}");
+    shares
+}
+
+#[test]
+fn identical_systems_get_a_winner_at_most_once_in_twenty() {
+    let any_winner =
+        |c: &Comparison| c.headlines().any(|m| m.verdict != Some(Verdict::Inconclusive));
+    for repeats in [[5, 5], [2, 10]] {
+        let [winners] = shares(repeats, 100.0, [any_winner]);
+        assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");
+    }
+}
+
+#[test]
+fn a_tenth_is_found_four_times_in_five_among_ten_metrics() {
+    let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
+    let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
+    let [found, covered] = shares([5, 5], 110.0, [found, covered]);
+    assert!(found >= 0.8, "{found}");
+    assert!((0.94..0.97).contains(&covered), "{covered}");
+}
