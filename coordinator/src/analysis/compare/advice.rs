@@ -2,7 +2,7 @@
 
 use stallbench_common::metric::Unit::Ratio;
 
-use super::welch::repeats_to_find;
+use super::student::repeats_to_find;
 
 /// The advice aims to find this ratio...
 const WORTH_FINDING: f64 = 1.1;

@@ -5,9 +5,9 @@ mod differences;
 pub mod gate;
 #[cfg(test)]
 mod simulations;
+mod student;
 #[cfg(test)]
 mod tests;
-mod welch;
 
 use std::collections::BTreeSet;
 
@@ -16,13 +16,14 @@ use stallbench_common::metric::{self, Better, Unit};
 use stallbench_common::text::abridge;
 
 pub use differences::{Aspect, Difference};
-use welch::Welch;
+use student::RatioTest;
 
 use super::limits::disqualification;
 use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
 
-/// The chance that two identical systems get any winner at all.
-const FALSE_WINNERS: f64 = 0.05;
+/// The chance that two identical systems get any winner at all. It keeps the promised 5% with
+/// some room, since real repeats are only roughly normal.
+const FALSE_WINNERS: f64 = 0.045;
 const ONE_RUN: &str = "one run can't tell a difference from noise";
 
 /// `comparison.json`. Values are in base units.
@@ -175,11 +176,12 @@ impl Side {
 }
 
 impl ComparedMetric {
-    fn of(name: &str, a: &WorkloadResult, b: &WorkloadResult) -> Option<(Self, Option<Welch>)> {
+    fn of(name: &str, a: &WorkloadResult, b: &WorkloadResult) -> Option<(Self, Option<RatioTest>)> {
         let (of_a, of_b) = (a.metrics.get(name)?, b.metrics.get(name)?);
         let ratio = Some(of_b.value / of_a.value).filter(|ratio| ratio.is_finite());
-        let test = ratio
-            .and_then(|ratio| Welch::new(&a.repeat_values(name), &b.repeat_values(name), ratio));
+        let test = ratio.and_then(|ratio| {
+            RatioTest::new(&a.repeat_values(name), &b.repeat_values(name), ratio)
+        });
         let (low, high) = test.map(|test| test.interval()).unzip();
         let row = Self {
             workload: a.name.clone(),
@@ -241,7 +243,7 @@ fn blocker(
 }
 
 /// Holm's step-down method, which holds however the metrics depend on each other.
-fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, Welch)]) {
+fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTest)]) {
     tests.sort_by(|x, y| x.1.p_value.total_cmp(&y.1.p_value));
     for (rank, (index, test)) in tests.iter().enumerate() {
         if test.p_value > FALSE_WINNERS / (tests.len() - rank) as f64 {

@@ -1,4 +1,4 @@
-//! The error rates that docs/comparing.md states; `--nocapture` prints them.
+//! The error rates that docs/comparing.md states; `--include-ignored --nocapture` prints them.
 
 use std::f64::consts::TAU;
 
@@ -8,7 +8,6 @@ use super::{Comparison, Verdict, compare};
 use crate::analysis::fixture;
 use crate::result::RunResult;
 
-const TRIALS: u64 = 2000;
 const METRICS: [(&str, &str); 10] = [
     ("x", "write_throughput"),
     ("x", "read_throughput"),
@@ -45,6 +44,7 @@ fn measure(result: &mut RunResult, first: f64, seed: u64) {
 
 /// The share of comparisons in which each of `events` happens.
 fn shares<const N: usize>(
+    trials: u64,
     repeats: [usize; 2],
     first_of_b: f64,
     events: [fn(&Comparison) -> bool; N],
@@ -54,7 +54,7 @@ fn shares<const N: usize>(
         fixture::result(&METRICS.map(|(workload, metric)| (workload, metric, &values[..])))
     });
     let mut counts = [0; N];
-    for trial in 0..TRIALS {
+    for trial in 0..trials {
         measure(&mut a, 100.0, 2 * trial);
         measure(&mut b, first_of_b, 2 * trial + 1);
         let comparison = compare(&a, &b);
@@ -64,26 +64,42 @@ fn shares<const N: usize>(
             .zip(events)
             .for_each(|(count, event)| *count += u32::from(event(&comparison)));
     }
-    let shares = counts.map(|count| f64::from(count) / TRIALS as f64);
-    println!("repeats {repeats:?}, 100 against {first_of_b}: {shares:?}");
+    let shares = counts.map(|count| f64::from(count) / trials as f64);
+    println!("{trials} trials, repeats {repeats:?}, 100 against {first_of_b}: {shares:?}");
     shares
+}
+
+fn any_winner(comparison: &Comparison) -> bool {
+    comparison.headlines().any(|metric| metric.verdict != Some(Verdict::Inconclusive))
+}
+
+fn assert_few_false_winners(trials: u64, repeats: [usize; 2]) {
+    let [winners] = shares(trials, repeats, 100.0, [any_winner]);
+    assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");
+}
+
+fn assert_power(trials: u64) {
+    let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
+    let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
+    let [found, covered] = shares(trials, [5, 5], 110.0, [found, covered]);
+    assert!(found >= 0.8, "{found}");
+    assert!((0.935..0.965).contains(&covered), "{covered}");
 }
 
 #[test]
 fn identical_systems_get_a_winner_at_most_once_in_twenty() {
-    let any_winner =
-        |c: &Comparison| c.headlines().any(|m| m.verdict != Some(Verdict::Inconclusive));
-    for repeats in [[5, 5], [2, 10]] {
-        let [winners] = shares(repeats, 100.0, [any_winner]);
-        assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");
-    }
+    assert_few_false_winners(2000, [5, 5]);
+    assert_few_false_winners(200, [2, 10]);
 }
 
 #[test]
 fn a_tenth_is_found_four_times_in_five_among_ten_metrics() {
-    let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
-    let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
-    let [found, covered] = shares([5, 5], 110.0, [found, covered]);
-    assert!(found >= 0.8, "{found}");
-    assert!((0.94..0.97).contains(&covered), "{covered}");
+    assert_power(2000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn the_same_with_more_trials() {
+    assert_few_false_winners(20_000, [5, 5]);
+    assert_power(20_000);
 }

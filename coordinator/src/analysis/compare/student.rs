@@ -8,10 +8,10 @@ const LEAST_NOISE: f64 = 0.001;
 const POWER: f64 = 0.8;
 const MOST_REPEATS: u32 = 200;
 
-/// Welch's t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio.
+/// A t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio.
 /// It takes repeats as independent, so drift between two runs passes for a real difference.
 #[derive(Clone, Copy, Debug)]
-pub struct Welch {
+pub struct RatioTest {
     /// Of the results' own figures, which pool their repeats.
     pub ratio: f64,
     /// Two-sided.
@@ -23,14 +23,14 @@ pub struct Welch {
     student: StudentsT,
 }
 
-impl Welch {
+impl RatioTest {
     /// None unless each side has two values or more, all above zero.
     pub fn new(a: &[f64], b: &[f64], ratio: f64) -> Option<Self> {
         let (a, b) = (Logs::of(a)?, Logs::of(b)?);
         let (shift, variance) = (b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean());
-        let freedom = variance.powi(2) / (a.share_of_freedom() + b.share_of_freedom());
-        // Where the side with fewer repeats happens to be steady, Welch's estimate is too generous.
-        let freedom = freedom.min(2.0 * (a.count.min(b.count) - 1.0));
+        // Student's test where the counts are equal, and a stricter one where they aren't. Welch's
+        // estimate costs too much power at five repeats.
+        let freedom = 2.0 * (a.count.min(b.count) - 1.0);
         let (student, error) = (StudentsT::new(0.0, 1.0, freedom).ok()?, variance.sqrt());
         // One wild repeat can turn a pooled percentile against the repeats' trend.
         let agrees = shift * ratio.ln() > 0.0;
@@ -65,10 +65,6 @@ impl Logs {
 
     fn variance_of_mean(&self) -> f64 {
         self.variance / self.count
-    }
-
-    fn share_of_freedom(&self) -> f64 {
-        self.variance_of_mean().powi(2) / (self.count - 1.0)
     }
 }
 
