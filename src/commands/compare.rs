@@ -6,7 +6,7 @@ use anyhow::bail;
 use stallbench_common::text::abridge;
 use stallbench_coordinator::analysis::compare::gate::{Outcome, gate};
 use stallbench_coordinator::analysis::compare::{Aspect, Comparison, compare};
-use stallbench_coordinator::report::comparison_text;
+use stallbench_coordinator::report::{comparison_text, html};
 use stallbench_coordinator::result::{self, to_json};
 
 use crate::emit;
@@ -21,6 +21,9 @@ pub struct Args {
     /// Prints JSON
     #[arg(long)]
     json: bool,
+    /// Prints a self-contained HTML page
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
     /// Shows the ratios, without verdicts, even if workload parameters or node counts differ
     #[arg(long)]
     force: bool,
@@ -39,7 +42,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let (a, b) = (result::load(&args.a)?, result::load(&args.b)?);
     let mut comparison = compare(&a, &b);
     if comparison.is_mismatched() && !args.force {
-        if !args.json {
+        if !args.json && !args.html {
             emit(&comparison_text::differences(&comparison))?;
         }
         bail!(
@@ -51,6 +54,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     comparison.gate = args.fail_on_regression.map(|tolerance| gate(&comparison, tolerance));
     emit(&match args {
         Args { json: true, .. } => to_json(&comparison),
+        Args { html: true, .. } => html::comparison(&comparison, &a, &b),
         _ => comparison_text::render(&comparison),
     })?;
     Ok(match comparison.gate.map(|gate| gate.outcome) {

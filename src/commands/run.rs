@@ -112,7 +112,7 @@ fn conduct(request: Request, display: &Display) -> anyhow::Result<Vec<Finished>>
 fn present(Finished { result, out, unsaved }: &mut Finished) -> Exit {
     let saved = match unsaved.take() {
         Some(error) => Err(error),
-        None => Ok(()),
+        None => out.write(REPORT_FILE, report::html::render(result).as_bytes()),
     };
     let exit = conclude(report::text::render(result), out, saved);
     // Where the summary goes to a file, the log must still say what went wrong.
@@ -126,7 +126,10 @@ fn present(Finished { result, out, unsaved }: &mut Finished) -> Exit {
 
 fn present_comparison(mut out: OutputFolder, a: &RunResult, b: &RunResult) -> Exit {
     let comparison = compare(a, b);
-    let saved = out.write(COMPARISON_FILE, to_json(&comparison).as_bytes());
+    let page = report::html::comparison(&comparison, a, b);
+    let saved = out
+        .write(COMPARISON_FILE, to_json(&comparison).as_bytes())
+        .and_then(|()| out.write(COMPARISON_PAGE, page.as_bytes()));
     conclude(format!("\n{}", report::comparison_text::summary(&comparison)), &out, saved)
 }
 

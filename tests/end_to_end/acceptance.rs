@@ -82,6 +82,8 @@ fn what_says_nothing_about_the_storage_never_passes() {
     {
         let run = format!("run plan.toml --local 1 --limits limits.toml --out {number} {options}");
         scratch.stallbench(&run).exits(code).says(reason);
+        let page = std::fs::read_to_string(scratch.path(&format!("{number}/report.html"))).unwrap();
+        assert!(page.contains("read_throughput"), "{options}");
         scratch.stallbench(&format!("check {number}")).exits(code).says(reason);
     }
     let mut result = scratch.run("--local 1");
@@ -89,6 +91,14 @@ fn what_says_nothing_about_the_storage_never_passes() {
     result["status"] = "interrupted".into();
     scratch.write("cut.json", result.to_string());
     scratch.stallbench("check cut.json --limits limits.toml").exits(3).says("was interrupted");
+}
+
+#[test]
+fn an_earlier_report_is_never_overwritten() {
+    let scratch = Scratch::with_plan(PLAN);
+    scratch.write("out/report.html", "mine");
+    scratch.stallbench("run plan.toml --target data --out out").exits(2).says("report.html");
+    assert_eq!(std::fs::read(scratch.path("out/report.html")).unwrap(), b"mine");
 }
 
 #[test]

@@ -105,6 +105,13 @@ fn versus_takes_turns_on_two_targets_and_overwrites_nothing() {
     assert!(written(&of_b[0].0) < written(&of_a[0].0));
     let again = scratch.stallbench("compare out/a out/b --json").exits(0).json();
     assert_eq!(read(&scratch, "out/comparison.json"), again);
+    let page = scratch.stallbench("compare out/a out/b --html").exits(0).says("</html>").stdout;
+    assert!(page.contains("write_throughput"));
+    for page in ["comparison.html", "a/report.html", "b/report.html"] {
+        assert!(
+            std::fs::read_to_string(scratch.path("out").join(page)).unwrap().contains("</html>")
+        );
+    }
 
     scratch.stallbench(run).exits(2).says("never overwritten");
     scratch.stallbench("run plan.toml --versus mian=other").exits(2).says("did you mean `main`");

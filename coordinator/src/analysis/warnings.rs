@@ -155,7 +155,7 @@ fn harness(workload: &WorkloadResult) -> Found {
         late.filter(|(share, _)| *share > SKEW_MATTERS).max_by(|a, b| a.0.total_cmp(&b.0))
     {
         found.push(("start_skew", format!(
-            "ranks started up to {} apart, {} of a {} round; make it longer, or run fewer ranks a CPU",
+            "ranks started up to {} apart, {} of one {} round; make it longer, or run fewer ranks a CPU",
             Seconds.format(share * round.duration), Ratio.format(share), round.phase
         )));
     }
