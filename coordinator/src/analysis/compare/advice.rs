@@ -2,7 +2,7 @@
 
 use stallbench_common::metric::Unit::Ratio;
 
-use super::student::repeats_to_find;
+use super::student::{bearable_noise, repeats_to_find};
 
 /// The advice aims to find this ratio...
 const WORTH_FINDING: f64 = 1.1;
@@ -21,17 +21,14 @@ pub fn without_repeats(level: f64) -> Option<String> {
 
 /// `open` holds the name and noise of each inconclusive metric. The advice is for the steadiest
 /// of those that had too few repeats, which is the first that more would settle.
-pub fn for_noise(mut open: Vec<(String, f64)>, level: f64, taken: u32) -> Option<String> {
-    open.sort_by(|a, b| a.1.total_cmp(&b.1));
-    open.into_iter().find_map(|(name, noise)| {
-        let remedy = match repeats_to_find(WORTH_FINDING, noise, level) {
-            Some(count) if count <= taken => return None,
-            Some(count) => format!("--repeat {count} would find {GOAL}"),
-            None => "that is too much for more repeats to mend".into(),
-        };
-        let noise = Ratio.format(noise);
-        Some(format!(
-            "{name} varies by {noise} between repeats; {remedy}. Longer workloads vary less"
-        ))
-    })
+pub fn for_noise(open: Vec<(String, f64)>, level: f64, taken: u32) -> Option<String> {
+    let bearable = bearable_noise(WORTH_FINDING, level, taken);
+    let noisy = open.into_iter().filter(|(_, noise)| *noise > bearable);
+    let (name, noise) = noisy.min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let remedy = match repeats_to_find(WORTH_FINDING, noise, level) {
+        Some(count) => format!("--repeat {count} would find {GOAL}"),
+        None => "that is too much for more repeats to mend".into(),
+    };
+    let noise = Ratio.format(noise);
+    Some(format!("{name} varies by {noise} between repeats; {remedy}. Longer workloads vary less"))
 }

@@ -1,4 +1,4 @@
-//! The error rates that docs/comparing.md states; `--include-ignored --nocapture` prints them.
+//! The error rates that docs/comparing.md states; `--nocapture` prints them.
 
 use std::f64::consts::TAU;
 
@@ -73,33 +73,20 @@ fn any_winner(comparison: &Comparison) -> bool {
     comparison.headlines().any(|metric| metric.verdict != Some(Verdict::Inconclusive))
 }
 
-fn assert_few_false_winners(trials: u64, repeats: [usize; 2]) {
-    let [winners] = shares(trials, repeats, 100.0, [any_winner]);
-    assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");
-}
-
-fn assert_power(trials: u64) {
-    let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
-    let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
-    let [found, covered] = shares(trials, [5, 5], 110.0, [found, covered]);
-    assert!(found >= 0.8, "{found}");
-    assert!((0.935..0.965).contains(&covered), "{covered}");
-}
-
 #[test]
 fn identical_systems_get_a_winner_at_most_once_in_twenty() {
-    assert_few_false_winners(2000, [5, 5]);
-    assert_few_false_winners(200, [2, 10]);
+    // With fewer trials, their own scatter would span the gap from 4.5% to 5%.
+    for (trials, repeats) in [(10_000, [5, 5]), (200, [2, 10])] {
+        let [winners] = shares(trials, repeats, 100.0, [any_winner]);
+        assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");
+    }
 }
 
 #[test]
 fn a_tenth_is_found_four_times_in_five_among_ten_metrics() {
-    assert_power(2000);
-}
-
-#[test]
-#[ignore = "takes minutes"]
-fn the_same_with_more_trials() {
-    assert_few_false_winners(20_000, [5, 5]);
-    assert_power(20_000);
+    let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
+    let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
+    let [found, covered] = shares(5000, [5, 5], 110.0, [found, covered]);
+    assert!(found >= 0.8, "{found}");
+    assert!((0.94..0.96).contains(&covered), "{covered}");
 }

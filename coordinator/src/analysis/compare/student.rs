@@ -68,15 +68,16 @@ impl Logs {
     }
 }
 
-/// The repeats a side with which a test at `level` finds `ratio` four times in five.
+/// The most noise in which a test at `level` still finds `ratio` four times in five.
+pub fn bearable_noise(ratio: f64, level: f64, repeats: u32) -> f64 {
+    let count = f64::from(repeats);
+    StudentsT::new(0.0, 1.0, 2.0 * count - 2.0).map_or(0.0, |student| {
+        let errors = student.inverse_cdf(1.0 - level / 2.0) + student.inverse_cdf(POWER);
+        ratio.ln() / errors / (2.0 / count).sqrt()
+    })
+}
+
+/// The repeats a side that bear `noise`.
 pub fn repeats_to_find(ratio: f64, noise: f64, level: f64) -> Option<u32> {
-    let suffice = |repeats: u32| {
-        let count = f64::from(repeats);
-        StudentsT::new(0.0, 1.0, 2.0 * count - 2.0).is_ok_and(|student| {
-            let errors = student.inverse_cdf(1.0 - level / 2.0) + student.inverse_cdf(POWER);
-            errors * noise * (2.0 / count).sqrt() <= ratio.ln()
-        })
-    };
-    let counts: Vec<_> = (2..=MOST_REPEATS).collect();
-    counts.get(counts.partition_point(|repeats| !suffice(*repeats))).copied()
+    (2..=MOST_REPEATS).find(|repeats| bearable_noise(ratio, level, *repeats) >= noise)
 }
