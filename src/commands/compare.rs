@@ -9,8 +9,8 @@ use stallbench_coordinator::analysis::compare::{Aspect, Comparison, compare};
 use stallbench_coordinator::report::{comparison_text, html};
 use stallbench_coordinator::result::{self, to_json};
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::{complain, emit};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +57,11 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         Args { html: true, .. } => html::comparison(&comparison, &a, &b),
         _ => comparison_text::render(&comparison),
     })?;
+    // Where the output is for a file or a program, the log must still say why the gate closed.
+    let closed = comparison.gate.as_ref().filter(|gate| gate.outcome != Outcome::Passed);
+    if let Some(gate) = closed.filter(|_| args.json || args.html) {
+        complain(&comparison_text::gate(gate).join("\n"));
+    }
     Ok(match comparison.gate.map(|gate| gate.outcome) {
         _ if !a.status.is_valid() || !b.status.is_valid() => Exit::Invalid,
         None | Some(Outcome::Passed) => Exit::Success,

@@ -48,6 +48,7 @@ fn a_regression_gets_a_verdict_and_fails_the_gate() {
 
     let gate = |rest: &str| scratch.stallbench(&format!("compare --fail-on-regression {rest}"));
     gate("10 old.json new.json").exits(1).says("io.write_throughput is 20.0% worse");
+    gate("10 old.json new.json --html").exits(1).says("FAILED: b regressed");
     gate("25% old.json new.json").exits(0).says("PASSED");
     gate("10 new.json old.json").exits(0).says("b is better in 1 of 2");
     gate("NaN old.json new.json").exits(2).says("give a percentage");
