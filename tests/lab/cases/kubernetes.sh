@@ -2,11 +2,10 @@
 # The Helm chart, from `helm install` to results on the user's disk.
 
 need_packages busybox-static
-need_kubernetes
 start_network
-touch "$DIR/records"
-start_kubernetes
 build_image
+need_kubernetes
+start_kubernetes
 image_root=$(buildah mount "$(buildah from --pull-never "$IMAGE")")
 CHART=$REPO/deploy/helm/stallbench
 required=(--set "image.repository=${IMAGE%:*},target.claim=scratch")

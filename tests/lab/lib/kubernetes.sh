@@ -46,6 +46,7 @@ start_kubernetes() {
   disown
   spawn 0 scheduler kube-scheduler --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false
   disown
+  touch "$DIR/records"
   spawn 0 dns dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --local=/#/ \
     --listen-address="$HUB" --bind-interfaces --addn-hosts="$DIR/records"
   DNS=$!
