@@ -1,9 +1,11 @@
 //! Removing what earlier runs left under a target.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use stallbench_common::layout::{DATASET_PREFIX, FOLDER_PREFIX};
 
+use crate::failure::Outcome;
 use crate::folder::Folder;
 use crate::lease::{self, Sighting};
 
@@ -31,48 +33,66 @@ pub enum Verdict {
     Failed(String),
 }
 
-/// Looks only at the folders directly under `target`.
+/// Looks only at the folders directly under `target`, or at `target` if it is itself one of ours.
 pub fn clean(target: &Path, options: CleanOptions) -> Result<Vec<Leftover>, String> {
-    let target = Folder::open(target, &[]).map_err(|failure| failure.to_string())?;
+    sweep(target, options).map_err(|failure| failure.to_string())
+}
+
+fn sweep(target: &Path, options: CleanOptions) -> Outcome<Vec<Leftover>> {
+    let mut target = Folder::open(target, &[])?;
+    let own_name = target.path.file_name().and_then(|name| name.to_str()).map(String::from);
+    let only = own_name.filter(|name| target.is_marked(name) || target.is_husk(name));
+    if only.is_some() {
+        target = Folder::open(&target.path.join(".."), &[])?;
+    }
     let mut names = Vec::new();
-    for entry in target.entries().map_err(|failure| failure.to_string())? {
-        let name = entry.map_err(|failure| failure.to_string())?.0;
-        names.extend(name.into_string().ok().filter(|name| name.starts_with(FOLDER_PREFIX)));
+    for entry in target.entries()? {
+        names.extend(entry?.0.into_string().ok().filter(|name| name.starts_with(FOLDER_PREFIX)));
     }
     names.sort();
 
-    let look = |name: &String| {
-        target
-            .child(name)
-            .ok()
-            .filter(|folder| folder.is_marked(name))
-            .map(|folder| lease::look(&folder))
-    };
-    let before: Vec<_> = names.iter().map(look).collect();
-    if before.iter().any(|sighting| matches!(sighting, Some(Sighting::Counter(_)))) {
+    let before: Vec<_> = names.iter().map(|name| look(&target, name)).collect();
+    if before.iter().any(|sighting| matches!(sighting, Ok(Some(Sighting::Counter(_))))) {
         tracing::info!("watching for {:?} whether a run is still alive", lease::EXPIRY);
         std::thread::sleep(lease::EXPIRY);
     }
-    let alive = |(name, before): (&String, Option<Sighting>)| match (before?, look(name)?) {
-        (_, Sighting::Absent) => Some(false),
-        (before, now) => Some(now == Sighting::Locked || now != before),
+    let is_alive = |(name, before): (&String, Outcome<Option<Sighting>>)| {
+        Ok(before?.zip(look(&target, name)?).map(|(before, now)| {
+            now == Sighting::Locked || (now != Sighting::Absent && now != before)
+        }))
     };
-    let alive: Vec<_> = names.iter().zip(before).map(alive).collect();
-    let any_alive = alive.contains(&Some(true));
+    let alive: Vec<Outcome<_>> = names.iter().zip(before).map(is_alive).collect();
+    let any_alive = alive.iter().any(|alive| matches!(alive, Ok(Some(true)) | Err(_)));
 
-    let judge = |(name, alive): (&String, &Option<bool>)| {
+    let judge = |(name, alive): (&String, Outcome<Option<bool>>)| {
         let is_dataset = name.starts_with(DATASET_PREFIX);
-        let verdict = match alive {
-            None => Verdict::NotOurs,
-            Some(_) if is_dataset && options.keep_datasets => Verdict::KeptDataset,
-            Some(alive) if *alive || (is_dataset && any_alive) => Verdict::InUse,
-            Some(_) if options.dry_run => Verdict::WouldRemove,
-            Some(_) => match target.remove_tree(name, &mut || Ok(())) {
-                Ok(()) => Verdict::Removed,
-                Err(failure) => Verdict::Failed(failure.to_string()),
-            },
-        };
+        let verdict = alive.and_then(|alive| match alive {
+            None => Ok(Verdict::NotOurs),
+            Some(_) if is_dataset && options.keep_datasets => Ok(Verdict::KeptDataset),
+            Some(alive) if alive || (is_dataset && any_alive) => Ok(Verdict::InUse),
+            Some(_) if options.dry_run => Ok(Verdict::WouldRemove),
+            Some(_) => target.remove_tree(name, &mut || Ok(())).map(|()| Verdict::Removed),
+        });
+        let verdict = verdict.unwrap_or_else(|failure| Verdict::Failed(failure.to_string()));
         Leftover { path: target.path.join(name), verdict }
     };
-    Ok(names.iter().zip(&alive).map(judge).collect())
+    let is_meant = |name: &String| only.as_ref().is_none_or(|only| only == name);
+    Ok(names.iter().zip(alive).filter(|(name, _)| is_meant(name)).map(judge).collect())
+}
+
+/// None for what isn't ours.
+fn look(target: &Folder, name: &str) -> Outcome<Option<Sighting>> {
+    match target.child(name) {
+        Ok(folder) if folder.is_marked(name) => lease::look(&folder).map(Some),
+        // A run may be claiming it just now, so it is watched like a lease.
+        Ok(folder) if folder.is_husk(name) => Ok(Some(match lease::look(&folder)? {
+            Sighting::Absent => Sighting::Counter(String::new()),
+            sighting => sighting,
+        })),
+        Ok(_) => Ok(None),
+        Err(failure) if failure.is(ErrorKind::NotFound) || failure.is(ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(failure) => Err(failure),
+    }
 }

@@ -20,12 +20,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn connect(options: &AgentOptions) -> Result<Channel, AgentError> {
+pub async fn connect(options: &AgentOptions, deadline: Instant) -> Result<Channel, AgentError> {
     let unreachable =
         |cause: String| AgentError::Unreachable { address: options.join.join(" or "), cause };
     let config = options.token.client_config().map_err(|error| unreachable(error.to_string()))?;
     let tls = TlsConnector::from(Arc::new(config));
-    let deadline = Instant::now() + options.join_timeout;
     let mut pause = Duration::from_millis(20);
     let stream = loop {
         match try_each(&options.join, &tls).await {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
-use stallbench_common::layout::{MARKER, MARKER_TEXT};
+use stallbench_common::layout::{FOLDER_PREFIX, LEASE, MARKER, MARKER_TEXT};
 
 use crate::failure::{Failure, Outcome, unless};
 
@@ -53,7 +53,17 @@ impl Folder {
             )),
             _ => Failure::io("open the folder", path, error),
         };
-        let real = confine(path.canonicalize().map_err(fail)?)?;
+        let real = match path.canonicalize() {
+            Ok(real) => confine(real)?,
+            Err(error) => {
+                // The answer must not tell what exists outside the roots.
+                path.ancestors()
+                    .find_map(|part| part.canonicalize().ok())
+                    .map(confine)
+                    .transpose()?;
+                return Err(fail(error));
+            }
+        };
         let fd =
             fs::open(&real, FOLDER_FLAGS, Mode::empty()).map_err(|errno| fail(errno.into()))?;
         if !roots.is_empty() {
@@ -108,6 +118,18 @@ impl Folder {
 
     pub fn is_marked(&self, name: &str) -> bool {
         self.read_text(MARKER).is_ok_and(|text| text == format!("{MARKER_TEXT}{name}\n"))
+    }
+
+    /// Whether a kill caught this run folder before its marker was written or after it was removed.
+    pub fn is_husk(&self, name: &str) -> bool {
+        let is_bookkeeping = |entry: Outcome<(CString, bool)>| match entry {
+            Ok((entry, false)) if entry.to_bytes() == MARKER.as_bytes() => {
+                self.read_text(MARKER).is_ok_and(|text| text.is_empty())
+            }
+            Ok((entry, false)) => entry.to_bytes() == LEASE.as_bytes(),
+            _ => false,
+        };
+        is_run_folder_name(name) && self.entries().is_ok_and(|mut all| all.all(is_bookkeeping))
     }
 
     /// Streams the names in this folder, with whether each is a folder.
@@ -184,4 +206,12 @@ impl Folder {
             .map(|stat| stat.st_dev)
             .map_err(|errno| Failure::io("stat", &self.path, errno))
     }
+}
+
+/// `stallbench-DATE-TIME-RANDOM`, perhaps with a node's number: no name that a person would choose.
+fn is_run_folder_name(name: &str) -> bool {
+    let parts: Vec<_> = name.strip_prefix(FOLDER_PREFIX).unwrap_or_default().split('-').collect();
+    let lengths: Vec<_> = parts.iter().map(|part| part.len()).collect();
+    matches!(lengths[..], [8, 6, 8] | [8, 6, 8, 1..=10])
+        && parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

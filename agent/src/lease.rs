@@ -3,7 +3,7 @@
 //! The holder locks a file and keeps rewriting it. The lock covers a holder that is suspended, and
 //! the rewriting covers filesystems whose locks are local to a node. Neither needs a wall clock.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -64,12 +64,14 @@ pub enum Sighting {
     Counter(String),
 }
 
-pub fn look(folder: &Folder) -> Sighting {
-    let Ok(file) = folder.file(LEASE, OFlags::RDONLY | OFlags::NONBLOCK) else {
-        return Sighting::Absent;
+/// A lease that can't be read is an error, since it may well be held.
+pub fn look(folder: &Folder) -> Outcome<Sighting> {
+    let sight = |file| match flock(&file, FlockOperation::NonBlockingLockShared) {
+        Err(Errno::WOULDBLOCK) => Ok(Sighting::Locked),
+        _ => folder.read_text(LEASE).map(Sighting::Counter),
     };
-    match flock(&file, FlockOperation::NonBlockingLockShared) {
-        Err(Errno::WOULDBLOCK) => Sighting::Locked,
-        _ => Sighting::Counter(folder.read_text(LEASE).unwrap_or_default()),
+    match folder.file(LEASE, OFlags::RDONLY | OFlags::NONBLOCK).and_then(sight) {
+        Err(failure) if failure.is(ErrorKind::NotFound) => Ok(Sighting::Absent),
+        sighting => sighting,
     }
 }

@@ -65,11 +65,21 @@ pub enum AgentError {
 
 /// Serves one run or, with `stay`, every run until `shutdown`.
 pub async fn serve(options: &AgentOptions, shutdown: &CancellationToken) -> Result<(), AgentError> {
+    let mut last_complaint = String::new();
     loop {
         match session::run(options, shutdown).await {
             outcome if !options.stay || shutdown.is_cancelled() => return outcome,
-            Ok(()) => tracing::info!("the run is over; waiting for the next"),
+            Ok(()) => {
+                tracing::info!("the run is over; waiting for the next");
+                last_complaint.clear();
+            }
             Err(AgentError::Unreachable { .. }) => {}
+            // A refusal comes again every second, for as long as that run lasts.
+            Err(error @ (AgentError::Refused(_) | AgentError::WrongToken { .. })) => {
+                if std::mem::replace(&mut last_complaint, error.to_string()) != last_complaint {
+                    tracing::warn!("{error}");
+                }
+            }
             Err(error) => tracing::warn!("{error}"),
         }
         shutdown.run_until_cancelled(tokio::time::sleep(REJOIN_PAUSE)).await;

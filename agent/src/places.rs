@@ -101,7 +101,7 @@ impl Places {
         if let Some(claimed) = claimed {
             claimed.lease.end();
         }
-        let remove = |folder: Folder| match folder.is_marked(name) {
+        let remove = |folder: Folder| match folder.is_marked(name) || folder.is_husk(name) {
             true if keep => Ok(()),
             true => target.remove_tree(name, pulse),
             false => {

@@ -15,11 +15,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
 use tonic::{Code, Streaming};
 
 use crate::phase::{self, Link, Phase};
 use crate::places::Places;
-use crate::{AgentError, AgentOptions, dial, probe};
+use crate::{AgentError, AgentOptions, REJOIN_PAUSE, dial, probe};
 
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to wait for workers to leave their system calls, and for node-local cleanup.
@@ -55,10 +56,23 @@ pub async fn run(options: &AgentOptions, shutdown: &CancellationToken) -> Result
     outcome.unwrap_or(Err(AgentError::Interrupted))
 }
 
-async fn join(
-    options: &AgentOptions,
-) -> Result<(Link, Streaming<proto::CoordinatorMessage>, proto::Welcome), AgentError> {
-    let mut client = CoordinatorClient::new(dial::connect(options).await?);
+type Joined = (Link, Streaming<proto::CoordinatorMessage>, proto::Welcome);
+
+/// A coordinator that is crowded, or just ending, may drop a connection that it had accepted.
+async fn join(options: &AgentOptions) -> Result<Joined, AgentError> {
+    let deadline = Instant::now() + options.join_timeout;
+    loop {
+        match introduce(options, dial::connect(options, deadline).await?).await {
+            Err(AgentError::Unreachable { .. }) if Instant::now() < deadline => {
+                tokio::time::sleep(REJOIN_PAUSE).await
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn introduce(options: &AgentOptions, channel: Channel) -> Result<Joined, AgentError> {
+    let mut client = CoordinatorClient::new(channel);
     let (outbox, outgoing) = mpsc::unbounded_channel();
     let link = Link::new(outbox);
     link.send(Up::Hello(proto::Hello {
@@ -76,7 +90,10 @@ async fn join(
         Ok(Err(status)) if status.code() == Code::FailedPrecondition => {
             Err(AgentError::Refused(status.message().into()))
         }
-        _ => Err(AgentError::Lost("it sent no welcome".into())),
+        _ => Err(AgentError::Unreachable {
+            address: options.join.join(" or "),
+            cause: "it sent no welcome".into(),
+        }),
     }
 }
 

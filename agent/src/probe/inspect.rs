@@ -36,7 +36,7 @@ pub fn target(
     node: u32,
     direct: bool,
 ) -> Outcome<(NodeReport, Known)> {
-    let find = || match target.child(run) {
+    let find = || match phase.pulse(Op::Open).and_then(|()| target.child(run)) {
         Err(failure) if failure.is(ErrorKind::NotFound) => Ok(None),
         found => Ok(Some(found?).filter(|folder| folder.is_marked(run))),
     };
@@ -50,6 +50,7 @@ pub fn target(
     let name = format!(".trial-{node}");
     let mut bytes = vec![0; TRIAL_BYTES];
     Content::new(node.into()).fill(&mut bytes, 0);
+    phase.pulse(Op::Write)?;
     let stripes = stripes::of(folder.write_new(&name, &bytes)?);
     let described = describe(&folder, Some(Path::new(&name)), direct);
     folder.remove_file(&name)?;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use stallbench_common::clock::{ClusterTime, monotonic};
+use stallbench_common::op::Op;
 use stallbench_proto as proto;
 use stallbench_proto::coordinator_message::Body as Down;
 
@@ -28,6 +29,17 @@ pub type Fault = Vec<Problem>;
 
 pub fn fault(node: Option<&str>, message: impl Into<String>) -> Fault {
     vec![Problem { node: node.map(Into::into), message: message.into() }]
+}
+
+/// `node` is alive, but has been in one operation for too long.
+pub fn stall(node: &str, (op, elapsed): (Op, Duration)) -> Fault {
+    let message = format!(
+        "stalled in {} for {} s: the agent is alive, but its filesystem doesn't answer; check its \
+         mount and the storage servers",
+        op.name(),
+        elapsed.as_secs()
+    );
+    fault(Some(node), message)
 }
 
 pub fn now() -> ClusterTime {

@@ -1,6 +1,6 @@
 //! One phase across nodes: prepare, ready, release at a common instant, rendezvous, finish.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -8,13 +8,12 @@ use stallbench_common::clock::ClusterTime;
 use stallbench_common::job::{Job, Seat, Task};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
-use stallbench_common::units::format_seconds;
 use stallbench_proto as proto;
 use stallbench_proto::agent_message::Body as Up;
 use stallbench_proto::coordinator_message::Body as Down;
 use tokio::sync::mpsc;
 
-use super::{Cluster, Fault, Member, fault, now};
+use super::{Cluster, Fault, Member, fault, now, stall};
 
 const MOST_LEAD_FACTOR: u64 = 16;
 
@@ -59,7 +58,8 @@ struct Running<'a, L> {
     /// For each open round, how many nodes have offered and the largest offer.
     offers: HashMap<u64, (usize, i64)>,
     reports: Vec<Option<NodeReport>>,
-    unfinished: usize,
+    /// The seat of each node that has neither finished nor been given up.
+    awaited: HashMap<u32, usize>,
     problems: Fault,
 }
 
@@ -72,10 +72,9 @@ impl Cluster {
         let id = self.next_phase.fetch_add(1, SeqCst);
         let (sender, mut events) = mpsc::unbounded_channel();
         self.roster.phases.write().insert(id, sender);
-        let seat_of: HashMap<u32, usize> =
-            phase.seats.iter().enumerate().map(|(index, seat)| (seat.node, index)).collect();
-        // Preflight names every node that fails; otherwise the first failure stops the rest.
-        let hears_everyone = matches!(phase.job.task, Task::Inspect { .. } | Task::Vacate { .. });
+        // Preflight names every node that fails, and one node's trouble must not cut short the
+        // others' cleanup. Otherwise the first failure stops the rest.
+        let hears_everyone = !matches!(phase.job.task, Task::Workload(_));
         let mut running = Running {
             cluster: self,
             id,
@@ -85,15 +84,34 @@ impl Cluster {
             release: now(),
             offers: HashMap::new(),
             reports: vec![None; phase.seats.len()],
-            unfinished: phase.seats.len(),
+            awaited: phase.seats.iter().map(|seat| seat.node).zip(0..).collect(),
             problems: Fault::new(),
             phase,
         };
-        running.prepare()?;
-        while running.unfinished > 0 && (running.problems.is_empty() || hears_everyone) {
+        for seat in running.phase.seats {
+            if let Some(loss) = self.members[seat.node as usize].loss() {
+                running.give_up(seat.node, vec![loss]);
+            }
+        }
+        if running.goes_on(hears_everyone) {
+            running.prepare()?;
+        }
+        while running.goes_on(hears_everyone) {
             let Some((node, body)) = events.recv().await else { break };
-            if let Some(index) = seat_of.get(&node) {
-                running.handle(*index, body)?;
+            if let Some(index) = running.awaited.get(&node).copied()
+                && let Err(problems) = running.handle(index, body)
+            {
+                running.give_up(node, problems);
+            }
+        }
+        // When the servers hang, the first node to reach the limit is no more to blame than the rest.
+        if !running.awaited.is_empty() {
+            let stalled = self.live.snapshot().stalled;
+            for index in running.awaited.values().collect::<BTreeSet<_>>() {
+                let name = &self.members[running.phase.seats[*index].node as usize].name;
+                let stuck =
+                    stalled.get(name).filter(|stuck| stuck.1 > running.phase.stall_limit / 2);
+                running.problems.extend(stuck.into_iter().flat_map(|stuck| stall(name, *stuck)));
             }
         }
         let reports: Option<Vec<_>> = std::mem::take(&mut running.reports).into_iter().collect();
@@ -117,13 +135,20 @@ impl<L> Running<'_, L> {
     fn broadcast(&self, body: Down) {
         self.members().for_each(|member| member.send(body.clone()));
     }
+
+    fn goes_on(&self, hears_everyone: bool) -> bool {
+        !self.awaited.is_empty() && (self.problems.is_empty() || hears_everyone)
+    }
+
+    fn give_up(&mut self, node: u32, problems: Fault) {
+        self.awaited.remove(&node);
+        self.cluster.members[node as usize].send(Down::Abort(proto::Abort { phase: self.id }));
+        self.problems.extend(problems);
+    }
 }
 
 impl<L: Listener> Running<'_, L> {
     fn prepare(&self) -> Result<(), Fault> {
-        if let Some(loss) = self.members().find_map(Member::loss) {
-            return Err(vec![loss]);
-        }
         let unsendable = |error: serde_json::Error| {
             fault(None, format!("can't send the plan to the agents: {error}"))
         };
@@ -157,7 +182,7 @@ impl<L: Listener> Running<'_, L> {
             Some(Up::Progress(progress)) => self.progress(index, member, &progress)?,
             Some(Up::Finished(finished)) => {
                 self.progress(index, member, &finished.progress.unwrap_or_default())?;
-                self.unfinished -= 1;
+                self.awaited.remove(&self.phase.seats[index].node);
                 match serde_json::from_str(&finished.report_json) {
                     _ if !finished.error.is_empty() => {
                         self.problems.extend(fault(Some(&member.name), finished.error))
@@ -210,14 +235,7 @@ impl<L: Listener> Running<'_, L> {
         self.cluster.live.note(&member.name, &progress.slots, stuck);
         match stuck.filter(|(_, elapsed)| *elapsed > self.phase.stall_limit) {
             None => Ok(()),
-            Some((op, elapsed)) => Err(fault(
-                Some(&member.name),
-                format!(
-                    "stalled in {} for {}: the agent is alive, but its filesystem doesn't answer",
-                    op.name(),
-                    format_seconds(elapsed.as_secs_f64())
-                ),
-            )),
+            Some(stuck) => Err(stall(&member.name, stuck)),
         }
     }
 
@@ -234,7 +252,7 @@ impl<L: Listener> Running<'_, L> {
 impl<L> Drop for Running<'_, L> {
     fn drop(&mut self) {
         self.cluster.roster.phases.write().remove(&self.id);
-        if self.unfinished > 0 {
+        if !self.awaited.is_empty() {
             self.broadcast(Down::Abort(proto::Abort { phase: self.id }));
         }
     }

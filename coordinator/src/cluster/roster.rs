@@ -112,6 +112,13 @@ impl Roster {
                 twin.address
             ));
         }
+        let listed = self.expected.names();
+        if !listed.is_empty() && !listed.contains(&name) {
+            return Err(format!(
+                "the run waits for {}, not for {name}; give the agent one of these with --name",
+                abridge(listed, 4)
+            ));
+        }
         if state.closed || state.members.len() == self.expected.count() {
             return Err(format!("the run already has its {} agents", self.expected.count()));
         }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::plan::{ClusterShape, Plan, PlanError};
-use stallbench_common::text::counted;
+use stallbench_common::text::{counted, printable};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use live::Goal;
@@ -19,7 +19,7 @@ use side::Side;
 
 use crate::cluster::{self, Cluster, Fault, Roster, Server, fault};
 use crate::launch::{Launcher, Processes};
-use crate::result::{OutputFolder, RunResult, StoreError};
+use crate::result::{OutputFolder, Problem, RunResult, StoreError};
 
 /// Descriptors for everything but the agents, strangers' handshakes included.
 const SPARE_DESCRIPTORS: u64 = 192;
@@ -77,7 +77,8 @@ pub struct Finished {
 enum Halt {
     Refused(Refusal),
     Fault(Fault),
-    Interrupted,
+    /// With whatever else went wrong meanwhile.
+    Interrupted(Fault),
 }
 
 impl From<Fault> for Halt {
@@ -105,7 +106,7 @@ pub async fn run(
     let processes = Processes::new(token);
     let gathering = gather(&*launcher, &server, &processes, &roster, &live, settings.join_timeout);
     let (cluster, halt) = match interrupt.run_until_cancelled(gathering).await {
-        None => (None, Some(Halt::Interrupted)),
+        None => (None, Some(Halt::Interrupted(fault(None, roster.absences())))),
         Some(Err(fault)) => (None, Some(Halt::Fault(fault))),
         Some(Ok(members)) => {
             let cluster = Cluster::new(roster.clone(), members, live.clone());
@@ -176,10 +177,18 @@ async fn conduct(
     tracing::info!("{} joined", counted(cluster.members.len() as u64, "agent"));
     let halt = tokio::select! {
         biased;
-        () = interrupt.cancelled() => Some(Halt::Interrupted),
+        () = interrupt.cancelled() => Some(Halt::Interrupted(Fault::new())),
         fault = cluster.any_lost() => Some(Halt::Fault(fault)),
         outcome = measure(cluster, sides, settings.repeats) => outcome.err(),
     };
+    // Said at once: cleanup can take long, and saving hangs if --out is on the storage that hangs.
+    if let Some(Halt::Fault(problems)) = &halt
+        && let Some(Problem { node, message }) = problems.first()
+        && !cluster.losses().contains(&problems[0])
+    {
+        let node = node.as_ref().map(|node| format!("{node}: ")).unwrap_or_default();
+        tracing::error!("{}", printable(&format!("{node}{message}")));
+    }
     cluster.live.begin("cleaning up".into(), Goal::Unknown);
     cluster.come_to_rest().await;
     for side in sides.iter_mut() {
@@ -189,17 +198,19 @@ async fn conduct(
         }
         side.clean_up(cluster, halt.is_some()).await;
     }
-    let losses = cluster.losses();
-    match halt {
-        None if interrupt.is_cancelled() => Some(Halt::Interrupted),
-        None if !losses.is_empty() => Some(Halt::Fault(losses)),
-        Some(Halt::Fault(mut problems)) => {
-            let further: Fault =
-                losses.into_iter().filter(|loss| !problems.contains(loss)).collect();
-            problems.extend(further);
-            Some(Halt::Fault(problems))
-        }
-        halt => halt,
+    let mut problems = match halt {
+        Some(Halt::Refused(_)) => return halt,
+        Some(Halt::Fault(problems) | Halt::Interrupted(problems)) => Some(problems),
+        None => None,
+    };
+    for loss in cluster.losses() {
+        let problems = problems.get_or_insert_default();
+        problems.extend((!problems.contains(&loss)).then_some(loss));
+    }
+    // A scheduler signals the agents too, and their loss can arrive before our own signal.
+    match interrupt.is_cancelled() {
+        true => Some(Halt::Interrupted(problems.unwrap_or_default())),
+        false => problems.map(Halt::Fault),
     }
 }
 

@@ -265,9 +265,12 @@ impl Sites {
                     outcome = self.ask(cluster, place, task.clone(), &[node], patience).await;
                 }
             }
-            if let Err(failures) = outcome {
+            // A claim that is still under way can make the folder after we found none.
+            let claim_is_open = site.facts.is_empty()
+                && site.nodes.first().is_some_and(|node| cluster.members[*node].is_busy());
+            if outcome.is_err() || claim_is_open {
                 leftovers.extend(self.folders_at(cluster, place, std::iter::empty()));
-                problems.extend(failures);
+                problems.extend(outcome.err().unwrap_or_default());
             }
         }
         (leftovers, problems)

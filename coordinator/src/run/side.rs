@@ -30,6 +30,8 @@ pub struct Side {
     demands: Vec<Demand>,
     tallies: Vec<Tally>,
     sites: Sites,
+    /// Preflight has passed.
+    fit: bool,
     leftovers: Vec<String>,
     warnings: Vec<Warning>,
 }
@@ -59,6 +61,7 @@ impl Side {
             demands: Vec::new(),
             tallies: Vec::new(),
             sites: Sites::new(id, settings.stall_timeout),
+            fit: false,
             leftovers: Vec::new(),
             warnings: Vec::new(),
         }
@@ -97,6 +100,7 @@ impl Side {
         }
         self.warnings =
             self.sites.check_space(cluster, &self.plan, &demands, self.settings.keep)?;
+        self.fit = true;
         self.save_meanwhile(cluster);
         Ok(())
     }
@@ -137,7 +141,8 @@ impl Side {
     pub async fn clean_up(&mut self, cluster: &Cluster, hasty: bool) {
         let patience =
             self.settings.stall_timeout.min(if hasty { HASTY_PATIENCE } else { CLEANUP_PATIENCE });
-        let keep = self.settings.keep;
+        // A run that failed its preflight has written nothing worth keeping.
+        let keep = self.settings.keep && self.fit;
         let (leftovers, problems) =
             self.sites.vacate(cluster, Task::Vacate { keep }, patience).await;
         self.leftovers = if keep { self.sites.folders(cluster) } else { leftovers };
@@ -174,11 +179,13 @@ impl Side {
         let result = match halt {
             None => self.result(cluster, Status::Passed, Fault::new()),
             Some(Halt::Fault(problems)) => self.result(cluster, Status::Invalid, problems.clone()),
-            Some(_) => self.result(
-                cluster,
-                Status::Interrupted,
-                fault(None, "the run was interrupted by a signal"),
-            ),
+            Some(Halt::Interrupted(problems)) => {
+                let signal = fault(None, "the run was interrupted by a signal");
+                self.result(cluster, Status::Interrupted, [signal, problems.clone()].concat())
+            }
+            Some(Halt::Refused(refusal)) => {
+                self.result(cluster, Status::Invalid, fault(None, refusal.to_string()))
+            }
         };
         Finished { unsaved: self.out.save(&result).err(), result, out: self.out }
     }
