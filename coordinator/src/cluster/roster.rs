@@ -256,3 +256,24 @@ fn natural_order(name: &str) -> (String, Option<u64>, String) {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     (stem.into(), name[stem.len()..].parse().ok(), name.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trap_18_another_protocol_or_release_is_refused() {
+        let roster = Roster::new(Expected::Count(1));
+        let admit = |protocol, version: &str| {
+            let host_json = serde_json::to_string(&HostFacts::default()).unwrap();
+            let hello =
+                proto::Hello { protocol, name: "n1".into(), version: version.into(), host_json };
+            roster
+                .admit(hello, [127, 0, 0, 1].into(), tokio::sync::mpsc::unbounded_channel().0)
+                .err()
+        };
+        assert!(admit(999, VERSION).unwrap().contains("(protocol 999)"));
+        assert!(admit(PROTOCOL_VERSION, "0.0.0").unwrap().contains("stallbench 0.0.0"));
+        assert_eq!(admit(PROTOCOL_VERSION, VERSION), None);
+    }
+}
