@@ -12,7 +12,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_stallbench");
 const ROUNDS: usize = 5;
 
 pub type Row = (&'static str, fn(&Bench) -> Result<()>);
-/// A name, and one measurement of each of the race's figures. It is skipped if it is a peer that isn't on PATH.
+/// A name, and one measurement of each of the race's figures.
+/// It is skipped if it is a peer that isn't on PATH.
 pub type Contender<'a, const N: usize> = (&'static str, &'a dyn Fn() -> Result<[f64; N]>);
 
 /// Fresh folders for one row.

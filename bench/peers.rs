@@ -21,7 +21,8 @@ pub fn number(value: &Value) -> Result<f64> {
     value.as_f64().context("fio's report lacks a figure")
 }
 
-/// The number in `column` after `label`, on the `occurrence`th line that has both. -1 is the last column.
+/// The number in `column` after `label`, on the `occurrence`th line that has both.
+/// -1 is the last column.
 pub fn figure(text: &str, label: &str, occurrence: usize, column: isize) -> Result<f64> {
     let numbers = |line: &str| {
         let numbers: Vec<f64> = line

@@ -65,8 +65,9 @@ fn skew(bench: &Bench) -> Result<()> {
 }
 
 fn real_files(bench: &Bench) -> Result<()> {
-    let keys = "kind='checkpoint'; bytes_per_rank=100_001; count=2; restore=true; verify=true; [[workload]]; \
-                kind='epoch'; files=8192; sample_size=10_001; sample_stdev=2000; batch=2; readers=2; compute='200ms'; epochs=2; verify=true";
+    let keys = "kind='checkpoint'; bytes_per_rank=100_001; count=2; restore=true; verify=true; \
+                [[workload]]; kind='epoch'; files=8192; sample_size=10_001; sample_stdev=2000; \
+                batch=2; readers=2; compute='200ms'; epochs=2; verify=true";
     let result = bench.stallbench("", keys, bench.disk(), "--local 1024 --keep")?;
     let on_disk = |name: &str| -> Result<f64> {
         let sizes =
@@ -131,7 +132,8 @@ fn swarm(bench: &Bench) -> Result<()> {
             .zip(cpu_at(22))
             .map_or(0.0, |(later, earlier)| (later - earlier).as_secs_f64() / 10.0);
         println!(
-            "  {agents} agents of 8 ranks: coordinator {:.0} MiB, {steady:.2} cores steady, {:.1} CPU s in {:.0} s; utilization {:.1}%",
+            "  {agents} agents of 8 ranks: coordinator {:.0} MiB, {steady:.2} cores steady, {:.1} \
+             CPU s in {:.0} s; utilization {:.1}%",
             last.peak_mib,
             last.cpu.as_secs_f64(),
             end.as_secs_f64(),

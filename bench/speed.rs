@@ -28,7 +28,8 @@ pub const ROWS: &[Row] = &[
     ("threads", threads),
 ];
 
-const RANDOM_READS: &str = "kind='stream'; ops=['read']; pattern='random'; block_size='4KiB'; bytes_per_rank='256MiB'; duration='2s'";
+const RANDOM_READS: &str = "kind='stream'; ops=['read']; pattern='random'; block_size='4KiB'; \
+                            bytes_per_rank='256MiB'; duration='2s'";
 const FIO_RANDOM_READS: &str = "--rw=randread --bs=4k --size=256m --time_based --runtime=2";
 
 fn cached_reads(bench: &Bench) -> Result<()> {
@@ -45,7 +46,8 @@ fn cached_reads(bench: &Bench) -> Result<()> {
     };
     let elbencho = || {
         output(&format!(
-            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --lat --lathisto --infloop --timelimit 2 --nolive {file:?}"
+            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --lat --lathisto --infloop \
+             --timelimit 2 --nolive {file:?}"
         ))
     };
     race(
@@ -90,7 +92,8 @@ fn direct_reads(bench: &Bench) -> Result<()> {
     let elbencho = || {
         let before = children_cpu()?;
         let text = output(&format!(
-            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --direct --iodepth 32 --lat --lathisto --infloop --timelimit 2 --nolive {file:?}"
+            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --direct --iodepth 32 --lat \
+             --lathisto --infloop --timelimit 2 --nolive {file:?}"
         ))?;
         let rate = figure(&text, "IOPS", 0, -1)?;
         Ok([rate / 1e3, (children_cpu()? - before) / (2.0 * rate) * 1e6])
@@ -108,7 +111,8 @@ fn writes(bench: &Bench) -> Result<()> {
             format!("kind='stream'; ops=['write']; bytes_per_rank='1GiB'; block_size='{mib}MiB'");
         let with_fio = || {
             fio(&format!(
-                "--rw=write --bs={mib}m --size=1g --refill_buffers=1 --fallocate=none --unlink=1 --filename={file:?}"
+                "--rw=write --bs={mib}m --size=1g --refill_buffers=1 --fallocate=none --unlink=1 \
+                 --filename={file:?}"
             ))
         };
         let ior = || output(&format!("{ONE_CORE} ior -w -e -l random -t {mib}m -b 1g -o {file:?}"));
@@ -145,12 +149,14 @@ fn epoch(bench: &Bench) -> Result<()> {
     let folder = bench.disk();
     let names = vec![make_files(folder, FILES as u64, 128 << 10)?; EPOCHS].concat();
     let keys = format!(
-        "kind='epoch'; files={FILES}; sample_size='128KiB'; readers=1; epochs={EPOCHS}; cache='keep'; keep_dataset=true"
+        "kind='epoch'; files={FILES}; sample_size='128KiB'; readers=1; epochs={EPOCHS}; \
+         cache='keep'; keep_dataset=true"
     );
     let with_fio = || {
         fio(&format!(
-            "--rw=read --bs=128k --filesize=128k --nrfiles={FILES} --openfiles=1 --file_service_type=sequential --invalidate=0 \
-         --fadvise_hint=0 --loops={EPOCHS} --directory={folder:?}"
+            "--rw=read --bs=128k --filesize=128k --nrfiles={FILES} --openfiles=1 \
+             --file_service_type=sequential --invalidate=0 --fadvise_hint=0 --loops={EPOCHS} \
+             --directory={folder:?}"
         ))
     };
     let elbencho =
@@ -192,7 +198,8 @@ fn metadata(bench: &Bench) -> Result<()> {
         Ok([create? / 1e3, stat? / 1e3, remove? / 1e3])
     };
     let ours = || {
-        let keys = "kind='metadata'; ranks_per_node=2; files_per_rank=100_000; ops=['create', 'stat', 'remove']; pin='cpu'";
+        let keys = "kind='metadata'; ranks_per_node=2; files_per_rank=100_000; ops=['create', \
+                    'stat', 'remove']; pin='cpu'";
         let result = bench.stallbench("", keys, folder, "--local 1")?;
         thousands(["create_rate", "stat_rate", "remove_rate"].map(|name| metric(&result, name)))
     };
@@ -206,7 +213,8 @@ fn metadata(bench: &Bench) -> Result<()> {
     };
     let elbencho = || {
         let text = output(&format!(
-            "elbencho -t 2 -n 1 -N 100000 -s 0 -d -w --stat -F -D --cores 0,1 --lat --lathisto --nolive {folder:?}"
+            "elbencho -t 2 -n 1 -N 100000 -s 0 -d -w --stat -F -D --cores 0,1 --lat --lathisto \
+             --nolive {folder:?}"
         ))?;
         thousands([0, 1, 2].map(|phase| figure(&text, "Files/s", phase, -1)))
     };
@@ -223,7 +231,8 @@ fn unet3d(bench: &Bench) -> Result<()> {
     let names = make_files(bench.disk(), FILES, SIZE)?;
     bare::read_files(bench.disk(), &names, SIZE, true)?;
     let keys = format!(
-        "kind='epoch'; files={FILES}; sample_size={SIZE}; batch=7; compute='323ms'; prefetch=4; keep_dataset=true"
+        "kind='epoch'; files={FILES}; sample_size={SIZE}; batch=7; compute='323ms'; prefetch=4; \
+         keep_dataset=true"
     );
     let command = || bench.command(&keys, bench.disk(), "--local 1");
     output(&command()?)?;
@@ -244,14 +253,16 @@ fn unet3d(bench: &Bench) -> Result<()> {
 }
 
 fn steps(bench: &Bench) -> Result<()> {
-    let keys = "kind='epoch'; files=1200; sample_size='128KiB'; compute='3.5ms'; cache='keep'; keep_dataset=true";
+    let keys = "kind='epoch'; files=1200; sample_size='128KiB'; compute='3.5ms'; cache='keep'; \
+                keep_dataset=true";
     let utilization =
         || metric(&bench.stallbench("", keys, bench.disk(), "--local 2")?, "utilization");
     race(["utilization, %"], &[("ours", &|| Ok([100.0 * utilization()?]))])
 }
 
 fn threads(bench: &Bench) -> Result<()> {
-    let keys = "kind='epoch'; ranks_per_node=8; readers=16; files=4096; sample_size='128KiB'; batch=32; compute='100ms'";
+    let keys = "kind='epoch'; ranks_per_node=8; readers=16; files=4096; sample_size='128KiB'; \
+                batch=32; compute='100ms'";
     let [memory, threads] = agent_peaks(&bench.command(keys, bench.tmpfs(), "--local 1")?)?;
     println!("  8 ranks of 16 readers: {threads} threads, {memory:.1} MiB");
     Ok(())

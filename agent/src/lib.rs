@@ -56,7 +56,8 @@ pub enum AgentError {
     #[error("the coordinator refused this agent: {0}")]
     Refused(String),
     #[error(
-        "lost the coordinator ({0}) and stopped all I/O; `stallbench clean TARGET` removes what the run left"
+        "lost the coordinator ({0}) and stopped all I/O; `stallbench clean TARGET` removes what \
+         the run left"
     )]
     Lost(String),
     #[error("interrupted")]

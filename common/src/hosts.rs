@@ -151,8 +151,8 @@ fn host(entry: &str) -> Result<Host, String> {
         None | Some(Ok(0..=MOST_SLOTS)) => check_name(name)?,
         Some(Ok(port)) => {
             return Err(format!(
-                "a number after `:` is MPI's count of slots; for a port, use --ssh 'ssh -p {port}' \
-                 or Port in ~/.ssh/config"
+                "a number after `:` is MPI's count of slots; for a port, use --ssh 'ssh -p \
+                 {port}' or Port in ~/.ssh/config"
             ));
         }
         Some(Err(_)) => return Err("write HOST, USER@HOST or HOST:SLOTS".into()),
@@ -169,11 +169,9 @@ fn check_name(name: &str) -> Result<(), String> {
     check_word("host name", name, ".-_")?;
     // The resolver would read `8` as 0.0.0.8, and `010` as octal.
     if name.chars().all(|c| c.is_ascii_digit() || c == '.') && name.parse::<Ipv4Addr>().is_err() {
-        return Err(
-            "it is neither a host name nor an IPv4 address without padding; write a count \
-                    as slots=8, and a range as n[1-8]"
-                .into(),
-        );
+        return Err("it is neither a host name nor an IPv4 address without padding; write a \
+                    count as slots=8, and a range as n[1-8]"
+            .into());
     }
     Ok(())
 }
@@ -202,8 +200,8 @@ mod tests {
 
     #[test]
     fn every_way_to_write_a_host() {
-        let text = "# rack 1\r\nn[08-10] slots=8 max_slots = 16\r\n\r\n me@a:4, b\tc # spare\r\
-                    fd00::1 me@corp@[fd00::2]:8 fe80::1%ib0\n10.0.0.[1-2]";
+        let text = "# rack 1\r\nn[08-10] slots=8 max_slots = 16\r\n\r\n me@a:4, b\tc # \
+                    spare\rfd00::1 me@corp@[fd00::2]:8 fe80::1%ib0\n10.0.0.[1-2]";
         assert_eq!(
             destinations(text).join(" "),
             "n08 n09 n10 me@a b c fd00::1 me@corp@fd00::2 fe80::1%ib0 10.0.0.1 10.0.0.2"

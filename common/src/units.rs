@@ -41,7 +41,8 @@ pub(crate) fn split_number(text: &str) -> Result<(&str, &str), String> {
     let (number, unit) = text.split_at(end);
     if number.contains(',') {
         return Err(format!(
-            "the comma in `{text}` is ambiguous; write decimals with a point and group digits with `_`"
+            "the comma in `{text}` is ambiguous; write decimals with a point and group digits \
+             with `_`"
         ));
     }
     if text.starts_with('-') {

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use serde_json::json;
-use stallbench_common::text::printable;
 use stallbench_coordinator::analysis::limits;
 use stallbench_coordinator::report::text;
 use stallbench_coordinator::result::{self, RunResult, Status, to_json};
@@ -41,27 +40,8 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
             "status": status, "limits_checked": limits_checked, "limits": limits,
             "problems": problems, "warnings": warnings,
         })),
-        false => summary(&result),
+        false => text::judgement(&result),
     })?;
     // 130 would say that this command was interrupted.
     Ok(Exit::from(result.status).min(Exit::Invalid))
-}
-
-fn summary(result: &RunResult) -> String {
-    let head = ["limit", "required", "measured", "margin", "verdict"].map(String::from);
-    let rows: Vec<_> =
-        [head].into_iter().chain(result.limits.iter().map(text::limit_cells)).collect();
-    let warnings = result.warnings.iter().map(|warning| match &warning.workload {
-        Some(workload) => format!("warning: {workload}: {}", warning.message),
-        None => format!("warning: {}", warning.message),
-    });
-    let sections = [
-        warnings.collect(),
-        if result.limits.is_empty() { Vec::new() } else { text::columns(&rows) },
-        text::problems(&result.problems),
-        vec![text::verdict(result)],
-    ];
-    let paragraph = |lines: &Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
-    let filled = sections.iter().filter(|section| !section.is_empty());
-    filled.map(paragraph).collect::<Vec<String>>().join("\n")
 }

@@ -46,7 +46,8 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
             emit(&comparison_text::differences(&comparison))?;
         }
         bail!(
-            "the runs did different work: {}. Replay the same plan with `stallbench run {} --target DIR` on as many nodes, or pass --force to see the ratios",
+            "the runs did different work: {}. Replay the same plan with `stallbench run {} \
+             --target DIR` on as many nodes, or pass --force to see the ratios",
             mismatches(&comparison),
             shlex::try_quote(&args.a.to_string_lossy())?
         );

@@ -93,7 +93,8 @@ fn measure_dataset(workload: &Workload, demand: &mut Demand) -> anyhow::Result<(
     };
     if !path.exists() {
         tracing::warn!(
-            "{path:?} doesn't exist on this machine, so its size is unknown; the agents must see it"
+            "{path:?} doesn't exist on this machine, so its size is unknown; the agents must see \
+             it"
         );
         return Ok(());
     }

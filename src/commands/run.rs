@@ -178,7 +178,8 @@ fn spare_datasets(datasets: &[PathBuf], plan: &Plan, out: &Path) -> anyhow::Resu
             datasets.iter().find(|dataset| real(&written).starts_with(real(dataset)))
         {
             bail!(
-                "{written:?} lies inside the dataset {dataset:?}, which is never written to; choose another {option}"
+                "{written:?} lies inside the dataset {dataset:?}, which is never written to; \
+                 choose another {option}"
             );
         }
     }

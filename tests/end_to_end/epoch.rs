@@ -40,6 +40,7 @@ fn trap_7_each_of_three_epochs_reads_the_whole_dataset_cold() {
         assert_eq!(figures["read_bytes"], files.iter().map(|file| file.1).sum::<u64>() as f64);
         assert_eq!((&figures["samples"], &figures["cached_fraction"]), (&96.0.into(), &0.0.into()));
     }
+    assert!(warns(&result, "few_steps"));
     // Five of each epoch's six steps count.
     let (computing, stalled) = (3.0 * 5.0 * 0.005, metric(&result, "train", "stall_total"));
     assert!(
@@ -68,8 +69,8 @@ fn trap_6_leftover_samples_are_dropped_and_too_few_are_refused() {
 #[test]
 fn packed_shards_are_streamed_in_blocks_or_sampled_one_by_one() {
     let scratch = Scratch::with_plan(PLAN);
-    let packed = "--local 2 --set train.files=8 --set train.samples_per_file=50 --set train.sample_stdev=0 \
-                  --set train.readers=2 --set train.block_size=256KiB";
+    let packed = "--local 2 --set train.files=8 --set train.samples_per_file=50 --set \
+                  train.sample_stdev=0 --set train.readers=2 --set train.block_size=256KiB";
     for direct in [false, true] {
         let figures = |order: &str| {
             let result = scratch

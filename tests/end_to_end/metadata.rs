@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::support::{Scratch, metric, workload};
+use crate::support::{Scratch, metric, warns, workload};
 
 const PLAN: &str = r#"
 [[workload]]
@@ -34,7 +34,7 @@ fn every_operation_covers_every_item() {
             [104.0 * 3901.0, 0.0]
         );
         assert!(metric(&result, "md", "stat_p50") <= metric(&result, "md", "stat_p999"));
-        assert!(scratch.target_is_empty());
+        assert!(scratch.target_is_empty() && warns(&result, "warm_metadata"));
     }
 }
 
@@ -42,7 +42,10 @@ fn every_operation_covers_every_item() {
 fn files_spread_over_the_whole_tree_or_only_its_leaves() {
     for (leaf_only, homes) in [(false, 13), (true, 9)] {
         let scratch = Scratch::with_plan(PLAN);
-        scratch.run(&format!("--local 1 --keep --set md.ops=create --set md.shared_dir=true --set md.leaf_only={leaf_only}"));
+        scratch.run(&format!(
+            "--local 1 --keep --set md.ops=create --set md.shared_dir=true --set \
+             md.leaf_only={leaf_only}"
+        ));
         let files = scratch.files();
         assert_eq!(files.iter().map(|file| file.1).collect::<Vec<_>>(), [3901; 52]);
         assert_eq!(files.iter().map(|file| file.0.parent()).collect::<HashSet<_>>().len(), homes);
@@ -53,7 +56,8 @@ fn files_spread_over_the_whole_tree_or_only_its_leaves() {
 fn later_phases_cover_just_what_a_stonewall_let_be_made() {
     for wear_out in [false, true] {
         let result = Scratch::with_plan(PLAN).run(&format!(
-            "--local 2 --set md.files_per_rank=10_000_000 --set md.file_size=0 --set md.stonewall=20ms --set md.wear_out={wear_out}"
+            "--local 2 --set md.files_per_rank=10_000_000 --set md.file_size=0 --set \
+             md.stonewall=20ms --set md.wear_out={wear_out}"
         ));
         let [created, examined, removed] =
             ["create_ops", "stat_ops", "remove_ops"].map(|name| metric(&result, "md", name));

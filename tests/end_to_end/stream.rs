@@ -22,7 +22,8 @@ fn every_pattern_depth_and_mode_moves_exactly_the_files_bytes() {
     ] {
         let scratch = Scratch::with_plan(PLAN);
         let result = scratch.run(&format!(
-            "--local 2 --keep --set io.pattern={pattern} --set io.queue_depth={depth} --set io.direct={direct}"
+            "--local 2 --keep --set io.pattern={pattern} --set io.queue_depth={depth} --set \
+             io.direct={direct}"
         ));
         assert_eq!(scratch.files().iter().map(|file| file.1).collect::<Vec<_>>(), [1_000_003; 4]);
         let figures = ["write_bytes", "read_bytes", "write_ops", "read_ops", "cached_fraction"];
@@ -68,7 +69,8 @@ fn trap_28_a_looping_read_is_evicted_each_pass_or_counted_as_cached() {
 
 #[test]
 fn after_a_stonewall_only_what_was_written_is_read() {
-    let stonewall = "--local 2 --keep --set io.bytes_per_rank=1GiB --set io.block_size=512 --set io.stonewall=30ms";
+    let stonewall = "--local 2 --keep --set io.bytes_per_rank=1GiB --set io.block_size=512 --set \
+                     io.stonewall=30ms";
     let scratch = Scratch::with_plan(PLAN);
     let result = scratch.run(&format!("{stonewall} --set io.wear_out=true"));
     let sizes: Vec<_> = scratch.files().iter().map(|file| file.1).collect();
@@ -107,8 +109,8 @@ fn a_throughput_limit_is_shared_and_latency_counts_from_the_intended_start() {
 fn the_ramp_up_is_left_out_of_every_figure() {
     let scratch = Scratch::with_plan(PLAN);
     let result = scratch.run(
-        "--local 1 --set io.ops=read --set io.bytes_per_rank=1MiB --set io.throughput_limit=1MiB/s \
-         --set io.ramp_up=2s --set io.duration=1s",
+        "--local 1 --set io.ops=read --set io.bytes_per_rank=1MiB --set \
+         io.throughput_limit=1MiB/s --set io.ramp_up=2s --set io.duration=1s",
     );
     let bytes = metric(&result, "io", "read_bytes") / f64::from(1 << 20);
     assert!((0.5..2.0).contains(&bytes), "{bytes} of the 3 MiB were counted");
@@ -125,7 +127,8 @@ fn unsynced_buffered_writes_pass_no_limit() {
 #[test]
 fn every_node_loads_all_the_weights_and_a_shared_page_cache_is_counted() {
     let scratch = Scratch::with_plan(
-        "[[workload]]\nkind = 'load'\nbytes = 5_000_001\nfiles = 3\nblock_size = '64KiB'\nranks_per_node = 2\ncount = 2\nverify = true",
+        "[[workload]]\nkind = 'load'\nbytes = 5_000_001\nfiles = 3\nblock_size = \
+         '64KiB'\nranks_per_node = 2\ncount = 2\nverify = true",
     );
     let result = scratch.run("--local 3 --keep");
     assert_eq!(scratch.files().iter().map(|file| file.1).collect::<Vec<_>>(), [1_666_667; 3]);

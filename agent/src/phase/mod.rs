@@ -88,10 +88,12 @@ pub async fn tend(phase: Arc<Phase>, places: Arc<Places>, prepare: proto::Prepar
         let now = phase.link.now().0;
         let slot_end = ClusterTime(now + slot_width - now.rem_euclid(slot_width));
         tokio::select! {
-            outcome = &mut finished => break outcome.unwrap_or_else(|_| Err(spawned.err().unwrap_or_else(crew::panicked))),
-            () = tokio::time::sleep(slot_end.since(ClusterTime(now))) => phase.telemetry.sample(ClusterTime(slot_end.0 - 1)),
+            outcome = &mut finished => break outcome,
+            () = tokio::time::sleep(slot_end.since(ClusterTime(now))) => {}
         }
+        phase.telemetry.sample(ClusterTime(slot_end.0 - 1));
     };
+    let outcome = spawned.and_then(|_| outcome.unwrap_or_else(|_| Err(crew::panicked())));
     phase.telemetry.sample(phase.link.now());
     let release = phase.state.lock().release;
     if let Some(release) =

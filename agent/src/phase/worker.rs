@@ -308,10 +308,11 @@ impl<'a> Worker<'a> {
             Ok(seen.filter(|seen| *seen >= size || self.storage.is_simulated()))
         })?;
         visible.map(drop).ok_or_else(|| {
-            let state = seen.map_or("is missing".into(), |seen| format!("has {seen} of its {size} bytes"));
+            let state =
+                seen.map_or("is missing".into(), |seen| format!("has {seen} of its {size} bytes"));
             Failure::Unfit(format!(
-                "{:?} {state} on this node, {SETTLE:?} after it was written; check that nothing else \
-                 changes the run's folder, and the mount's attribute caching",
+                "{:?} {state} on this node, {SETTLE:?} after it was written; check that nothing \
+                 else changes the run's folder, and the mount's attribute caching",
                 self.full_path()
             ))
         })

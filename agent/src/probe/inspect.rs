@@ -42,8 +42,8 @@ pub fn target(
     };
     let folder = phase.settle(SETTLE / 3, find)?.ok_or_else(|| {
         Failure::Unfit(format!(
-            "{:?} is not shared: a file that another node made there never appeared here; mount the \
-             same filesystem on every node, or set `shared = false` for a node-local target",
+            "{:?} is not shared: a file that another node made there never appeared here; mount \
+             the same filesystem on every node, or set `shared = false` for a node-local target",
             target.path
         ))
     })?;
@@ -146,11 +146,16 @@ fn try_direct(folder: &Folder, name: &Path) -> Outcome<bool> {
         };
         attempt().map_err(|error| Failure::io("read", folder.path.join(name), error))
     };
-    folder.file(name, OFlags::RDONLY | OFlags::DIRECT).and_then(read).map_err(|failure| match failure {
-        Failure::Io { source, .. } if source.kind() == ErrorKind::InvalidInput => Failure::Unfit(format!(
-            "the filesystem rejects direct I/O (O_DIRECT) in {:?}: {source}, EINVAL; set `direct = false`",
-            folder.path
-        )),
-        failure => failure,
+    folder.file(name, OFlags::RDONLY | OFlags::DIRECT).and_then(read).map_err(|failure| {
+        match failure {
+            Failure::Io { source, .. } if source.kind() == ErrorKind::InvalidInput => {
+                Failure::Unfit(format!(
+                    "the filesystem rejects direct I/O (O_DIRECT) in {:?}: {source}, EINVAL; set \
+                     `direct = false`",
+                    folder.path
+                ))
+            }
+            failure => failure,
+        }
     })
 }

@@ -87,7 +87,8 @@ pub fn is_visible(stat: &rustix::fs::Stat, user: rustix::process::Uid) -> bool {
     user.is_root() || user.as_raw() == stat.st_uid || stat.st_mode & 0o002 != 0
 }
 
-/// Drops the clean pages of the file, or those in and around `range`. The probe shows whether it worked.
+/// Drops the clean pages of the file, or those in and around `range`.
+/// The probe shows whether it worked.
 pub fn evict(file: BorrowedFd, range: Option<Range<u64>>) {
     let (start, end) = range.map_or((0, 0), |range| {
         (range.start / LARGEST_FOLIO * LARGEST_FOLIO, range.end.next_multiple_of(LARGEST_FOLIO))

@@ -152,8 +152,8 @@ fn damaged(folder: &Folder, cause: Failure) -> Failure {
     match cause {
         Failure::Stopped => cause,
         _ => Failure::Unfit(format!(
-            "the kept dataset {:?} is damaged: {cause}; remove it with `stallbench clean`, and the next \
-             run generates it anew",
+            "the kept dataset {:?} is damaged: {cause}; remove it with `stallbench clean`, and \
+             the next run generates it anew",
             folder.path
         )),
     }

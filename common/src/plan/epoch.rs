@@ -110,7 +110,8 @@ impl Epoch {
     pub fn shortage(&self, samples: u64, ranks: u64) -> Option<String> {
         (self.steps(samples, ranks) == 0).then(|| {
             format!(
-                "{} can't fill one step of {} with a batch of {}; use more samples, fewer ranks or a smaller batch",
+                "{} can't fill one step of {} with a batch of {}; use more samples, fewer ranks \
+                 or a smaller batch",
                 counted(samples, "sample"),
                 counted(ranks, "rank"),
                 self.batch

@@ -10,6 +10,7 @@ mod parse;
 pub mod presets;
 mod resolve;
 mod stream;
+mod toml_values;
 mod values;
 
 use std::collections::BTreeMap;

@@ -1,12 +1,12 @@
 //! From text and overrides to a checked plan, with errors that give the line and the nearest key.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
-use toml::de::{DeTable, DeValue};
+use serde_json::Value;
 
+use super::toml_values::{self, Origins, Table, join, normal_key};
 use super::{Common, Kind, KindName, Limit, MAIN_TARGET, Plan, PlanError, Target, Workload};
 use crate::text::suggest;
 
@@ -15,31 +15,19 @@ const MAX_WORKLOADS: usize = 1000;
 /// The keys whose values are fixed words, in which letter case and `_` or `-` don't matter.
 const WORD_KEYS: [&str; 8] = ["kind", "cache", "pin", "layout", "pattern", "ops", "order", "model"];
 
-type Table = Map<String, Value>;
-
 /// A plan that is not checked yet, so that overrides can still mend it.
 #[derive(Debug)]
 pub struct Draft {
     source: String,
     root: Table,
-    /// Where each dotted path, such as `workload.0.count`, was given.
-    origins: HashMap<String, String>,
+    origins: Origins,
 }
 
 impl Draft {
     /// `source` names the text in messages.
     pub fn from_toml(source: &str, text: &str) -> Result<Self, PlanError> {
-        let table = DeTable::parse(text).map_err(|error| {
-            let hint = "hint: sizes, durations and words go in quotes, as in \"4MiB\"";
-            let unquoted = ["number", "quoted"].iter().any(|word| error.message().contains(word));
-            PlanError(
-                format!("{source}: {error}{}", if unquoted { hint } else { "" }).trim_end().into(),
-            )
-        })?;
-        let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
-        let mut reader = TomlReader { line_starts, source, origins: HashMap::new() };
-        let root = reader.table("", table.get_ref())?;
-        Ok(Self { source: source.into(), root, origins: reader.origins })
+        let (root, origins) = toml_values::read(source, text)?;
+        Ok(Self { source: source.into(), root, origins })
     }
 
     pub fn from_plan(source: &str, plan: &Plan) -> Self {
@@ -47,7 +35,7 @@ impl Draft {
         Self {
             source: source.into(),
             root: root.expect("a plan is a table"),
-            origins: HashMap::new(),
+            origins: Origins::new(),
         }
     }
 
@@ -129,16 +117,17 @@ impl Draft {
             self.check_keys(&path, &table, &keys_of::<Target>())?;
             plan.targets.insert(name, self.convert(&path, table)?);
         }
-        let workloads =
-            match workloads {
-                Some(Value::Array(list)) if (1..=MAX_WORKLOADS).contains(&list.len()) => list,
-                _ => return Err(self.error(
+        let workloads = match workloads {
+            Some(Value::Array(list)) if (1..=MAX_WORKLOADS).contains(&list.len()) => list,
+            _ => {
+                return Err(self.error(
                     "workload",
                     format!(
                         "a plan needs 1 to {MAX_WORKLOADS} [[workload]] tables, in double brackets"
                     ),
-                )),
-            };
+                ));
+            }
+        };
         let mut targets: Vec<&str> = plan.targets.keys().map(String::as_str).collect();
         targets.extend(given_targets.iter().chain(&[MAIN_TARGET]));
         let mut parsed: Vec<Workload> = Vec::new();
@@ -153,7 +142,8 @@ impl Draft {
             }
             if !targets.contains(&target.as_str()) {
                 let cause = format!(
-                    "`target` names no target: add [target.{target}] with a `path`, or pass --target {target}=DIR"
+                    "`target` names no target: add [target.{target}] with a `path`, or pass \
+                     --target {target}=DIR"
                 );
                 return Err(self.error(&format!("{path}.target"), cause));
             }
@@ -296,14 +286,6 @@ fn into_table(value: Value) -> Option<Table> {
     if let Value::Object(table) = value { Some(table) } else { None }
 }
 
-fn join(path: &str, key: &str) -> String {
-    if path.is_empty() { key.into() } else { format!("{path}.{key}") }
-}
-
-fn normal_key(key: &str) -> String {
-    key.to_lowercase().replace('-', "_")
-}
-
 fn normalize_words(workload: &mut Table) {
     if let Some(Value::String(list)) = workload.get("ops") {
         workload["ops"] = list.split(',').collect();
@@ -319,65 +301,77 @@ fn normalize_words(workload: &mut Table) {
     }
 }
 
-/// Turns TOML into plain values, and notes the line of each.
-struct TomlReader<'a> {
-    source: &'a str,
-    line_starts: Vec<usize>,
-    origins: HashMap<String, String>,
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
 
-impl TomlReader<'_> {
-    fn note(&mut self, path: &str, offset: usize) -> String {
-        let line = self.line_starts.partition_point(|start| *start <= offset) + 1;
-        let origin = format!("{}, line {line}", self.source);
-        self.origins.insert(path.into(), origin.clone());
-        origin
+    use super::*;
+    use crate::plan::{Checkpoint, ClusterShape, Epoch, Load, Metadata, Stream, presets};
+
+    const VALUES: [&str; 20] = [
+        "0",
+        "1",
+        "2",
+        "3",
+        "-1",
+        "0.5",
+        "1e300",
+        "1024",
+        "9223372036854775807",
+        "1EiB",
+        "1ns",
+        "365d",
+        "auto",
+        "true",
+        "[]",
+        "{}",
+        "read",
+        "shared-file",
+        "50%",
+        "",
+    ];
+
+    fn keys() -> Vec<String> {
+        let kinds = [
+            keys_of::<Checkpoint>(),
+            keys_of::<Epoch>(),
+            keys_of::<Stream>(),
+            keys_of::<Metadata>(),
+            keys_of::<Load>(),
+        ];
+        [kinds.concat(), keys_of::<Common>()].concat()
     }
 
-    fn table(&mut self, path: &str, table: &DeTable) -> Result<Table, PlanError> {
-        // The names of targets and limits are the user's own.
-        let verbatim = path == "target" || path.starts_with("limits");
-        let mut values = Table::new();
-        for (key, value) in table {
-            let name = if verbatim { key.get_ref().to_string() } else { normal_key(key.get_ref()) };
-            let path = join(path, &name);
-            let origin = self.note(&path, key.span().start);
-            if values.insert(name.clone(), self.value(&path, &origin, value.get_ref())?).is_some() {
-                return Err(PlanError(format!(
-                    "{origin}: `{name}` is given twice, in two spellings"
-                )));
+    fn overridden(text: &str, changes: &[(String, &str)]) -> Result<Plan, PlanError> {
+        let mut draft = Draft::from_toml("test", text)?;
+        let name = draft.workload_names().remove(0);
+        changes.iter().try_for_each(|(key, value)| draft.set(&format!("{name}.{key}={value}")))?;
+        draft.finish(&[])
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 400, ..crate::seeded() })]
+
+        /// Most overrides are refused; those that hold are piled up, to reach odd combinations.
+        #[test]
+        fn any_overrides_give_a_message_or_a_plan_that_survives_saving(
+            text in select(presets::all().into_iter().map(|preset| preset.text).collect::<Vec<_>>()),
+            tries in prop::collection::vec((select(keys()), select(&VALUES[..])), 16),
+            nodes in select(&[1, 8, 100_000][..]),
+        ) {
+            let mut changes = Vec::new();
+            for change in tries {
+                changes.push(change);
+                if overridden(&text, &changes).is_err() {
+                    changes.pop();
+                }
+            }
+            let cluster = ClusterShape::Expected { nodes, node_memory: Some(1 << 40) };
+            if let Ok((resolved, _)) = overridden(&text, &changes)?.resolve(cluster) {
+                let saved: Plan = serde_json::from_str(&serde_json::to_string(&resolved)?)?;
+                prop_assert_eq!(Draft::from_plan("saved", &saved).finish(&[]), Ok(resolved));
             }
         }
-        Ok(values)
-    }
-
-    fn value(&mut self, path: &str, origin: &str, value: &DeValue) -> Result<Value, PlanError> {
-        let out_of_range = || PlanError(format!("{origin}: the number is out of range"));
-        Ok(match value {
-            DeValue::String(text) => text.as_ref().into(),
-            DeValue::Boolean(flag) => (*flag).into(),
-            DeValue::Datetime(time) => time.to_string().into(),
-            DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
-                .ok()
-                .and_then(serde_json::Number::from_i128)
-                .ok_or_else(out_of_range)?
-                .into(),
-            DeValue::Float(number) => number
-                .as_str()
-                .parse()
-                .ok()
-                .and_then(serde_json::Number::from_f64)
-                .ok_or_else(out_of_range)?
-                .into(),
-            DeValue::Table(table) => self.table(path, table)?.into(),
-            DeValue::Array(items) => {
-                let item = |(index, item): (usize, &toml::Spanned<DeValue>)| {
-                    let path = join(path, &index.to_string());
-                    let origin = self.note(&path, item.span().start);
-                    self.value(&path, &origin, item.get_ref())
-                };
-                items.iter().enumerate().map(item).collect::<Result<_, _>>()?
-            }
-        })
     }
 }

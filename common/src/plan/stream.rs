@@ -168,7 +168,14 @@ impl KindRules for Stream {
                 total.div_ceil(setting.nodes * common.ranks_per_node()).div_ceil(unit).max(1);
             self.bytes_per_rank = Auto::Fixed(Bytes(units.saturating_mul(unit)));
         }
-        Ok(())
+        let ranks = setting.nodes * common.ranks_per_node();
+        let one_each = common.block_size.0.min(self.segment_bytes()) as f64 * ranks as f64;
+        let paced = self.throughput_limit.zip(self.duration.or(self.stonewall));
+        require(
+            paced.is_none_or(|(rate, span)| rate.0 as f64 * span.0.as_secs_f64() >= one_each),
+            "throughput_limit",
+            "is too low for each rank to move one block in the time given",
+        )
     }
 
     fn demand(&self, common: &Common, setting: &Setting) -> Demand {

@@ -93,9 +93,13 @@ fn caches(result: &RunResult, workload: &WorkloadResult, planned: &Workload) -> 
     }
     if is_unproven(cache) {
         let enough = Bytes(cache.client_memory.saturating_mul(COLD_MULTIPLE));
-        found.push(("cache_unknown", format!(
-            "the cache state is unknown, since this user or filesystem doesn't show it; set `direct = true`, or read at least {enough}"
-        )));
+        found.push((
+            "cache_unknown",
+            format!(
+                "the cache state is unknown, since this user or filesystem doesn't show it; set \
+                 `direct = true`, or read at least {enough}"
+            ),
+        ));
     }
     if let Some(size) =
         result.plan.target_of(planned).server_cache.filter(|size| cache.working_set <= size.0)
@@ -132,17 +136,25 @@ fn harness(workload: &WorkloadResult) -> Found {
         .map(|node| &node.name)
         .collect();
     if !limited.is_empty() {
-        found.push(("client_limited", format!(
-            "the client's CPU was the limit on {}, so storage may be faster; give the agents more CPUs, or use more nodes",
-            abridge(&limited, 4)
-        )));
+        found.push((
+            "client_limited",
+            format!(
+                "the client's CPU was the limit on {}, so storage may be faster; give the agents \
+                 more CPUs, or use more nodes",
+                abridge(&limited, 4)
+            ),
+        ));
     }
     if let Some(share) = workload.value("harness_fraction").filter(|share| *share > HARNESS_MATTERS)
     {
-        found.push(("harness_time", format!(
-            "generating, verifying and evicting data took {} of the workers' time; more threads hide it",
-            Ratio.format(share)
-        )));
+        found.push((
+            "harness_time",
+            format!(
+                "generating, verifying and evicting data took {} of the workers' time; more \
+                 threads hide it",
+                Ratio.format(share)
+            ),
+        ));
     }
     let rounds = workload
         .repeats
@@ -154,10 +166,16 @@ fn harness(workload: &WorkloadResult) -> Found {
     if let Some((share, round)) =
         late.filter(|(share, _)| *share > SKEW_MATTERS).max_by(|a, b| a.0.total_cmp(&b.0))
     {
-        found.push(("start_skew", format!(
-            "ranks started up to {} apart, {} of one {} round; make it longer, or run fewer ranks a CPU",
-            Seconds.format(share * round.duration), Ratio.format(share), round.phase
-        )));
+        found.push((
+            "start_skew",
+            format!(
+                "ranks started up to {} apart, {} of one {} round; make it longer, or run fewer \
+                 ranks a CPU",
+                Seconds.format(share * round.duration),
+                Ratio.format(share),
+                round.phase
+            ),
+        ));
     }
     found
 }
@@ -185,7 +203,12 @@ fn method(result: &RunResult, workload: &WorkloadResult, planned: &Workload) -> 
     let mut layouts =
         result.nodes.iter().filter_map(|node| node.targets.get(&planned.common.target)?.stripes);
     if planned.uses_shared_file() && layouts.any(|stripes| stripes.count == 1) {
-        found.push(("single_stripe", "Lustre gives the shared file a single stripe, so one server does all the work; widen it with `lfs setstripe -c -1 TARGET`".into()));
+        found.push((
+            "single_stripe",
+            "Lustre gives the shared file a single stripe, so one server does all the work; widen \
+             it with `lfs setstripe -c -1 TARGET`"
+                .into(),
+        ));
     }
     found
 }

@@ -97,8 +97,8 @@ impl Roster {
         let mut state = self.state.lock();
         if protocol != PROTOCOL_VERSION || version != VERSION {
             return Err(format!(
-                "it is stallbench {version} (protocol {protocol}), but the coordinator is {VERSION} \
-                 (protocol {PROTOCOL_VERSION}); install the same version everywhere"
+                "it is stallbench {version} (protocol {protocol}), but the coordinator is \
+                 {VERSION} (protocol {PROTOCOL_VERSION}); install the same version everywhere"
             ));
         }
         if name.is_empty() || name.len() > MAX_NAME_LENGTH || printable(&name) != name {

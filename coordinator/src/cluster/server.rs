@@ -155,11 +155,15 @@ async fn listen(
     loop {
         let body = match timeout(silence_limit, inbound.message()).await {
             Ok(Ok(Some(message))) => message.body,
-            Ok(_) => return "lost: its connection closed, so the agent died or was killed; see its log, and its node's".into(),
+            Ok(_) => {
+                return "lost: its connection closed, so the agent died or was killed; see its \
+                        log, and its node's"
+                    .into();
+            }
             Err(_) => {
                 return format!(
-                    "lost: silent for {silence_limit:?}, so the node is down, suspended or cut off; check it, or \
-                     raise --node-timeout"
+                    "lost: silent for {silence_limit:?}, so the node is down, suspended or cut \
+                     off; check it, or raise --node-timeout"
                 );
             }
         };

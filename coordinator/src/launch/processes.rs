@@ -111,6 +111,10 @@ impl Processes {
             let _ = timeout(SETTLING_LIMIT, settled()).await;
         }
         sleep(MOMENT).await;
+        self.exits()
+    }
+
+    pub(crate) fn exits(&self) -> Vec<Problem> {
         let mut exits = self.0.exits.lock().clone();
         exits.sort_by(|a, b| a.node.cmp(&b.node));
         exits

@@ -8,7 +8,8 @@ const INSTALL: &str =
 const REMEDIES: [(&str, &str); 14] = [
     (
         "can't reach the coordinator",
-        "give an address that the node can reach with --advertise, or an open port with --listen :PORT",
+        "give an address that the node can reach with --advertise, or an open port with --listen \
+         :PORT",
     ),
     ("refused this agent", "name a matching binary with --remote-binary, or leave that out"),
     ("Host key verification failed", "check its key and add it to ~/.ssh/known_hosts"),

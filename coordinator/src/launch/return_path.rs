@@ -122,10 +122,11 @@ mod tests {
     /// The listening address, and what agents dial if the port turns out to be 5000.
     fn path(listen: Option<&str>, advertised: Option<&str>) -> String {
         let own = own_addresses(
-            "Main:\n |-- 10.0.0.0\n /24 link UNICAST\n |-- 10.0.0.7\n /32 host LOCAL\n |-- 10.0.0.255\n \
-             /32 link BROADCAST\n |-- 127.0.0.1\n /32 host LOCAL\nLocal:\n |-- 10.0.0.7\n /32 host LOCAL\n",
-            "fe800000000000000000000000000001 02 40 20 80 eth0\n\
-             fd000000000000000000000000000007 02 40 00 80 eth0\n",
+            "Main:\n |-- 10.0.0.0\n /24 link UNICAST\n |-- 10.0.0.7\n /32 host LOCAL\n |-- \
+             10.0.0.255\n /32 link BROADCAST\n |-- 127.0.0.1\n /32 host LOCAL\nLocal:\n |-- \
+             10.0.0.7\n /32 host LOCAL\n",
+            "fe800000000000000000000000000001 02 40 20 80 eth0\nfd000000000000000000000000000007 \
+             02 40 00 80 eth0\n",
         );
         let listen = listen.map(|text| text.parse().unwrap());
         let advertised = advertised.map(|text| text.parse().unwrap());

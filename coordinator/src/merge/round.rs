@@ -92,7 +92,7 @@ impl Measured {
         Self { start: release + bounds.start, window, figures, nodes }
     }
 
-    /// Adds the window plus `extra` to `STEM_mean` and `STEM_max`, and each node's own finish to its own.
+    /// Adds the window plus `extra` to `STEM_mean` and `STEM_max`; for a node, its own finish.
     pub fn add_time(&mut self, stem: &str, extra: Duration) {
         self.figures.add_time(stem, (self.window + extra).as_secs_f64());
         for node in &mut self.nodes {

@@ -108,7 +108,10 @@ impl Tally {
         }
         self.current.merge(&measured.figures);
         self.overall.merge(&measured.figures);
-        self.paces.add(phase, &measured.nodes);
+        // Nobody waits for old checkpoints to be removed.
+        if phase != "retire" {
+            self.paces.add(phase, &measured.nodes);
+        }
         for node in &measured.nodes {
             self.nodes[node.position as usize].figures.merge(&node.figures);
             // One node without io_uring is enough to change what the figures mean.

@@ -11,8 +11,9 @@ use super::table::{Cell, Table, cell};
 use crate::result::{CacheState, RunResult, WorkloadResult};
 
 const MOST_GROUPS: usize = 24;
-const CACHES: &str = "Only the clients' page cache can be seen. The storage servers' caches and all \
-    metadata caches are unseen: a working set that fits in them may have been read from their RAM.";
+const CACHES: &str = "Only the clients' page cache can be seen. The storage servers' caches and \
+                      all metadata caches are unseen: a working set that fits in them may have \
+                      been read from their RAM.";
 
 pub struct Part {
     pub title: &'static str,

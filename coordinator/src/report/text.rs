@@ -21,18 +21,22 @@ pub fn render(result: &RunResult) -> String {
             rows(workload).into_iter().map(|(label, text)| format!("  {label:<12} {text}")),
         );
     }
+    paragraph(&lines) + "\n" + &judgement(result)
+}
+
+/// The warnings, limits, problems and verdict.
+pub fn judgement(result: &RunResult) -> String {
     let warnings = result.warnings.iter().map(|warning| match &warning.workload {
         Some(workload) => format!("warning: {workload}: {}", warning.message),
         None => format!("warning: {}", warning.message),
     });
-    for section in
-        [warnings.collect(), limits(&result.limits), problems(&result.problems), ending(result)]
-    {
-        if !section.is_empty() {
-            lines.push(String::new());
-            lines.extend(section);
-        }
-    }
+    let sections =
+        [warnings.collect(), limits(&result.limits), problems(&result.problems), ending(result)];
+    let filled = sections.iter().filter(|lines| !lines.is_empty());
+    filled.map(|lines| paragraph(lines)).collect::<Vec<_>>().join("\n")
+}
+
+fn paragraph(lines: &[String]) -> String {
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
@@ -128,26 +132,58 @@ fn rows(workload: &WorkloadResult) -> Vec<(&'static str, String)> {
     let flow = |op: &str| format!("{{{op}_throughput±}}; {}", tail(op));
     let templates: Vec<(&str, String)> = match workload.kind {
         KindName::Checkpoint => vec![
-            ("stall", "{stall_mean±} mean, {stall_max} max; accelerators idle {idle_fraction}".into()),
-            ("spent in", "open {stall_open}, write {stall_write}, fsync {stall_fsync}, close {stall_close}, commit {stall_commit}, harness {stall_harness}".into()),
+            (
+                "stall",
+                "{stall_mean±} mean, {stall_max} max; accelerators idle {idle_fraction}".into(),
+            ),
+            (
+                "spent in",
+                "open {stall_open}, write {stall_write}, fsync {stall_fsync}, close \
+                 {stall_close}, commit {stall_commit}, harness {stall_harness}"
+                    .into(),
+            ),
             ("write", "{write_throughput±}".into()),
             ("restore", "{restore_mean±} mean, {restore_max} max; {read_throughput}".into()),
         ],
         KindName::Epoch => vec![
-            ("utilization", "{utilization±}; stalled {stall_total} in all, {step_stall_max} at most in a step".into()),
+            (
+                "utilization",
+                "{utilization±}; stalled {stall_total} in all, {step_stall_max} at most in a step"
+                    .into(),
+            ),
             ("by epoch", by_epoch(workload)),
-            ("read", "{read_throughput±}; {samples} samples at {sample_rate}, {samples_dropped} dropped".into()),
+            (
+                "read",
+                "{read_throughput±}; {samples} samples at {sample_rate}, {samples_dropped} dropped"
+                    .into(),
+            ),
             ("sample", tail("sample")),
         ],
         KindName::Stream => vec![
-            ("write", "{write_throughput±} ({first_finisher_write_throughput} to the first finisher), {write_rate}, {write_bytes}".into()),
+            (
+                "write",
+                "{write_throughput±} ({first_finisher_write_throughput} to the first finisher), \
+                 {write_rate}, {write_bytes}"
+                    .into(),
+            ),
             ("", tail("write")),
-            ("read", "{read_throughput±} ({first_finisher_read_throughput} to the first finisher), {read_rate}, {read_bytes}".into()),
+            (
+                "read",
+                "{read_throughput±} ({first_finisher_read_throughput} to the first finisher), \
+                 {read_rate}, {read_bytes}"
+                    .into(),
+            ),
             ("", tail("read")),
         ],
-        KindName::Load => vec![("load", "{load_mean±} mean, {load_max} max, until the last node is ready".into()), ("read", flow("read"))],
+        KindName::Load => vec![
+            ("load", "{load_mean±} mean, {load_max} max, until the last node is ready".into()),
+            ("read", flow("read")),
+        ],
         KindName::Metadata => {
-            let shown = Op::ALL.into_iter().filter(|op| !matches!(op, Op::Read | Op::Write | Op::Fsync | Op::Close)).map(Op::name);
+            let shown = Op::ALL
+                .into_iter()
+                .filter(|op| !matches!(op, Op::Read | Op::Write | Op::Fsync | Op::Close))
+                .map(Op::name);
             let label = |op| if op == "open" { "open, read" } else { op };
             shown.map(|op| (label(op), format!("{{{op}_rate±}}; {}", tail(op)))).collect()
         }

@@ -106,7 +106,9 @@ pub fn load(path: &Path) -> Result<RunResult, StoreError> {
     }
     let text = text::read_file(&path, MAX_RESULT_BYTES)
         .map_err(|error| StoreError::Read(path.clone(), error))?;
-    let unreadable = |error: serde_json::Error| match error.is_eof() {
+    // A cut inside a number is reported as a bad number, not as the end of the text.
+    let unclosed = text.starts_with('{') && !text.trim_end().ends_with('}');
+    let unreadable = |error: serde_json::Error| match error.is_eof() || unclosed {
         true => StoreError::Truncated(path.clone()),
         false => StoreError::Malformed(path.clone(), error.to_string()),
     };

@@ -61,7 +61,8 @@ pub enum Refusal {
     #[error("can't listen on {0}: {1}")]
     Listen(std::net::SocketAddr, std::io::Error),
     #[error(
-        "{agents} agents need {needed} open files here, but the limit is {limit}; raise it with `ulimit -n {needed}`"
+        "{agents} agents need {needed} open files here, but the limit is {limit}; raise it with \
+         `ulimit -n {needed}`"
     )]
     Descriptors { agents: usize, needed: u64, limit: u64 },
 }
@@ -159,11 +160,14 @@ async fn gather(
     tokio::select! {
         members = roster.assemble(report) => Ok(members),
         exits = processes.any_exit() => Err(exits),
-        () = tokio::time::sleep(patience) => Err(fault(None, format!(
-            "after {}, {}; start the missing agents, or raise --join-timeout",
-            humantime::format_duration(patience),
-            roster.absences()
-        ))),
+        () = tokio::time::sleep(patience) => {
+            let message = format!(
+                "after {}, {}; start the missing agents, or raise --join-timeout",
+                humantime::format_duration(patience),
+                roster.absences()
+            );
+            Err([fault(None, message), processes.exits()].concat())
+        }
     }
 }
 

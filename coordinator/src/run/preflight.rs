@@ -143,7 +143,7 @@ impl Sites {
         })
     }
 
-    /// Refuses a plan that can't fit, and warns of one that only a time limit keeps from filling a target.
+    /// Refuses a plan that can't fit, and warns of one that relies on its stonewall to fit.
     pub fn check_space(
         &self,
         cluster: &Cluster,
@@ -301,8 +301,11 @@ fn same_files_everywhere(
     let problems: Fault = odd
         .flat_map(|(node, report)| {
             let message = format!(
-                "the dataset differs from what {} sees ({} here, {} there); it must be the same on every node, and not change",
-                cluster.members[nodes[0]].name, files(report), files(&reports[0])
+                "the dataset differs from what {} sees ({} here, {} there); it must be the same \
+                 on every node, and not change",
+                cluster.members[nodes[0]].name,
+                files(report),
+                files(&reports[0])
             );
             fault(Some(&cluster.members[*node].name), message)
         })

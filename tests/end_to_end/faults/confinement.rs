@@ -18,7 +18,8 @@ fn confined(scratch: &Scratch, plan: &str, target: &str) -> Ended {
 
 fn reading(dataset: &str) -> String {
     format!(
-        "[[workload]]\nname = 'train'\nkind = 'epoch'\ndataset = '{dataset}'\nbatch = 1\ncompute = '1ms'"
+        "[[workload]]\nname = 'train'\nkind = 'epoch'\ndataset = '{dataset}'\nbatch = 1\ncompute \
+         = '1ms'"
     )
 }
 

@@ -14,7 +14,8 @@ const USUAL_NOISE: f64 = 0.03;
 pub fn without_repeats(level: f64) -> Option<String> {
     let (count, noise) = (repeats_to_find(WORTH_FINDING, USUAL_NOISE, level)?, USUAL_NOISE * 100.0);
     Some(format!(
-        "{}; run both sides with --repeat {count}, which finds {GOAL} where repeats vary by {noise}%",
+        "{}; run both sides with --repeat {count}, which finds {GOAL} where repeats vary by \
+         {noise}%",
         super::ONE_RUN
     ))
 }

@@ -151,7 +151,8 @@ pub fn draw(Side { workload, planned, .. }: Side) -> Option<Chart> {
         + which_repeat(workload);
     if workload.nodes.len() > MOST_ROWS {
         chart.note += &format!(
-            " The {SLOWEST} slowest of {} come first; each later row is a mean of neighbours, with its slowest's figure.",
+            " The {SLOWEST} slowest of {} come first; each later row is a mean of neighbours, \
+             with its slowest's figure.",
             counted(workload.nodes.len() as u64, "node")
         );
     }

@@ -52,7 +52,8 @@ pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
             .map(|(class, label)| (format!("swatch {class}"), label.into()))
             .into();
     chart.note = "Lines are 95% intervals, which need repeats; an arrow goes on beyond the axis. \
-        Verdicts are corrected for their number, so an interval can miss 1× and still be inconclusive."
+                  Verdicts are corrected for their number, so an interval can miss 1× and still \
+                  be inconclusive."
         .into();
     Some(chart)
 }

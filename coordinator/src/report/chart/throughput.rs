@@ -93,7 +93,8 @@ fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
     let is_buffered = !workload.simulated && planned.is_some_and(|planned| !planned.common.direct);
     if is_buffered && workload.value("write_bytes").is_some() && workload.kind != KindName::Metadata
     {
-        note += " Buffered writes end in the clients' RAM, so their peaks are not the storage's, and an fsync shows as a gap.";
+        note += " Buffered writes end in the clients' RAM, so their peaks are not the storage's, \
+                 and an fsync shows as a gap.";
     }
     let mut rounds = workload.repeats.last()?.rounds.iter().filter(|round| round.phase != "retire");
     if rounds.any(|round| round.duration < interval) {

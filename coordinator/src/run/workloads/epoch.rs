@@ -7,12 +7,16 @@ use stallbench_common::clock::ClusterTime;
 use stallbench_common::histogram::Histogram;
 use stallbench_common::job::{DatasetStep, Step};
 use stallbench_common::plan::Epoch;
+use stallbench_common::text::counted;
 use stallbench_common::units::format_seconds;
 
 use super::{Driver, Timing};
 use crate::cluster::{Fault, now};
 use crate::merge::{Figure, Measured};
 use crate::run::Goal;
+
+/// With fewer steps for each prefetched batch, over a tenth of the reading can go unmeasured.
+const STEPS_PER_PREFETCH: u64 = 10;
 
 /// Steps start at `start[k] = max(start[k - 1] + compute, latest ready[k])`.
 struct StepBarrier {
@@ -74,11 +78,14 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
     let samples = survey.map_or(driver.demand.files * spec.samples_per_file, |survey| survey.files);
     let (everyone, ranks) = (driver.seats(0), driver.demand.ranks);
     let steps = spec.steps(samples, ranks);
-    if steps == 1 && !spec.compute.is_zero() {
-        driver.tally.warn(
-            "single_step",
-            "utilization leaves out the first step, and there is no other; use more samples".into(),
+    if steps < STEPS_PER_PREFETCH * spec.prefetch && !spec.compute.is_zero() {
+        let message = format!(
+            "an epoch has only {}, and what is prefetched during the first flatters utilization; \
+             use enough samples for {}",
+            counted(steps, "step"),
+            STEPS_PER_PREFETCH * spec.prefetch
         );
+        driver.tally.warn("few_steps", message);
     }
     for index in 0..spec.epochs {
         let goal = Some(driver.tally.working_set)
@@ -120,7 +127,8 @@ fn check_round_trip(driver: &mut Driver, spec: &Epoch, measured: &Measured) {
         measured.nodes.iter().map(|node| node.report.barrier_round).max().unwrap_or_default();
     if round > spec.compute.0 * spec.sync_every as u32 {
         let message = format!(
-            "a barrier round took {}, longer than the steps between barriers, which can look like storage stall; set `sync_every = {}`",
+            "a barrier round took {}, longer than the steps between barriers, which can look like \
+             storage stall; set `sync_every = {}`",
             format_seconds(round.as_secs_f64()),
             (2.0 * round.div_duration_f64(spec.compute.0)).ceil()
         );

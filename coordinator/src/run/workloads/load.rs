@@ -29,7 +29,8 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
             let totals = &mut measured.figures.totals;
             totals.cached_bytes =
                 totals.probed_bytes - (totals.probed_bytes - totals.cached_bytes) / nodes * caches;
-            let message = "agents on one host read the weights through one page cache; run one agent a host, or set `direct = true`";
+            let message = "agents on one host read the weights through one page cache; run one \
+                           agent a host, or set `direct = true`";
             driver.tally.warn("shared_page_cache", message.into());
         }
         driver.tally.add_round("load", index, &measured);

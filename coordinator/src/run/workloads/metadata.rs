@@ -40,13 +40,17 @@ async fn storm(driver: &mut Driver<'_>, spec: &Metadata, folders: bool) -> Resul
         };
         turn += usize::from(spec.shift && op != MetadataOp::Create);
         let seats = driver.seats_within(turn, &extents);
+        let on_makers_cache =
+            seats.iter().any(|seat| driver.cache_of(seat.position) == driver.cache_of(seat.source));
+        if on_makers_cache && op == MetadataOp::Stat && driver.writes() {
+            let message = "items are examined on the host that made them, whose cache can answer \
+                           without asking storage; use two hosts or more, with `shift`";
+            driver.tally.warn("warm_metadata", message.into());
+        }
         if op == MetadataOp::Read && spec.file_size.0 > 0 {
             driver.tally.working_set = extents.iter().flatten().sum::<u64>() * spec.file_size.0;
             // Evicting opens every file once more, so it is done only where a reader could find pages.
-            if seats
-                .iter()
-                .any(|seat| driver.cache_of(seat.position) == driver.cache_of(seat.source))
-            {
+            if on_makers_cache {
                 driver
                     .evict(&driver.seats_within(0, &extents), Step::Metadata(MetadataStep::Evict))
                     .await?;

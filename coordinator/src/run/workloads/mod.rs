@@ -14,13 +14,12 @@ use stallbench_common::clock::ClusterTime;
 use stallbench_common::job::{Job, Place, Seat, Step, Task, WorkloadTask};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::plan::{Demand, Kind, Workload};
-use stallbench_common::units::format_seconds;
 use stallbench_proto as proto;
 
 use super::Goal;
 use super::placement::Placement;
 use super::preflight::Sites;
-use crate::cluster::{Cluster, Fault, Listener, Phase, fault};
+use crate::cluster::{Cluster, Fault, Listener, Phase, fault, stall};
 use crate::merge::{Measured, RoundLatencies, Tally};
 
 /// Drives one repeat of one workload.
@@ -124,12 +123,16 @@ impl Driver<'_> {
 
     fn timed_out(&self, timeout: Duration) -> Fault {
         let (name, timeout) = (&self.planned.common.name, humantime::format_duration(timeout));
-        let stalled = self.cluster.live.snapshot().stalled.into_iter().flat_map(|(node, (op, elapsed))| {
-            let elapsed = format_seconds(elapsed.as_secs_f64());
-            fault(Some(&node), format!("stalled in {} for {elapsed}: the agent is alive, but its filesystem doesn't answer", op.name()))
-        });
+        let stalled = self
+            .cluster
+            .live
+            .snapshot()
+            .stalled
+            .into_iter()
+            .flat_map(|(node, stuck)| stall(&node, stuck));
         let message = format!(
-            "{name} did not end within its timeout of {timeout}; raise `timeout`, or make the workload smaller"
+            "{name} did not end within its timeout of {timeout}; raise `timeout`, or make the \
+             workload smaller"
         );
         fault(None, message).into_iter().chain(stalled).collect()
     }
