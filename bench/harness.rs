@@ -35,7 +35,9 @@ pub fn run_rows(rows: &[Row], chosen: &[String]) -> Result<()> {
         println!("\n{name}");
         row(&Bench {
             disk: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
-            memory: tempfile::tempdir_in("/dev/shm")?,
+            memory: tempfile::tempdir_in(
+                std::env::var("BENCH_TMPFS").unwrap_or("/dev/shm".into()),
+            )?,
         })?;
     }
     Ok(())

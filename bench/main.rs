@@ -1,6 +1,7 @@
 //! Benchmarks of stallbench itself: `cargo bench -- [speed|scale] [ROW...]`.
 //!
 //! Run them on an otherwise idle machine. Peers are used where they are on PATH.
+//! BENCH_TMPFS names a folder on tmpfs to use instead of /dev/shm.
 
 mod bare;
 mod harness;

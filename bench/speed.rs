@@ -46,8 +46,8 @@ fn cached_reads(bench: &Bench) -> Result<()> {
     };
     let elbencho = || {
         output(&format!(
-            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --lat --lathisto --infloop \
-             --timelimit 2 --nolive {file:?}"
+            "{ONE_CORE} elbencho -r --rand -b 4k --lat --lathisto --infloop --timelimit 2 \
+             --nolive {file:?}"
         ))
     };
     race(
@@ -59,8 +59,8 @@ fn cached_reads(bench: &Bench) -> Result<()> {
             }),
             ("fio", &|| {
                 Ok([number(
-                    &fio(&format!("{FIO_RANDOM_READS} --invalidate=0 --filename={file:?}"))?["read"]
-                        ["iops"],
+                    &fio(&format!("{FIO_RANDOM_READS} --invalidate=0 --filename={file:?}"))?
+                        ["read"]["iops"],
                 )? / 1e3])
             }),
             ("elbencho", &|| Ok([figure(&elbencho()?, "IOPS", 0, -1)? / 1e3])),
@@ -92,8 +92,8 @@ fn direct_reads(bench: &Bench) -> Result<()> {
     let elbencho = || {
         let before = children_cpu()?;
         let text = output(&format!(
-            "{ONE_CORE} elbencho -r --rand --randalign -b 4k --direct --iodepth 32 --lat \
-             --lathisto --infloop --timelimit 2 --nolive {file:?}"
+            "{ONE_CORE} elbencho -r --rand -b 4k --direct --iodepth 32 --lat --lathisto --infloop \
+             --timelimit 2 --nolive {file:?}"
         ))?;
         let rate = figure(&text, "IOPS", 0, -1)?;
         Ok([rate / 1e3, (children_cpu()? - before) / (2.0 * rate) * 1e6])
@@ -134,24 +134,35 @@ fn writes(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// Files named as fio names its own, in a shuffled order.
-fn make_files(folder: &Path, count: u64, size: u64) -> Result<Vec<CString>> {
-    let shuffle = Permutation::new(count, 1);
-    (0..count)
-        .try_for_each(|number| bare::make_file(&folder.join(format!("f.0.{number}")), size))?;
-    output(&format!("sync -f {folder:?}"))?;
-    (0..count).map(|index| Ok(CString::new(format!("f.0.{}", shuffle.at(index)))?)).collect()
+/// Links a kept dataset's files, shuffled, under the names that `name` gives, so that every
+/// contender reads the very same pages.
+fn link_dataset(folder: &Path, name: impl Fn(u64) -> String) -> Result<Vec<CString>> {
+    let listing = output(&format!("find {folder:?} -name 'sample-*'"))?;
+    let files: Vec<_> = listing.lines().collect();
+    let shuffle = Permutation::new(files.len() as u64, 1);
+    let link = |index| {
+        let path = folder.join(name(index));
+        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        std::fs::hard_link(files[shuffle.at(index) as usize], path)?;
+        Ok(CString::new(name(index))?)
+    };
+    (0..files.len() as u64).map(link).collect()
 }
 
 fn epoch(bench: &Bench) -> Result<()> {
-    const FILES: usize = 4000;
+    const FILES: u64 = 4000;
     const EPOCHS: usize = 8;
     let folder = bench.disk();
-    let names = vec![make_files(folder, FILES as u64, 128 << 10)?; EPOCHS].concat();
     let keys = format!(
         "kind='epoch'; files={FILES}; sample_size='128KiB'; readers=1; epochs={EPOCHS}; \
          cache='keep'; keep_dataset=true"
     );
+    let ours = || metric(&bench.stallbench(ONE_CORE, &keys, folder, "--local 1")?, "sample_rate");
+    ours()?;
+    link_dataset(folder, |index| format!("f.0.{index}"))?;
+    let names = link_dataset(folder, |index| format!("r0/d{}/r0-f{}", index / 250, index % 250))?;
+    let names = vec![names; EPOCHS].concat();
+    let bare = || on_one_core(|| bare::read_files(folder, &names, 128 << 10, false));
     let with_fio = || {
         fio(&format!(
             "--rw=read --bs=128k --filesize=128k --nrfiles={FILES} --openfiles=1 \
@@ -159,34 +170,20 @@ fn epoch(bench: &Bench) -> Result<()> {
              --directory={folder:?}"
         ))
     };
-    let elbencho =
-        format!("{ONE_CORE} elbencho -n 16 -N {} -s 128k -b 128k --nolive {folder:?}", FILES / 16);
-    if crate::harness::on_path("elbencho") {
-        output(&format!("{elbencho} -d -w --sync"))?;
-    }
+    let elbencho = || {
+        output(&format!(
+            "{ONE_CORE} elbencho -r -n {} -N 250 -s 128k -b 128k --lat --lathisto --nolive -i \
+             {EPOCHS} {folder:?}",
+            FILES / 250
+        ))
+    };
     race(
         ["thousand files a second"],
         &[
-            ("ours", &|| {
-                Ok([metric(
-                    &bench.stallbench(ONE_CORE, &keys, folder, "--local 1")?,
-                    "sample_rate",
-                )? / 1e3])
-            }),
-            ("bare", &|| {
-                Ok([names.len() as f64
-                    / on_one_core(|| bare::read_files(folder, &names, 128 << 10, false))?.0
-                    / 1e3])
-            }),
+            ("ours", &|| Ok([ours()? / 1e3])),
+            ("bare", &|| Ok([names.len() as f64 / bare()?.0 / 1e3])),
             ("fio", &|| Ok([number(&with_fio()?["read"]["iops"])? / 1e3])),
-            ("elbencho", &|| {
-                Ok([figure(
-                    &output(&format!("{elbencho} -r --lat --lathisto -i {EPOCHS}"))?,
-                    "Files/s",
-                    EPOCHS - 1,
-                    -1,
-                )? / 1e3])
-            }),
+            ("elbencho", &|| Ok([figure(&elbencho()?, "Files/s", EPOCHS - 1, -1)? / 1e3])),
         ],
     )
 }
@@ -211,6 +208,8 @@ fn metadata(bench: &Bench) -> Result<()> {
             ["File creation", "File stat", "File removal"].map(|label| figure(&text, label, 0, 0)),
         )
     };
+    // elbencho refuses folders below /dev.
+    let contenders = if folder.starts_with("/dev") { 2 } else { 3 };
     let elbencho = || {
         let text = output(&format!(
             "elbencho -t 2 -n 1 -N 100000 -s 0 -d -w --stat -F -D --cores 0,1 --lat --lathisto \
@@ -220,7 +219,8 @@ fn metadata(bench: &Bench) -> Result<()> {
     };
     race(
         ["thousand creates a second", "stats", "removes"],
-        &[("ours", &ours), ("mdtest", &mdtest), ("elbencho", &elbencho)],
+        &[("ours", &ours as &dyn Fn() -> _), ("mdtest", &mdtest), ("elbencho", &elbencho)]
+            [..contenders],
     )
 }
 
@@ -228,14 +228,13 @@ fn metadata(bench: &Bench) -> Result<()> {
 fn unet3d(bench: &Bench) -> Result<()> {
     const FILES: u64 = 21;
     const SIZE: u64 = 146_600_628;
-    let names = make_files(bench.disk(), FILES, SIZE)?;
-    bare::read_files(bench.disk(), &names, SIZE, true)?;
     let keys = format!(
         "kind='epoch'; files={FILES}; sample_size={SIZE}; batch=7; compute='323ms'; prefetch=4; \
          keep_dataset=true"
     );
     let command = || bench.command(&keys, bench.disk(), "--local 1");
     output(&command()?)?;
+    let names = link_dataset(bench.disk(), |index| format!("file-{index}"))?;
     let ours = || {
         let before = children_cpu()?;
         output(&command()?)?;
