@@ -22,6 +22,8 @@ use crate::phase::{self, Link, Phase};
 use crate::places::Places;
 use crate::{AgentError, AgentOptions, REJOIN_PAUSE, dial, probe};
 
+/// While a phase runs, the clock is probed at the first heartbeat after this long.
+const PROBE_PERIOD: Duration = Duration::from_millis(2500);
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to wait for workers to leave their system calls, and for node-local cleanup.
 const STOP_GRACE: Duration = Duration::from_secs(3);
@@ -104,7 +106,8 @@ impl Session {
         silence_limit: Duration,
     ) -> Result<(), AgentError> {
         self.link.probe_clock();
-        let mut last_heard = Instant::now();
+        let (mut last_heard, mut last_probe) = (Instant::now(), Instant::now());
+        let probe_period = PROBE_PERIOD.min((silence_limit / 3).saturating_sub(self.heartbeat));
         let mut heartbeats = interval_at(last_heard + self.heartbeat, self.heartbeat);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -123,7 +126,11 @@ impl Session {
                     if last_heard.elapsed() > silence_limit {
                         return Err(AgentError::Lost(format!("silent for {silence_limit:?}")));
                     }
-                    self.link.probe_clock();
+                    // Progress shows that we are alive, and probes are the dearer message.
+                    if self.phases.is_empty() || last_probe.elapsed() >= probe_period {
+                        last_probe = Instant::now();
+                        self.link.probe_clock();
+                    }
                     self.phases.values().for_each(|phase| phase.send_progress());
                 }
             }
