@@ -110,7 +110,8 @@ fn describe(
         mount_point: mount.point,
         mount_options: mount.options,
         device: folder.device()?,
-        capacity: space.f_blocks.saturating_mul(space.f_frsize),
+        capacity: (space.f_blocks.saturating_sub(space.f_bfree) + space.f_bavail)
+            .saturating_mul(space.f_frsize),
         free: space.f_bavail.saturating_mul(space.f_frsize),
         free_inodes: (space.f_files > 0).then_some(space.f_favail),
         cache_probe,
