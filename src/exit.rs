@@ -1,6 +1,6 @@
 //! Exit codes.
 
-use stallbench_coordinator::result::Status;
+use stallbench_results::result::Status;
 
 pub const HELP: &str = "\
 Exit codes: 0 valid run, every limit met; 1 a limit missed; 2 bad command line or file;

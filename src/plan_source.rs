@@ -9,7 +9,7 @@ use stallbench_common::plan::{
     parse_limits, presets,
 };
 use stallbench_common::text::{read_file, suggest};
-use stallbench_coordinator::result;
+use stallbench_results::result;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {

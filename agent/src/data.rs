@@ -168,13 +168,8 @@ mod x86 {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-        })]
-
         #[test]
         fn every_cpu_gives_the_same_bytes(key: u64, first in 0..1u64 << 56, count in 0..40usize) {
             let (mut portable, mut native) = (vec![[0; CELL]; count], vec![[0; CELL]; count]);

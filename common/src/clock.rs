@@ -88,8 +88,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn the_bound_holds_under_drift_and_uneven_delays(
             offset in -600_000_000_000..600_000_000_000i64,

@@ -104,8 +104,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn sizes_add_up_exactly(files in 1..200u64, size in 1..1u64 << 32, stdev in 0..1u64 << 32) {
             let shape = shape(files, size, stdev);

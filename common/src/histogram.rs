@@ -158,7 +158,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 32, ..crate::seeded() })]
+        #![proptest_config(ProptestConfig::with_cases(32))]
 
         #[test]
         fn merged_and_saved_parts_match_the_sorted_samples(

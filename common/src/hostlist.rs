@@ -101,8 +101,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn an_expanded_list_expands_to_itself(list in r"[an0-9\[\], -]{0,14}") {
             if let Ok(hosts) = expand(&list) {

@@ -107,8 +107,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn a_url_gives_its_parts_back(bucket in "[a-z0-9][a-z0-9.-]{2,20}", names in prop::collection::vec("[a-z][a-z0-9_.=-]{0,9}", 0..4), end in "/?") {
             let prefix = names.join("/");

@@ -62,7 +62,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+        #![proptest_config(ProptestConfig::with_cases(64))]
 
         #[test]
         fn every_index_appears_once(len in 1..3000u64, seed: u64) {

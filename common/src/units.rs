@@ -308,8 +308,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn durations_survive_saving(nanos in 0..30_000_000_000_000_000u64) {
             let span = Span(Duration::from_nanos(nanos));

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use serde_json::json;
-use stallbench_coordinator::analysis::limits;
-use stallbench_coordinator::report::text;
-use stallbench_coordinator::result::{self, RunResult, Status, to_json};
+use stallbench_results::analysis::limits;
+use stallbench_results::report::text;
+use stallbench_results::result::{self, RunResult, Status, to_json};
 
 use crate::emit;
 use crate::exit::Exit;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use stallbench_common::text::abridge;
-use stallbench_coordinator::analysis::compare::gate::{Outcome, gate};
-use stallbench_coordinator::analysis::compare::{Aspect, Comparison, compare};
-use stallbench_coordinator::report::{comparison_text, html};
-use stallbench_coordinator::result::{self, to_json};
+use stallbench_results::analysis::compare::gate::{Outcome, gate};
+use stallbench_results::analysis::compare::{Aspect, Comparison, compare};
+use stallbench_results::report::{comparison_text, html};
+use stallbench_results::result::{self, to_json};
 
 use super::quantities::percentage;
 use crate::exit::Exit;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use stallbench_common::text::{printable, read_file};
-use stallbench_coordinator::import::{self, Ranks, Sketch};
+use stallbench_import::{self as import, Ranks, Sketch};
 
 use super::profile::{TraceArgs, sketch_trace};
 use crate::emit;

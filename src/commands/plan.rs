@@ -6,8 +6,8 @@ use stallbench_common::listing::Listing;
 use stallbench_common::plan::{ClusterShape, Demand, Kind, Workload};
 use stallbench_common::text::{abridge, counted, grouped, printable};
 use stallbench_common::units::{Bytes, Span};
-use stallbench_coordinator::report::plain::columns;
-use stallbench_coordinator::result::to_json;
+use stallbench_results::report::plain::columns;
+use stallbench_results::result::to_json;
 
 use super::launch::{DEFAULT_AGENTS, HostArgs, node_count};
 use crate::emit;

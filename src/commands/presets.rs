@@ -3,7 +3,7 @@
 use anyhow::bail;
 use stallbench_common::plan::presets;
 use stallbench_common::text::suggest;
-use stallbench_coordinator::report::plain::columns;
+use stallbench_results::report::plain::columns;
 
 use crate::emit;
 use crate::exit::Exit;

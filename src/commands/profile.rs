@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use stallbench_coordinator::import::{Sketch, strace};
+use stallbench_import::{Sketch, strace};
 
 use super::import::print_plan;
 use crate::exit::Exit;

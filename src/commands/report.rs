@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use stallbench_coordinator::analysis::sweep::Sweep;
-use stallbench_coordinator::report::{csv, html, junit, markdown, prometheus, sweep, text};
-use stallbench_coordinator::result::{load, load_sweep};
+use stallbench_results::analysis::sweep::Sweep;
+use stallbench_results::report::{csv, html, junit, markdown, prometheus, sweep, text};
+use stallbench_results::result::{load, load_sweep};
 
 use crate::emit;
 use crate::exit::Exit;

@@ -1,6 +1,6 @@
 //! `stallbench schema`
 
-use stallbench_coordinator::schema;
+use stallbench_results::schema;
 
 use crate::emit;
 use crate::exit::Exit;

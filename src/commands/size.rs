@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clap::value_parser;
 use stallbench_common::text::suggest;
-use stallbench_coordinator::analysis::sizing::{Cluster, Offer, Source, size};
-use stallbench_coordinator::report::{html, sizing};
-use stallbench_coordinator::result::{self, RunResult, to_json};
+use stallbench_results::analysis::sizing::{Cluster, Offer, Source, size};
+use stallbench_results::report::{html, sizing};
+use stallbench_results::result::{self, RunResult, to_json};
 
 use super::quantities::{LARGEST, bytes, number, percentage, rate, seconds, share};
 use crate::emit;

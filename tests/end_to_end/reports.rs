@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use stallbench_coordinator::analysis::compare::compare;
-use stallbench_coordinator::report::{csv, html, junit, markdown, prometheus};
-use stallbench_coordinator::result::RunResult;
+use stallbench_results::analysis::compare::compare;
+use stallbench_results::report::{csv, html, junit, markdown, prometheus};
+use stallbench_results::result::RunResult;
 
 use crate::support::{Scratch, metric};
 

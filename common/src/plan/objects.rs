@@ -163,8 +163,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn parts_keep_to_the_limits_of_s3(block in 1..=1u64 << 30, shift in 0..30u32, size in 1..=5u64 << 40) {
             let block_size = Bytes((block >> shift).max(1));

@@ -22,7 +22,7 @@ pub use phase::{Listener, Phase};
 pub use roster::{Member, Roster};
 pub use server::Server;
 
-use crate::result::Problem;
+use stallbench_results::result::Problem;
 
 /// How long agents get to stop their I/O, and to hang up.
 const STOP_GRACE: Duration = Duration::from_secs(5);

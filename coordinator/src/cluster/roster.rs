@@ -18,7 +18,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use crate::launch::Expected;
-use crate::result::Problem;
+use stallbench_results::result::Problem;
 
 const REFUSALS_KEPT: usize = 16;
 

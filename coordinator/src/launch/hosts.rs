@@ -237,8 +237,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn decoration_changes_nothing_and_hides_no_duplicate(
             entries in prop::collection::btree_map(

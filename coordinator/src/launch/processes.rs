@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::child;
-use crate::result::Problem;
+use stallbench_results::result::Problem;
 
 /// How long children get to end by themselves before they are killed.
 const EXIT_GRACE: Duration = Duration::from_secs(5);

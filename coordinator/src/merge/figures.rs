@@ -7,7 +7,7 @@ use stallbench_common::metric::{self, QUANTILES};
 use stallbench_common::node_report::Totals;
 use stallbench_common::op::Op;
 
-use crate::result::Values;
+use stallbench_results::result::Values;
 
 /// With more of the reads than this out of the probe's sight, their cache state is unknown.
 const BLIND_SHARE: f64 = 0.1;

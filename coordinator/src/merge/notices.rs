@@ -6,8 +6,8 @@ use stallbench_common::node_report::Totals;
 use stallbench_common::text::abridge;
 
 use super::straggler::SLOW;
-use crate::result::Warning;
-use crate::result::code::{self, Code};
+use stallbench_results::result::Warning;
+use stallbench_results::result::code::{self, Code};
 
 #[derive(Default)]
 pub struct Notices {

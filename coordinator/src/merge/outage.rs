@@ -7,7 +7,7 @@ use stallbench_common::plan::Kind;
 
 use super::series::Timeline;
 use super::stretches::Stretches;
-use crate::result::{EventEffect, Values};
+use stallbench_results::result::{EventEffect, Values};
 
 /// Rates are means over this long, or over so many steps if that is longer: one batch more or
 /// less must not look like a dip. It is also the least time that makes a baseline.

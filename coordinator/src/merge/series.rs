@@ -5,7 +5,7 @@ use std::time::Duration;
 use stallbench_common::clock::ClusterTime;
 use stallbench_proto::Slot;
 
-use crate::result::Series;
+use stallbench_results::result::Series;
 
 #[derive(Clone, Debug)]
 pub struct Timeline {

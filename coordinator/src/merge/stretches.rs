@@ -50,7 +50,6 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn overlapping_stretches_count_once(
             ends in vec((0..60i64, 0..60i64), 0..8), from in 0..60i64, to in 0..60i64

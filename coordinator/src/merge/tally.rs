@@ -17,8 +17,8 @@ use super::round::Measured;
 use super::series::Timeline;
 use super::straggler::Paces;
 use super::stretches::Stretches;
-use crate::result::code::Code;
-use crate::result::{
+use stallbench_results::result::code::Code;
+use stallbench_results::result::{
     CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, RETIRE_PHASE, Repeat, Round, Warning,
     WorkloadResult, spread,
 };

@@ -27,7 +27,7 @@ use turns::measure;
 use crate::cluster::{Cluster, Fault, Goal};
 pub use crate::cluster::{Live, Snapshot};
 use crate::launch::Launcher;
-use crate::result::{OutputFolder, Problem, RunResult, StoreError};
+use stallbench_results::result::{OutputFolder, Problem, RunResult, StoreError};
 
 /// A plan whose targets all have absolute paths, and where its result goes.
 pub struct System {

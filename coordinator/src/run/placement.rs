@@ -49,8 +49,6 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn each_shard_is_read_once_and_on_another_host_where_there_is_one(
             kernels in prop::collection::vec(0..4u8, 1..24), turn in 1..6usize,

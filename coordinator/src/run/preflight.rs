@@ -11,7 +11,7 @@ use stallbench_common::plan::{Demand, Kind, Plan, Workload};
 use stallbench_common::text::counted;
 
 use crate::cluster::{Cluster, Fault, Phase, fault};
-use crate::result::disclosure_key;
+use stallbench_results::result::disclosure_key;
 
 /// A target that takes longer than this for one small operation is not fit to measure.
 const PREFLIGHT_PATIENCE: Duration = Duration::from_secs(60);

@@ -13,11 +13,11 @@ use super::drill::Drill;
 use super::group::Turn;
 use super::preflight::{Sites, place_of};
 use super::{Finished, Halt, Settings, System, space};
-use crate::analysis::hidden_cache::HiddenCache;
-use crate::analysis::{limits, staging, warnings};
 use crate::cluster::{self, Cluster, Fault, Goal, fault};
 use crate::merge::Tally;
-use crate::result::{
+use stallbench_results::analysis::hidden_cache::HiddenCache;
+use stallbench_results::analysis::{limits, staging, warnings};
+use stallbench_results::result::{
     FORMAT, Node, OutputFolder, RunFacts, RunResult, Status, StoreError, Warning, code,
 };
 

@@ -10,7 +10,7 @@ use stallbench_common::units::Bytes;
 
 use super::preflight::{Sites, place_named, place_of};
 use crate::cluster::{Cluster, Fault, fault};
-use crate::result::{Warning, code};
+use stallbench_results::result::{Warning, code};
 
 /// Bytes and inodes.
 type Amount = (u64, u64);

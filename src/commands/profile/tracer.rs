@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
-use stallbench_coordinator::import::strace::CALLS;
+use stallbench_import::strace::CALLS;
 
 use crate::signals::{Request, Requests};
 

@@ -10,12 +10,12 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use stallbench_common::plan::Plan;
 use stallbench_common::units::Span;
-use stallbench_coordinator::analysis::compare::compare;
-use stallbench_coordinator::report;
-use stallbench_coordinator::result::{
+use stallbench_coordinator::run::{self, Finished, Live, Refusal, Request, Settings, System};
+use stallbench_results::analysis::compare::compare;
+use stallbench_results::report;
+use stallbench_results::result::{
     OutputFolder, REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, StoreError, to_json,
 };
-use stallbench_coordinator::run::{self, Finished, Live, Refusal, Request, Settings, System};
 use tokio_util::sync::CancellationToken;
 
 use super::launch::LaunchArgs;

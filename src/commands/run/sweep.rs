@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use stallbench_common::plan::{NodeChoice, Plan};
-use stallbench_coordinator::analysis::sweep::NODES;
-use stallbench_coordinator::report;
-use stallbench_coordinator::result::{OutputFolder, RESULT_FILE, SWEEP_FILE};
 use stallbench_coordinator::run::sweep::{
     self, Course, FindMax, Request, SWEEP_PAGE, Swept, Values,
 };
+use stallbench_results::analysis::sweep::NODES;
+use stallbench_results::report;
+use stallbench_results::result::{OutputFolder, RESULT_FILE, SWEEP_FILE};
 
 use super::{Args, conclude, conduct};
 use crate::complain;

@@ -58,7 +58,7 @@ fn overridden(text: &str, changes: &[(String, &str)]) -> Result<Plan, PlanError>
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig::with_cases(400))]
 
     /// Most overrides are refused; those that hold are piled up, to reach odd combinations.
     #[test]

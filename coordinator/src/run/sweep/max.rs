@@ -6,9 +6,9 @@ use stallbench_common::plan::{
 use stallbench_common::text::abridge;
 
 use super::{Course, Stop};
-use crate::analysis::sweep::search::{Layout, Search};
-use crate::analysis::sweep::{ACCELERATORS, Sweep};
-use crate::result::RunResult;
+use stallbench_results::analysis::sweep::search::{Layout, Search};
+use stallbench_results::analysis::sweep::{ACCELERATORS, Sweep};
+use stallbench_results::result::RunResult;
 
 /// With this many steps for each prefetched batch, prefetching flatters utilization by 5% at most.
 const STEPS_PER_PREFETCH: u64 = 20;

@@ -13,11 +13,11 @@ pub use max::FindMax;
 pub use values::Values;
 
 use super::{Finished, Halt, Live, Refusal, Session, Settings, Side, System, conduct};
-use crate::analysis::sweep::Sweep;
 use crate::cluster::{Cluster, fault};
 use crate::launch::Launcher;
-use crate::report;
-use crate::result::{
+use stallbench_results::analysis::sweep::Sweep;
+use stallbench_results::report;
+use stallbench_results::result::{
     OutputFolder, REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status, StoreError, to_json,
 };
 

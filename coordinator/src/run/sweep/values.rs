@@ -3,7 +3,7 @@
 use stallbench_common::plan::{ClusterShape, Plan, PlanError};
 
 use super::{Course, Stop};
-use crate::analysis::sweep::Sweep;
+use stallbench_results::analysis::sweep::Sweep;
 
 /// Of the key, and of the value, in a folder's name.
 const MOST_LETTERS: usize = 40;

@@ -12,7 +12,7 @@ use super::pauses::Pause;
 use super::{Driver, Pauses, Rounds, Timing};
 use crate::cluster::{Fault, Goal, now};
 use crate::merge::{Figure, Measured};
-use crate::result::{CHECKPOINT_PHASE, DRAIN_PHASE, RETIRE_PHASE, code};
+use stallbench_results::result::{CHECKPOINT_PHASE, DRAIN_PHASE, RETIRE_PHASE, code};
 
 struct NotBefore(ClusterTime);
 

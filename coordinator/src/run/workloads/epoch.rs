@@ -9,7 +9,7 @@ use super::steps::{Course, StepBarrier};
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
 use crate::merge::{Figure, Measured};
-use crate::result::code;
+use stallbench_results::result::code;
 
 /// With fewer steps for each prefetched batch, over a tenth of the reading can go unmeasured.
 const STEPS_PER_PREFETCH: u64 = 10;

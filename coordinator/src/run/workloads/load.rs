@@ -7,7 +7,7 @@ use stallbench_common::plan::Load;
 
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
-use crate::result::code;
+use stallbench_results::result::code;
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
     let everyone = driver.seats(0);

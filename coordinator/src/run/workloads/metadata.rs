@@ -6,7 +6,7 @@ use stallbench_common::plan::{Metadata, MetadataOp};
 
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
-use crate::result::code;
+use stallbench_results::result::code;
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
     let rounds = Rounds { count: 1, duration: spec.duration };

@@ -6,7 +6,7 @@ use stallbench_common::plan::{Pattern, Stream};
 
 use super::Driver;
 use crate::merge::Measured;
-use crate::result::code;
+use stallbench_results::result::code;
 
 /// The smallest that Linux has.
 const PAGE: u64 = 4096;

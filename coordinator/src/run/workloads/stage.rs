@@ -6,7 +6,7 @@ use stallbench_common::job::{DatasetStep, Step};
 
 use super::Driver;
 use crate::cluster::{Fault, Goal};
-use crate::result::code;
+use stallbench_results::result::code;
 
 pub async fn run(driver: &mut Driver<'_>) -> Result<(), Fault> {
     let (everyone, bytes) = (driver.seats(0), driver.demand.bytes);

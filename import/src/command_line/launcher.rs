@@ -1,0 +1,203 @@
+//! The counts of ranks and nodes that stand before the program: `mpirun -np 64`, `srun -N 8`.
+
+use std::collections::BTreeSet;
+
+use stallbench_common::hostlist;
+
+use super::file_name;
+use crate::{ImportError, Ranks};
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Total,
+    Nodes,
+    PerNode,
+    Hosts,
+    Mapping,
+    OnePerNode,
+    /// The count depends on hardware that only the nodes know.
+    PerSocket,
+}
+
+/// Open MPI, MPICH, Intel MPI and Cray take their options with one dash or two.
+const MPI: &[(&str, Meaning)] = &[
+    ("pernode", Meaning::OnePerNode),
+    ("npersocket", Meaning::PerSocket),
+    ("n np c", Meaning::Total),
+    ("N ppn npernode perhost", Meaning::PerNode),
+    ("H host hosts", Meaning::Hosts),
+    ("map-by", Meaning::Mapping),
+];
+const SLURM: &[(&str, Meaning)] = &[
+    ("ntasks-per-socket ntasks-per-core ntasks-per-gpu", Meaning::PerSocket),
+    ("n ntasks", Meaning::Total),
+    ("N nodes", Meaning::Nodes),
+    ("ntasks-per-node tasks-per-node", Meaning::PerNode),
+    ("w nodelist", Meaning::Hosts),
+];
+/// Programs between the launcher and the tool, whose `-n` or `-N` means something else.
+const WRAPPERS: &str = "numactl taskset nice ionice env singularity apptainer shifter strace perf";
+const TEXT_OPTIONS: &str = "J job-name o output e error D chdir p partition A account wdir wd \
+                            prefix path f hostfile machinefile container-image container-name";
+
+fn lists(names: &str, name: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}
+
+/// Whether the next word is this option's value, whatever it looks like.
+pub fn takes_text(word: &str) -> bool {
+    word.starts_with('-') && lists(TEXT_OPTIONS, word.trim_start_matches('-'))
+}
+
+pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
+    let mut words = words.iter().map(String::as_str);
+    let launcher = words.find_map(|word| match file_name(word).split('.').next()? {
+        "mpirun" | "mpiexec" | "orterun" | "prterun" | "aprun" | "ibrun" => Some(MPI),
+        "srun" | "flux" => Some(SLURM),
+        _ => None,
+    });
+    let Some(meanings) = launcher else { return Ok(Ranks::default()) };
+    let mut ranks = Ranks::default();
+    let (mut takes_turns, mut by_hardware, mut lists_of_hosts) = (false, None, Vec::new());
+    let mut words = words.take_while(|word| !lists(WRAPPERS, file_name(word)));
+    while let Some(word) = words.next() {
+        let (name, attached) = split(word);
+        let Some((_, meaning)) = meanings.iter().find(|(names, _)| lists(names, name)) else {
+            continue;
+        };
+        let value = match meaning {
+            Meaning::OnePerNode => "1",
+            _ => attached.or_else(|| words.next()).unwrap_or(""),
+        };
+        let invalid =
+            |reason: &str| ImportError::at(&format!("the launcher's `{name}` option"), reason);
+        let (slot, number) = match meaning {
+            Meaning::Total => (&mut ranks.total, value),
+            Meaning::Nodes => (&mut ranks.nodes, value),
+            Meaning::PerNode | Meaning::OnePerNode => (&mut ranks.per_node, value),
+            Meaning::PerSocket => {
+                by_hardware = Some(name);
+                continue;
+            }
+            Meaning::Mapping => match value.split(':').collect::<Vec<_>>()[..] {
+                ["ppr", number, "node", ..] => (&mut ranks.per_node, number),
+                ref parts => {
+                    takes_turns = parts[0] == "node";
+                    by_hardware = by_hardware.or((parts[0] == "ppr").then_some(name));
+                    continue;
+                }
+            },
+            Meaning::Hosts => {
+                lists_of_hosts.push(value);
+                continue;
+            }
+        };
+        let count = number.parse().ok().filter(|count| *count > 0);
+        let count =
+            count.ok_or_else(|| invalid(&format!("`{number}` is not a count; write one")))?;
+        if slot.replace(count).is_some() {
+            return Err(invalid("gives a count a second time; keep one"));
+        }
+    }
+    let mut hosts = on_hosts(&lists_of_hosts.join(",")).unwrap_or_default();
+    if let Some(name) = by_hardware {
+        if ranks.total.is_none() {
+            let reason = "counts ranks by the nodes' hardware; give their total with -n";
+            return Err(ImportError::at(&format!("the launcher's `{name}` option"), reason));
+        }
+        hosts.total = None;
+    }
+    // MPICH starts again at the first host when the last is full.
+    if let (Some(total), Some(each), Some(nodes)) = (ranks.total, ranks.per_node, hosts.nodes)
+        && total.div_ceil(each) > nodes
+    {
+        ranks.per_node = None;
+    }
+    Ok(match (ranks.total, ranks.nodes, ranks.per_node) {
+        // With both counts, Slurm takes the third for an upper bound.
+        (Some(_), Some(_), _) => Ranks { per_node: None, ..ranks },
+        (None, None, None) => hosts,
+        (Some(total), None, None) if hosts.total > Some(total) && !takes_turns => {
+            hosts.first(total)
+        }
+        _ => Ranks { nodes: ranks.nodes.or(hosts.nodes), ..ranks },
+    })
+}
+
+/// The name of an option such as `-n`, `-n4` or `--ntasks=4`, and its value if that is attached.
+fn split(word: &str) -> (&str, Option<&str>) {
+    let bare = if word.starts_with('-') { word.trim_start_matches('-') } else { "" };
+    match (bare.split_once('='), bare.split_at_checked(1)) {
+        (Some((name, value)), _) => (name, Some(value)),
+        (_, Some((name, value))) if value.starts_with(|c: char| c == '$' || c.is_ascii_digit()) => {
+            (name, Some(value))
+        }
+        _ => (bare, None),
+    }
+}
+
+/// `a:4,b:4` or `n[1-8]`. None where the list is in a variable or a file.
+fn on_hosts(list: &str) -> Option<Ranks> {
+    if list.contains(['$', '`', '/']) {
+        return None;
+    }
+    let entries = match list.contains(':') {
+        true => list.split(',').map(Into::into).collect(),
+        false => hostlist::expand(list).ok()?,
+    };
+    let (mut names, mut slots) = (BTreeSet::new(), 0);
+    for entry in &entries {
+        let (name, count) = entry.split_once(':').unwrap_or((entry, "1"));
+        names.insert(name);
+        slots += u64::from(count.parse::<u32>().ok()?);
+    }
+    (slots > 0).then_some(Ranks {
+        total: Some(slots),
+        nodes: Some(names.len() as u64),
+        per_node: None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Sketch;
+
+    #[test]
+    fn each_launcher_is_read_by_its_own_rules() {
+        let read = |line: &str| ranks(&shlex::split(line).unwrap());
+        for (line, nodes, per_node) in [
+            ("mpirun -np 64 -N 8", Some(8), Some(8)),
+            ("srun -n64 -N4 --mpi=pmix", Some(4), Some(16)),
+            ("srun --nodes=3 --ntasks-per-node 5", Some(3), Some(5)),
+            ("srun -N 3", Some(3), None),
+            ("srun -w n[01-04] -n 8", Some(4), Some(2)),
+            ("/usr/bin/mpiexec.hydra -ppn 6 -f hosts", None, Some(6)),
+            ("mpirun --mca btl self --map-by ppr:4:node:PE=2 --np 12", Some(3), Some(4)),
+            ("mpirun -H a:4,b:4", Some(2), Some(4)),
+            ("mpirun -np 4 -H a:4,b:4", Some(1), Some(4)),
+            ("mpirun -np 4 -H a:4,b:4 --map-by node", Some(2), Some(2)),
+            ("srun -N 2 -n 8 --ntasks-per-node=8", Some(2), Some(4)),
+            ("mpirun --host a,a,b,b", Some(2), Some(2)),
+            ("mpiexec -hosts a,b -ppn 3", Some(2), Some(3)),
+            ("mpirun -H a:4,b:4 --pernode", Some(2), Some(1)),
+            ("mpirun -c 2 -H a:4", Some(1), Some(2)),
+            ("mpirun -np 8 -H a:4 -H b:4", Some(2), Some(4)),
+            ("mpirun -np 16 -ppn 4 -hosts a,b", Some(2), Some(8)),
+            ("mpirun -np 4 -npersocket 1 -H a:4,b:4", Some(2), Some(2)),
+            ("nice -n 5 mpirun -n 2 numactl -N 1", Some(1), Some(2)),
+        ] {
+            let placed = read(line).unwrap().place(&mut Sketch::default());
+            assert_eq!((placed.nodes, placed.per_node), (nodes, per_node), "{line}");
+        }
+        for line in [
+            "mpirun -np $NP",
+            "srun -N 2-4",
+            "srun -n0",
+            "mpirun -H a:4 --map-by ppr:1:socket",
+            "mpirun -n 2 ./bind -n 3",
+        ] {
+            assert!(read(line).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Command lines of ior and mdtest, as people paste them. Nothing in one is expanded or run.
+
+mod launcher;
+mod options;
+
+pub use options::{Effect, Options, Spec, switch, valued};
+
+use super::{ImportError, Ranks, Sketch, folder};
+
+const MAX_BYTES: usize = 64 << 10;
+/// How long the IO500 writes before the commands that read.
+pub const IO500_STONEWALL: u64 = 300;
+
+pub struct CommandLine {
+    /// What its launcher says.
+    pub ranks: Ranks,
+    pub flags: Vec<String>,
+}
+
+impl CommandLine {
+    /// `words` are the tool's flags or a whole command, apart or in one string.
+    pub fn parse(tool: &str, words: &[String], sketch: &mut Sketch) -> Result<Self, ImportError> {
+        if words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_BYTES {
+            return Err(ImportError("the command is longer than the limit of 64 KiB".into()));
+        }
+        let words = match words {
+            [line] => shlex::split(&line.replace("\r\n", "\n")).ok_or_else(|| {
+                ImportError("the command ends inside a quote or an escape".into())
+            })?,
+            _ => words.to_vec(),
+        };
+        // Continued lines leave blanks behind, and web pages no-break spaces.
+        let parts = words.iter().flat_map(|word| word.split('\u{a0}')).map(str::trim);
+        let mut words: Vec<String> = parts.filter(|w| !w.is_empty()).map(Into::into).collect();
+        if words.iter().any(|word| word == "&&" || word == "||" || word.ends_with(';')) {
+            return Err(ImportError(format!("these are several commands; give only {tool}'s")));
+        }
+        words.truncate(words.iter().position(|word| redirects(word)).unwrap_or(words.len()));
+        if words.first().is_none_or(|first| first.starts_with(['-', '–', '—'])) {
+            return Ok(Self { ranks: Ranks::default(), flags: words });
+        }
+        let program =
+            (0..words.len()).find(|at| is_program(tool, &words, *at)).ok_or_else(|| {
+                ImportError(format!(
+                    "no word of the command is `{tool}` followed by flags; give the flags alone, \
+                     or call the program `{tool}`"
+                ))
+            })?;
+        let flags = words.split_off(program + 1);
+        let ranks = launcher::ranks(&words[..program])?;
+        if ranks == Ranks::default() && words.iter().any(|word| word.starts_with('-')) {
+            sketch.warn(format!(
+                "no count of ranks was found before `{tool}`; `import --ranks N --nodes N` gives \
+                 them"
+            ));
+        }
+        Ok(Self { ranks, flags })
+    }
+}
+
+fn redirects(word: &str) -> bool {
+    word.trim_start_matches(['1', '2']).starts_with(['>', '|', '&'])
+}
+
+fn file_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+/// `ior`, `./IOR` or `/opt/bin/ior-4.0`, but not the name of a job or of a container image.
+fn is_program(tool: &str, words: &[String], at: usize) -> bool {
+    let name = file_name(&words[at]).to_lowercase();
+    name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+        && !words[at].contains('=')
+        && words.get(at + 1).is_none_or(|next| next.starts_with(['-', '–', '—']))
+        && !words[..at].last().is_some_and(|before| launcher::takes_text(before))
+}
+
+/// Sets the target from the back end that `-a` names, and from the folders of `path_flag`.
+pub fn set_target(
+    options: &Options,
+    path_flag: &str,
+    folder_of: fn(&str) -> &str,
+    sketch: &mut Sketch,
+) {
+    match options.text("-a").map(str::to_uppercase).as_deref() {
+        None | Some("POSIX") => {}
+        Some("DUMMY") => return folder::set_main_target(Some("null:"), "-a DUMMY", sketch),
+        Some(_) => options.refuse("-a", "only POSIX calls are made", sketch),
+    }
+    let mut folders = options.text(path_flag).unwrap_or("").split('@').map(folder_of);
+    let first = folders.next().unwrap_or("");
+    if folders.any(|other| other != first) {
+        options.refuse(path_flag, "names several folders, and a workload has one target", sketch);
+    }
+    let path = folder::target_for(first, options.origin(path_flag), sketch);
+    folder::set_main_target(path.as_deref(), path_flag, sketch);
+}
+
+/// Repeating is the business of `run`, which then gives each figure a spread.
+pub fn ask_for_repeats(options: &Options, sketch: &mut Sketch) -> Result<(), ImportError> {
+    if let Some(repeats @ 2..) = options.count("-i")? {
+        let origin = options.origin("-i");
+        sketch
+            .warn(format!("{origin}: the plan is one repetition; run it with --repeat {repeats}"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(line: &str) -> Result<CommandLine, ImportError> {
+        CommandLine::parse("ior", &[line.into()], &mut Sketch::default())
+    }
+
+    #[test]
+    fn the_flags_are_found_in_whatever_surrounds_them() {
+        for line in [
+            "-w -o /x/ior\u{a0}-F",
+            "$ ./IOR -w -o /x/ior -F  # easy",
+            "Command line        : /opt/bin/ior-4.0 '-w' '-o' '/x/ior' '-F'",
+            "srun -J ior --chdir=/ior -n 4 ior -w \\\r\n  -o /x/ior -F 2>&1 | tee ior.log\r\n",
+            "A=/ior time mpirun -np 2 apptainer exec ior.sif ior -w -o /x/ior -F >log &",
+        ] {
+            assert_eq!(parse(line).unwrap().flags, ["-w", "-o", "/x/ior", "-F"], "{line}");
+        }
+        for line in ["mdtest -n 1", "ior -w >a && ior -r", "ior -w; ior -r", "ior -o 'x"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn one_string_means_what_its_words_do(path in "/[ -:<-~]{0,20}[a-z]", ranks in 1..9999u64) {
+            let words = ["mpirun", "-np", &ranks.to_string(), "ior", "-o", &path].map(String::from);
+            let joined = shlex::try_join(words.iter().map(String::as_str)).unwrap();
+            let apart = CommandLine::parse("ior", &words, &mut Sketch::default());
+            for command in [apart.unwrap(), parse(&joined).unwrap()] {
+                prop_assert_eq!((command.ranks.total, &*command.flags), (Some(ranks), &words[4..]));
+            }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The option syntax that ior and mdtest share, read against a table of a tool's options.
+
+use std::collections::BTreeMap;
+
+use stallbench_common::text::suggest;
+
+use crate::{ImportError, Sketch};
+
+#[derive(Clone, Copy)]
+pub enum Effect {
+    /// The importer asks for it.
+    Translated,
+    /// It leaves the I/O as it is.
+    PassedOver,
+    /// The same I/O is done, in other circumstances, which this describes.
+    Differs(&'static str),
+    Untranslated(&'static str),
+}
+
+pub struct Spec {
+    /// Apart by spaces: `-x`, `--long`, or a directive's name. The first is its key.
+    spellings: &'static str,
+    takes_value: bool,
+    effect: Effect,
+}
+
+pub const fn switch(spellings: &'static str, effect: Effect) -> Spec {
+    Spec { spellings, takes_value: false, effect }
+}
+
+pub const fn valued(spellings: &'static str, effect: Effect) -> Spec {
+    Spec { spellings, takes_value: true, effect }
+}
+
+impl Spec {
+    fn key(&self) -> &'static str {
+        self.spellings.split(' ').next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone)]
+struct Given {
+    /// As it was written, with its line if it has one.
+    origin: String,
+    /// For a switch, how often it was given.
+    value: String,
+}
+
+/// The last value of each option.
+#[derive(Clone)]
+pub struct Options {
+    specs: &'static [Spec],
+    given: BTreeMap<&'static str, Given>,
+}
+
+impl Options {
+    pub fn parse(
+        specs: &'static [Spec],
+        flags: &[String],
+        sketch: &mut Sketch,
+    ) -> Result<Self, ImportError> {
+        let mut options = Self { specs, given: BTreeMap::new() };
+        let mut words = flags.iter().map(String::as_str).peekable();
+        while let Some(word) = words.next() {
+            if word.starts_with("--") {
+                let (name, attached) =
+                    word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+                match options.find(name) {
+                    Some(spec) => options.take(spec, name, attached, &mut words, sketch)?,
+                    None => {
+                        words.next_if(|value| attached.is_none() && !value.starts_with('-'));
+                        options.refuse_unknown(name, name, sketch);
+                    }
+                }
+                continue;
+            }
+            let cluster = word.strip_prefix('-').filter(|cluster| !cluster.is_empty());
+            let cluster = cluster.ok_or_else(|| {
+                let cause = "is neither a flag, which starts with a plain `-`, nor a flag's value";
+                ImportError::at(&format!("`{word}`"), cause)
+            })?;
+            for (at, letter) in cluster.char_indices() {
+                let (name, rest) = (format!("-{letter}"), &cluster[at + letter.len_utf8()..]);
+                let spec = options.find(&name).ok_or_else(|| {
+                    ImportError::at(word, &format!("{name} is no known flag; check its spelling"))
+                })?;
+                let bare = Some(rest).filter(|rest| spec.takes_value && !rest.is_empty());
+                let attached = rest.strip_prefix('=').or(bare);
+                options.take(spec, &name, attached, &mut words, sketch)?;
+                if attached.is_some() {
+                    break;
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    /// Only single letters differ by case.
+    fn find(&self, name: &str) -> Option<&'static Spec> {
+        let is_it =
+            |known: &str| known == name || (name.len() > 2 && known.eq_ignore_ascii_case(name));
+        self.specs.iter().find(|spec| spec.spellings.split(' ').any(is_it))
+    }
+
+    fn take<'a>(
+        &mut self,
+        spec: &Spec,
+        name: &str,
+        attached: Option<&'a str>,
+        words: &mut impl Iterator<Item = &'a str>,
+        sketch: &mut Sketch,
+    ) -> Result<(), ImportError> {
+        if !spec.takes_value && attached.is_none() {
+            let times = self.count(spec.key())?.unwrap_or(0).saturating_add(1);
+            return self.set(spec, name.into(), &times.to_string());
+        }
+        // A negative number is a value; any other word with a dash shows that one is missing.
+        let is_value = |word: &&str| !word.starts_with('-') || word.parse::<i64>().is_ok();
+        let value = attached.or_else(|| words.next().filter(is_value)).filter(|v| !v.is_empty());
+        let value = value.ok_or_else(|| ImportError::at(name, "needs a value"))?;
+        match name {
+            "-O" => self.direct(value, "-O ", sketch),
+            _ => self.set(spec, format!("{name} {value}"), value),
+        }
+    }
+
+    fn set(&mut self, spec: &Spec, origin: String, value: &str) -> Result<(), ImportError> {
+        if !spec.takes_value && value.parse::<u64>().is_err() {
+            return Err(ImportError::at(&origin, "must be 0 or 1; the tool takes any word for 0"));
+        }
+        self.given.insert(spec.key(), Given { origin, value: value.into() });
+        Ok(())
+    }
+
+    /// ior's directives: `name=value`, apart by commas. `place` says where they stand.
+    pub fn direct(
+        &mut self,
+        line: &str,
+        place: &str,
+        sketch: &mut Sketch,
+    ) -> Result<(), ImportError> {
+        for directive in line.split(',').map(str::trim).filter(|text| !text.is_empty()) {
+            let origin = format!("{place}{directive}");
+            let (name, value) = directive
+                .split_once('=')
+                .map(|(name, value)| (name.trim(), value.trim()))
+                .filter(|(_, value)| !value.is_empty() && !value.contains('='))
+                .ok_or_else(|| ImportError::at(&origin, "write NAME=VALUE, apart by commas"))?;
+            match self.find(name).or_else(|| self.find(&format!("--{name}"))) {
+                Some(spec) if !["-O", "-f"].contains(&spec.key()) => {
+                    self.set(spec, origin, value)?
+                }
+                _ => self.refuse_unknown(&format!("{place}{name}"), name, sketch),
+            }
+        }
+        Ok(())
+    }
+
+    /// Its value isn't repeated, since the options of other back ends hold secrets.
+    fn refuse_unknown(&self, origin: &str, name: &str, sketch: &mut Sketch) {
+        let cause = if name.contains('.') && !name.contains("posix") {
+            "is an option of another back end, and only POSIX calls are made".into()
+        } else {
+            let all = self.specs.iter().flat_map(|spec| spec.spellings.split(' '));
+            let known: Vec<_> = all.filter(|known| known.len() > 2).collect();
+            format!("is unknown; {}", suggest(name, &known))
+        };
+        sketch.untranslated(origin, &cause);
+    }
+
+    /// Tells of every option in force that the plan won't reflect.
+    pub fn report(&self, sketch: &mut Sketch) {
+        for spec in self.specs.iter().filter(|spec| self.is_on(spec.key())) {
+            match spec.effect {
+                Effect::Translated | Effect::PassedOver => {}
+                Effect::Differs(how) => self.warn(spec.key(), how, sketch),
+                Effect::Untranslated(cause) => self.refuse(spec.key(), cause, sketch),
+            }
+        }
+    }
+
+    pub fn warn(&self, key: &str, how: &str, sketch: &mut Sketch) {
+        sketch.warn(format!("{}: {how}", self.origin(key)));
+    }
+
+    pub fn refuse(&self, key: &str, cause: &str, sketch: &mut Sketch) {
+        sketch.untranslated(self.origin(key), cause);
+    }
+
+    pub fn invalid(&self, key: &str, cause: &str) -> ImportError {
+        ImportError::at(self.origin(key), cause)
+    }
+
+    pub fn origin<'a>(&'a self, key: &'a str) -> &'a str {
+        self.given.get(key).map_or(key, |given| &given.origin)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        debug_assert!(self.specs.iter().any(|spec| spec.key() == key), "{key} is no key");
+        self.given.get(key).map(|given| given.value.as_str())
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.text(key).is_some_and(|value| value.parse() != Ok(0))
+    }
+
+    pub fn count(&self, key: &str) -> Result<Option<u64>, ImportError> {
+        let invalid = |_| self.invalid(key, "must be a whole number, with no sign or unit");
+        self.text(key).map(|text| text.parse().map_err(invalid)).transpose()
+    }
+
+    /// Every unit is binary. The tools read `1.5g` as one byte, so that is refused.
+    pub fn size(&self, key: &str) -> Result<Option<u64>, ImportError> {
+        let Some(text) = self.text(key).map(str::to_lowercase) else { return Ok(None) };
+        let digits = text.trim_end_matches(char::is_alphabetic);
+        let unit = &text[digits.len()..];
+        let letter = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
+        let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == letter);
+        let number = digits.trim_end().parse::<u64>().ok();
+        let size =
+            number.zip(power).and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+        let cause = "must be a whole number, alone or with k, m, g, t or p, below 2^64";
+        size.map(Some).ok_or_else(|| self.invalid(key, cause))
+    }
+}

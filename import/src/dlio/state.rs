@@ -1,0 +1,156 @@
+//! What DLIO's ranks save in a checkpoint, and which of them do. The defaults here are DLIO's.
+
+use stallbench_common::plan::ModelShape;
+
+use super::config::Config;
+use crate::ranks::Placement;
+use crate::{ImportError, Ranks, Sketch};
+
+const SIZE: &str = "model.model_size_bytes";
+const GROUPS: &str = "model.optimization_groups";
+const LAYER_SIZES: &str = "model.layer_parameters";
+const DATA_PARALLEL: &str = "model.parallelism.data";
+const ZERO_STAGE: &str = "model.parallelism.zero_stage";
+
+pub enum State {
+    Transformer { shape: ModelShape, subset: bool },
+    BytesPerRank(u64),
+}
+
+struct Division {
+    layers: u64,
+    tensor: u64,
+    pipeline: u64,
+    zero_stage: u64,
+}
+
+/// With the placement of the ranks that write, out of all that `job` has.
+pub fn of(
+    config: &Config,
+    job: Placement,
+    sketch: &mut Sketch,
+) -> Result<(State, Placement), ImportError> {
+    let division = Division {
+        layers: config.count("model.num_layers")?.unwrap_or(0),
+        tensor: config.positive("model.parallelism.tensor", 1)?,
+        pipeline: config.positive("model.parallelism.pipeline", 1)?,
+        zero_stage: config.count(ZERO_STAGE)?.unwrap_or(0),
+    };
+    if division.zero_stage > 3 {
+        return Err(config.invalid(ZERO_STAGE, "must be from 0 to 3"));
+    }
+    let has_sizes = !config.counts(GROUPS)?.is_empty() || !config.counts(LAYER_SIZES)?.is_empty();
+    let state = match has_sizes || division.layers == 0 || config.has_older_layout {
+        true => State::BytesPerRank(division.given_bytes(config, job, sketch)?),
+        false => division.transformer(config, job, sketch)?,
+    };
+    // Unless the state is sharded, only the first copy of the model saves it.
+    let writers = match config.has_older_layout {
+        true => (!config.is("checkpoint.type", "all_ranks")?).then_some(1),
+        false => (division.zero_stage == 0).then_some(division.copy_ranks()),
+    };
+    let first = |total| {
+        Ranks { total: Some(total), nodes: job.nodes, per_node: job.per_node }.place(sketch)
+    };
+    Ok((state, writers.map_or(job, first)))
+}
+
+impl Division {
+    /// The ranks that hold one copy of the model.
+    fn copy_ranks(&self) -> u64 {
+        self.tensor.saturating_mul(self.pipeline)
+    }
+
+    fn transformer(
+        &self,
+        config: &Config,
+        job: Placement,
+        sketch: &mut Sketch,
+    ) -> Result<State, ImportError> {
+        if !config.is("model.type", "transformer")? && config.count(SIZE)?.is_some_and(|n| n > 0) {
+            config.refuse(SIZE, "a model with layers saves no further file", sketch);
+        }
+        let size = |key, default| config.positive(&format!("model.transformer.{key}"), default);
+        let mut shape = ModelShape {
+            layers: self.layers,
+            hidden: size("hidden_size", 2048)?,
+            ffn: size("ffn_hidden_size", 8192)?,
+            heads: size("num_attention_heads", 32)?,
+            kv_heads: size("num_kv_heads", 8)?,
+            vocab: size("vocab_size", 32_000)?,
+            tensor_parallel: self.tensor,
+            pipeline_parallel: self.pipeline,
+            data_parallel: 1,
+            // Stage 2 saves what stage 1 does, and no sharding is stage 3 over a single copy.
+            zero_stage: if matches!(self.zero_stage, 1 | 2) { 1 } else { 3 },
+        };
+        let ranks = job.per_node.and(job.total());
+        if self.zero_stage > 0 {
+            shape.data_parallel = self.copies(shape, ranks, config, sketch)?;
+        }
+        let all = self.copy_ranks().saturating_mul(shape.data_parallel);
+        let subset = config.is("checkpoint.mode", "subset")? || ranks.is_some_and(|n| n < all);
+        Ok(State::Transformer { shape, subset })
+    }
+
+    /// DLIO takes the data parallelism from the number of ranks, unless it runs a subset.
+    fn copies(
+        &self,
+        shape: ModelShape,
+        ranks: Option<u64>,
+        config: &Config,
+        sketch: &mut Sketch,
+    ) -> Result<u64, ImportError> {
+        match (config.count(DATA_PARALLEL)?, ranks) {
+            (Some(_), _) => config.positive(DATA_PARALLEL, 1),
+            (None, Some(ranks)) if ranks.is_multiple_of(self.copy_ranks()) => {
+                Ok((ranks / self.copy_ranks()).min(u32::MAX.into()))
+            }
+            (None, Some(ranks)) => {
+                let cause = format!(
+                    "is needed for a subset, since {ranks} ranks are no multiple of the {} of one \
+                     copy of the model",
+                    self.copy_ranks()
+                );
+                Err(config.invalid(DATA_PARALLEL, &cause))
+            }
+            (None, None) => Ok(shape.published_data_parallel().unwrap_or_else(|| {
+                let how =
+                    "is not given, so one copy of the model saves; `import --ranks N` sets it";
+                config.warn(DATA_PARALLEL, how, sketch);
+                1
+            })),
+        }
+    }
+
+    /// The mean over the ranks that write, where the file gives sizes instead of a shape.
+    fn given_bytes(
+        &self,
+        config: &Config,
+        job: Placement,
+        sketch: &mut Sketch,
+    ) -> Result<u64, ImportError> {
+        let mut sum = |key| {
+            let sum = config.counts(key)?.into_iter().fold(0, u64::saturating_add);
+            if sum > 0 {
+                config.refuse(
+                    key,
+                    "a rank saves one file, which would hold these bytes too",
+                    sketch,
+                );
+            }
+            Ok::<_, ImportError>(sum as f64)
+        };
+        // Each group is saved twice by itself, and once more together with the others.
+        let (optimizer, layer) = (3.0 * sum(GROUPS)?, sum(LAYER_SIZES)?);
+        let (layers, sharers) = match (config.has_older_layout, self.zero_stage) {
+            (true, _) if self.tensor > 1 => (self.layers + self.tensor, self.pipeline),
+            (true, _) => (self.layers, self.pipeline),
+            (false, 1 | 2) => (self.layers, job.total().unwrap_or(0).max(self.copy_ranks())),
+            (false, _) => (self.layers, self.copy_ranks()),
+        };
+        let is_saved = config.has_older_layout || !config.is("model.type", "transformer")?;
+        let model = if is_saved { config.count(SIZE)?.unwrap_or(10_240) } else { 0 };
+        Ok((model as f64 + optimizer + layer * layers as f64 / sharers as f64).round() as u64)
+    }
+}

@@ -1,0 +1,178 @@
+//! A job's options, its own over those of the global sections above it, as typed values.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::numbers;
+use super::options::{self, BY_DIRECTION, Treatment};
+use super::syntax::{Line, Section, Setting};
+use crate::ImportError;
+
+pub type Read<T> = Result<T, ImportError>;
+
+/// What must be said about lines of the file, each thing once.
+#[derive(Default)]
+pub struct Remarks {
+    pub untranslated: BTreeSet<(Line, String)>,
+    pub warnings: BTreeSet<(Line, String)>,
+}
+
+impl Remarks {
+    /// `cause` completes a sentence whose subject is the option.
+    pub fn refuse(&mut self, value: &Value, cause: &str) {
+        self.untranslated.insert((value.line.clone(), cause.into()));
+    }
+
+    pub fn warn(&mut self, value: &Value, text: &str) {
+        self.warnings.insert((value.line.clone(), text.into()));
+    }
+}
+
+pub struct Value {
+    pub line: Line,
+    pub text: String,
+    /// As it was in the section that gave the value.
+    kb_base: u64,
+}
+
+impl Value {
+    pub fn word(&self) -> String {
+        self.text.to_lowercase()
+    }
+
+    /// `part` is all or some of the value's text.
+    pub fn amount_in(&self, part: &str, range: RangeInclusive<u64>) -> Read<u64> {
+        let amount = numbers::amount(part, self.kb_base).map_err(|cause| self.line.error(cause))?;
+        let (low, high) = (range.start(), range.end());
+        match range.contains(&amount) {
+            true => Ok(amount),
+            false => Err(self.line.error(format_args!("must be from {low} to {high}"))),
+        }
+    }
+
+    pub fn amount(&self, range: RangeInclusive<u64>) -> Read<u64> {
+        self.amount_in(&self.text, range)
+    }
+
+    /// `LOW-HIGH` or `LOW:HIGH`, in either order, or one amount for both.
+    pub fn bounds(&self, range: RangeInclusive<u64>) -> Read<(u64, u64)> {
+        let parts = self.text.split_once(['-', ':']).filter(|_| !self.text.starts_with('('));
+        let (a, b) = parts.unwrap_or((&self.text, &self.text));
+        let (a, b) = (self.amount_in(a, range.clone())?, self.amount_in(b, range)?);
+        Ok((a.min(b), a.max(b)))
+    }
+
+    pub fn time(&self, bare: Duration) -> Read<Duration> {
+        numbers::time(&self.text, bare).map_err(|cause| self.line.error(cause))
+    }
+
+    pub fn is_on(&self) -> Read<bool> {
+        match self.text.as_str() {
+            "" | "1" => Ok(true),
+            "0" => Ok(false),
+            _ => Err(self.line.error("must be 0 or 1")),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Job {
+    /// Options with a value for each direction are under `KEY.read` and `KEY.write`.
+    values: BTreeMap<String, Rc<Value>>,
+}
+
+impl Job {
+    /// The options after `section` has had its say.
+    pub fn with(&self, section: &Section, remarks: &mut Remarks) -> Read<Self> {
+        let mut job = self.clone();
+        let value = |setting: &Setting, text: &str, kb_base| {
+            Rc::new(Value { line: setting.line.clone(), text: text.trim().into(), kb_base })
+        };
+        // fio reads `kb_base` before the rest of its section.
+        let given = section.settings.iter().rfind(|setting| setting.key == "kb_base");
+        let kb_base = match given.map(|s| value(s, &s.value, 0)).as_deref().or(self.get("kb_base"))
+        {
+            Some(base) if base.text == "1000" => 1000,
+            Some(base) if base.text != "1024" => {
+                return Err(base.line.error("must be 1000 or 1024"));
+            }
+            _ => 1024,
+        };
+        for setting in &section.settings {
+            let (key, whole) = (&setting.key, value(setting, &setting.value, kb_base));
+            if let Some(keyword) = setting.keyword {
+                remarks.warn(&whole, &format!("takes {keyword} from the machine that imported it"));
+            }
+            if let Treatment::Unknown = options::treatment(key, "") {
+                // The value may be an engine's password.
+                let text = setting.line.text.split('=').next().unwrap_or("").into();
+                let mut line = setting.line.clone();
+                line.text = text;
+                remarks.untranslated.insert((line, options::why_unknown(key)));
+            } else if BY_DIRECTION.contains(&key.as_str()) && !setting.value.is_empty() {
+                let parts = setting.value.split(',').cycle();
+                for (direction, part) in ["read", "write"].into_iter().zip(parts) {
+                    if !part.trim().is_empty() {
+                        let part = value(setting, part, kb_base);
+                        job.values.insert(format!("{key}.{direction}"), part);
+                    }
+                }
+            } else if BY_DIRECTION.contains(&key.as_str()) {
+                return Err(setting.line.error("needs a value"));
+            } else {
+                job.values.insert(key.clone(), whole);
+            }
+        }
+        Ok(job)
+    }
+
+    /// Reports the options that no part of the translation looks at.
+    pub fn report_the_rest(&self, remarks: &mut Remarks) {
+        for (key, value) in &self.values {
+            match options::treatment(key, &value.text) {
+                Treatment::Refused(cause) => remarks.refuse(value, cause),
+                Treatment::ClientTuning => {
+                    remarks.warn(value, "tunes fio's own process, and is not carried over")
+                }
+                Treatment::Accepted | Treatment::Unknown => {}
+            }
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.values.get(key).map(Rc::as_ref)
+    }
+
+    /// Of two options that set the same thing, the one given last, and whether it is the first.
+    pub fn later(&self, keys: [&str; 2]) -> Option<(&Value, bool)> {
+        let given = keys.iter().filter_map(|key| Some((self.get(key)?, *key == keys[0])));
+        given.max_by_key(|(value, _)| &value.line)
+    }
+
+    /// The option, if it is given and on.
+    pub fn flag(&self, key: &str) -> Read<Option<&Value>> {
+        self.get(key).map_or(Ok(None), |value| Ok(value.is_on()?.then_some(value)))
+    }
+
+    pub fn is_off(&self, key: &str) -> Read<bool> {
+        Ok(self.get(key).is_some() && self.flag(key)?.is_none())
+    }
+
+    /// The option with its amount, unless that is zero, which to fio means that it isn't set.
+    pub fn amount(&self, key: &str, most: u64) -> Read<Option<(&Value, u64)>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        Ok(Some((value, value.amount(0..=most)?)).filter(|(_, amount)| *amount > 0))
+    }
+
+    pub fn count(&self, key: &str, most: u64) -> Read<u64> {
+        self.get(key).map_or(Ok(1), |value| value.amount(1..=most))
+    }
+
+    /// As `amount`, for a time.
+    pub fn time(&self, key: &str, bare: Duration) -> Read<Option<(&Value, Duration)>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        Ok(Some((value, value.time(bare)?)).filter(|(_, span)| !span.is_zero()))
+    }
+}

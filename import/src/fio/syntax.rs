@@ -1,0 +1,200 @@
+//! From the text of a job file to its sections: comments, includes and variables.
+
+use std::path::Path;
+
+use stallbench_common::text::{printable, read_file};
+
+use super::options;
+use crate::ImportError;
+
+const MAX_OPTIONS: usize = 20_000;
+const MAX_INCLUDES: usize = 2_000;
+const MAX_INCLUDE_DEPTH: usize = 8;
+const MAX_INCLUDED_BYTES: u64 = 16 << 20;
+/// As in fio, and after variables are filled in.
+const MAX_LINE_BYTES: usize = 8192;
+/// Messages quote no more characters of a line than this.
+const MOST_QUOTED: usize = 80;
+
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A line as messages name it. Lines sort in the order in which they were read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Line {
+    order: usize,
+    /// The file and the line's number.
+    pub origin: String,
+    /// As it was written, so without what variables hold.
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub line: Line,
+    /// The option's main name.
+    pub key: String,
+    /// Empty after a bare key.
+    pub value: String,
+    /// The keyword in it, such as `$ncpus`, that got this machine's value.
+    pub keyword: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct Section {
+    pub line: Line,
+    pub name: String,
+    pub settings: Vec<Setting>,
+}
+
+impl Line {
+    pub fn error(&self, cause: impl std::fmt::Display) -> ImportError {
+        ImportError(printable(&format!("{}: `{}` {cause}", self.origin, self.text)))
+    }
+}
+
+impl Section {
+    /// fio looks only at how the name starts.
+    pub fn is_global(&self) -> bool {
+        self.name.starts_with("global")
+    }
+}
+
+pub fn sections(
+    path: &Path,
+    text: &str,
+    environment: Environment,
+) -> Result<Vec<Section>, ImportError> {
+    let mut reader =
+        Reader { environment, sections: Vec::new(), lines: 0, includes: 0, included_bytes: 0 };
+    reader.read(path, text, 0)?;
+    Ok(reader.sections)
+}
+
+struct Reader<'a> {
+    environment: Environment<'a>,
+    sections: Vec<Section>,
+    lines: usize,
+    includes: usize,
+    included_bytes: u64,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &Path, text: &str, depth: usize) -> Result<(), ImportError> {
+        for (number, whole) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
+            let content = whole.split([';', '#']).next().unwrap_or("");
+            let content = content.trim_matches(|c: char| c.is_whitespace() || c.is_control());
+            if content.is_empty() {
+                continue;
+            }
+            self.lines += 1;
+            let line = Line {
+                order: self.lines,
+                origin: format!("{}, line {number}", path.display()),
+                text: content.chars().take(MOST_QUOTED).collect(),
+            };
+            if self.lines > MAX_OPTIONS {
+                return Err(line.error(format_args!("is past the limit of {MAX_OPTIONS} options")));
+            }
+            if let Some(name) = content.strip_prefix('[') {
+                self.begin_section(line, name, depth)?;
+            } else if self.sections.is_empty() {
+                return Err(line.error("is outside a section; put [global] or [NAME] above it"));
+            } else if let Some(("include", file)) = content.split_once(char::is_whitespace) {
+                self.include(&line, path, file.trim(), depth + 1)?;
+            } else if let Some(setting) = self.setting(line, content)? {
+                self.sections.last_mut().expect("there is a section").settings.push(setting);
+            }
+        }
+        Ok(())
+    }
+
+    fn begin_section(&mut self, line: Line, name: &str, depth: usize) -> Result<(), ImportError> {
+        let name = name.strip_suffix(']').ok_or_else(|| line.error("must end with `]`"))?;
+        if depth > 0 {
+            return Err(line.error("starts a section, which fio allows in no included file"));
+        }
+        if name.trim().eq_ignore_ascii_case("global") && !name.starts_with("global") {
+            return Err(line.error("is a job to fio; write [global], or give it another name"));
+        }
+        self.sections.push(Section { line, name: name.into(), settings: Vec::new() });
+        Ok(())
+    }
+
+    fn include(
+        &mut self,
+        line: &Line,
+        from: &Path,
+        file: &str,
+        depth: usize,
+    ) -> Result<(), ImportError> {
+        self.includes += 1;
+        if depth > MAX_INCLUDE_DEPTH || self.includes > MAX_INCLUDES {
+            return Err(line.error(format_args!(
+                "is past the limit of {MAX_INCLUDES} includes, {MAX_INCLUDE_DEPTH} deep; does a \
+                 file include itself?"
+            )));
+        }
+        let places = [file.into(), from.parent().unwrap_or(from).join(file)];
+        let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
+            line.error("names no regular file, in this folder or beside the job file")
+        })?;
+        let text = read_file(path, MAX_INCLUDED_BYTES.saturating_sub(self.included_bytes))
+            .map_err(|error| line.error(format_args!("can't be read: {error}")))?;
+        self.included_bytes += text.len() as u64;
+        self.read(path, &text, depth)
+    }
+
+    /// None for an option that is passed over, whose variables needn't be set.
+    fn setting(&self, line: Line, content: &str) -> Result<Option<Setting>, ImportError> {
+        let split = |text: &str| {
+            let (key, value) = text.split_once('=').unwrap_or((text, ""));
+            (options::main_name(&key.trim().to_lowercase()).to_owned(), value.trim().to_owned())
+        };
+        if options::is_passed_over(&split(content).0) {
+            return Ok(None);
+        }
+        let (key, mut value) = split(&self.expand(content).map_err(|cause| line.error(cause))?);
+        let mut keyword = None;
+        for (word, of_this_machine) in KEYWORDS {
+            if value.contains(word) {
+                value = value.replace(word, &of_this_machine().to_string());
+                keyword = Some(word);
+            }
+        }
+        if keyword.is_some() && value.contains(['+', '-', '*', '/']) && !key.contains("name") {
+            value = format!("({value})");
+        }
+        Ok((!key.is_empty() || !value.is_empty()).then_some(Setting { line, key, value, keyword }))
+    }
+
+    /// What a variable holds is not searched for more variables.
+    fn expand(&self, mut rest: &str) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            let (name, after) = after.split_once('}').ok_or("lacks the `}` of a variable")?;
+            let value = (self.environment)(name).ok_or_else(|| {
+                format!("needs the environment variable {name}; set it, as you do for fio")
+            })?;
+            expanded.extend([before, &value]);
+            rest = after;
+            if expanded.len() > MAX_LINE_BYTES {
+                break;
+            }
+        }
+        match expanded.len() + rest.len() > MAX_LINE_BYTES {
+            true => Err(format!("is longer than fio's limit of {MAX_LINE_BYTES} bytes")),
+            false => Ok(expanded + rest),
+        }
+    }
+}
+
+type Keyword = (&'static str, fn() -> u64);
+
+const KEYWORDS: [Keyword; 3] = [
+    ("$pagesize", || rustix::param::page_size() as u64),
+    ("$ncpus", || std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64)),
+    ("$mb_memory", || {
+        let system = rustix::system::sysinfo();
+        (system.totalram * u64::from(system.mem_unit)) >> 20
+    }),
+];

@@ -1,0 +1,252 @@
+//! What a job's transfers are like: direction, pattern, sizes, and how they are issued.
+
+use super::job::{Job, Read, Remarks, Value};
+use super::places::Places;
+use crate::sketch::Table;
+
+const DEFAULT_BLOCK: u64 = 4096;
+const BLOCKS: std::ops::RangeInclusive<u64> = 1..=1 << 30;
+const MAX_SIZES: u64 = 64;
+const MAX_DEPTH: u64 = 1024;
+const SECTOR: u64 = 512;
+
+/// Sizes with their weights.
+type Sizes = Vec<(u64, u64)>;
+
+pub struct Transfers {
+    pub reads: bool,
+    pub writes: bool,
+    pub random: bool,
+    pub with_replacement: bool,
+    /// The share of the transfers that are reads.
+    pub read_fraction: f64,
+    /// Of reads and of writes. They are equal in a job that does only one of them.
+    sizes: [Sizes; 2],
+    pub direct: bool,
+    keeps_cache: bool,
+    pub depth: u64,
+    /// Why the depth is less than `iodepth`.
+    pub depth_note: Option<&'static str>,
+    pub is_simulated: bool,
+}
+
+impl Transfers {
+    pub fn of(job: &Job, places: &Places, files_exist: bool, remarks: &mut Remarks) -> Read<Self> {
+        let (reads, writes, random) =
+            job.get("rw").map_or(Ok((true, false, false)), |value| directions(value, remarks))?;
+        let read_percent = match job.later(["rwmixread", "rwmixwrite"]) {
+            _ if reads != writes => 100 * u64::from(reads),
+            Some((value, true)) => value.amount(0..=100)?,
+            Some((value, false)) => 100 - value.amount(0..=100)?,
+            None => 50,
+        };
+        let direct = match job.later(["direct", "buffered"]) {
+            Some((value, is_direct)) => value.is_on()? == is_direct,
+            None => false,
+        };
+        let [of_reads, of_writes] = [reads, !writes].map(|is_read| {
+            sizes(job, if is_read { "read" } else { "write" }, direct, random, remarks)
+        });
+        // This generator never repeats a block, with fio's map of them or without.
+        let is_lfsr = job.get("random_generator").is_some_and(|value| value.word() == "lfsr");
+        let may_loop = job.flag("time_based")?.is_some() || job.count("loops", u64::MAX)? > 1;
+        let mut transfers = Self {
+            reads,
+            writes,
+            random,
+            with_replacement: random && job.flag("norandommap")?.is_some() && !is_lfsr,
+            read_fraction: read_percent as f64 / 100.0,
+            sizes: [of_reads?, of_writes?],
+            direct,
+            // fio drops the pages of a file that it has just laid out, whatever `invalidate` says.
+            keeps_cache: (job.is_off("invalidate")? && (files_exist || writes || may_loop))
+                || job.flag("pre_read")?.is_some(),
+            depth: 1,
+            depth_note: None,
+            is_simulated: false,
+        };
+        transfers.choose_engine(job, remarks)?;
+        let is_glibcs = job.get("ioengine").is_some_and(|engine| engine.word() == "posixaio");
+        if is_glibcs && transfers.depth > places.files {
+            transfers.depth = places.files;
+            transfers.depth_note = Some("posixaio serves each file's requests one at a time");
+        }
+        if let Some(hint) = job.get("fadvise_hint").filter(|_| reads && !direct) {
+            let ours = if random { ["", "1", "random"] } else { ["0", "1", "sequential"] };
+            if !ours.contains(&hint.word().as_str()) && !hint.text.is_empty() {
+                remarks.refuse(hint, "changes read-ahead, which is off just for random reads here");
+            }
+        }
+        Ok(transfers)
+    }
+
+    fn choose_engine(&mut self, job: &Job, remarks: &mut Remarks) -> Read<()> {
+        let engine = job.get("ioengine");
+        self.depth_note = match engine.map_or("psync".into(), Value::word).as_str() {
+            "libaio" | "aio" if !self.direct => Some("libaio queues nothing without direct=1"),
+            "libaio" | "aio" | "io_uring" | "posixaio" | "windowsaio" | "solarisaio" => None,
+            "psync" | "sync" | "vsync" | "pvsync" | "pvsync2" => {
+                Some("iodepth has no effect on a synchronous engine")
+            }
+            "null" => {
+                self.is_simulated = true;
+                None
+            }
+            _ => {
+                let cause = "has no counterpart: stallbench reads and writes files, as psync, \
+                             libaio and io_uring do";
+                engine.into_iter().for_each(|engine| remarks.refuse(engine, cause));
+                Some("the engine is left out")
+            }
+        };
+        match self.depth_note {
+            None => self.depth = job.count("iodepth", MAX_DEPTH)?,
+            Some(_) if job.count("iodepth", u64::MAX)? == 1 => self.depth_note = None,
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    fn all_sizes(&self) -> impl Iterator<Item = u64> {
+        self.sizes.iter().flatten().map(|(size, _)| *size)
+    }
+
+    pub fn smallest(&self) -> u64 {
+        self.all_sizes().min().unwrap_or(DEFAULT_BLOCK)
+    }
+
+    pub fn vary(&self) -> bool {
+        self.all_sizes().any(|size| size != self.smallest())
+    }
+
+    /// Of a read and of a write.
+    pub fn mean_sizes(&self) -> [f64; 2] {
+        self.sizes.each_ref().map(|sizes| {
+            let total: u64 = sizes.iter().map(|(size, weight)| size * weight).sum();
+            total as f64 / sizes.iter().map(|(_, weight)| weight).sum::<u64>() as f64
+        })
+    }
+
+    pub fn mean_size(&self) -> f64 {
+        let [read, write] = self.mean_sizes();
+        write + (read - write) * self.read_fraction
+    }
+
+    /// What direct I/O needs offsets to be a multiple of.
+    pub fn alignment(&self) -> u64 {
+        match self.direct {
+            true if self.all_sizes().all(|size| size.is_multiple_of(4096)) => 4096,
+            true => SECTOR,
+            false => 1,
+        }
+    }
+
+    pub fn write(&self, table: &mut Table) {
+        if self.reads && self.writes {
+            table.set("read_fraction", self.read_fraction);
+        }
+        if self.random {
+            table.set("pattern", "random");
+        }
+        if self.with_replacement {
+            table.set("with_replacement", true).because("norandommap");
+        }
+        let largest = self.all_sizes().max().unwrap_or(DEFAULT_BLOCK);
+        table.size("block_size", largest);
+        let lists = [("read_sizes", self.reads), ("write_sizes", self.writes)];
+        for ((key, applies), sizes) in lists.into_iter().zip(&self.sizes) {
+            if applies && sizes.iter().any(|(size, _)| *size != largest) {
+                let pairs = sizes.iter().map(|(size, weight)| vec![*size as i64, *weight as i64]);
+                table.set(key, Vec::from_iter(pairs)).because("bytes and weight");
+            }
+        }
+        if self.depth > 1 || self.depth_note.is_some() {
+            table.count("queue_depth", self.depth);
+            self.depth_note.into_iter().for_each(|note| _ = table.because(note));
+        }
+        if self.direct {
+            table.set("direct", true);
+        } else if self.keeps_cache {
+            table.set("cache", "keep").because("the files start out in the page cache");
+        }
+    }
+}
+
+/// Whether it reads, whether it writes, and whether it is random.
+fn directions(value: &Value, remarks: &mut Remarks) -> Read<(bool, bool, bool)> {
+    let word = value.word();
+    let (mode, modifier) = word.split_once(':').unwrap_or((&word, ""));
+    let (random, mode) = mode.strip_prefix("rand").map_or((false, mode), |mode| (true, mode));
+    if !["", if random { "1" } else { "0" }].contains(&modifier) {
+        remarks.refuse(value, "skips or groups offsets after the colon, which has no counterpart");
+    }
+    match mode {
+        "read" => Ok((true, false, random)),
+        "write" => Ok((false, true, random)),
+        "rw" | "readwrite" => Ok((true, true, random)),
+        "trim" | "trimwrite" => {
+            remarks.refuse(value, "trims a device; here it could only write files");
+            Ok((false, true, random))
+        }
+        _ => Err(value.line.error("must be read, write, rw, randread, randwrite or randrw")),
+    }
+}
+
+fn sizes(
+    job: &Job,
+    direction: &str,
+    direct: bool,
+    random: bool,
+    remarks: &mut Remarks,
+) -> Read<Sizes> {
+    let get = |key: &str| job.get(&format!("{key}.{direction}"));
+    let (source, sizes) = match (get("bssplit"), get("bsrange"), get("bs")) {
+        (Some(split), ..) => (Some(split), weighted(split)?),
+        (None, Some(range), _) => (Some(range), spread(range.bounds(BLOCKS)?)),
+        (None, None, Some(size)) => (Some(size), vec![(size.amount(BLOCKS)?, 1)]),
+        (None, None, None) => (None, vec![(DEFAULT_BLOCK, 1)]),
+    };
+    let is_ragged = sizes.iter().any(|(size, _)| !size.is_multiple_of(SECTOR));
+    if let Some(source) = source.filter(|_| direct && is_ragged) {
+        return Err(source.line.error(
+            "must be a multiple of 512 bytes for direct I/O; to fio, 4k is 4096 and 4KiB is 4000",
+        ));
+    }
+    if let Some(align) = get("blockalign").filter(|_| random)
+        && align.amount(BLOCKS)? != sizes[0].0
+    {
+        remarks.refuse(align, "differs from the block size, to which offsets are aligned here");
+    }
+    Ok(sizes)
+}
+
+/// The multiples of `low` up to `high` or, of too many, an even choice with the same mean.
+fn spread((low, high): (u64, u64)) -> Sizes {
+    let multiples = high / low;
+    let count = multiples.min(MAX_SIZES);
+    (0..count).map(|index| ((1 + (2 * index + 1) * multiples / (2 * count)) * low, 1)).collect()
+}
+
+/// `SIZE/PERCENT:SIZE/PERCENT...`, where those without a percentage share the rest.
+fn weighted(value: &Value) -> Read<Sizes> {
+    let mut sizes = Sizes::new();
+    for entry in value.text.split(':').take_while(|entry| !entry.is_empty()) {
+        let (size, percent) = entry.split_once('/').unwrap_or((entry, ""));
+        let percent = if percent.is_empty() { 0 } else { value.amount_in(percent, 0..=100)? };
+        sizes.push((value.amount_in(size, BLOCKS)?, percent));
+    }
+    let given: u64 = sizes.iter().map(|(_, percent)| percent).sum();
+    let blanks = sizes.iter().filter(|(_, percent)| *percent == 0).count() as u64;
+    if given > 100 || !(1..=MAX_SIZES).contains(&(sizes.len() as u64)) {
+        return Err(value.line.error("needs 1 to 64 sizes, whose percentages add up to 100"));
+    }
+    sizes.sort_unstable();
+    for (_, percent) in sizes.iter_mut().filter(|(_, percent)| *percent == 0) {
+        *percent = (100 - given) / blanks;
+    }
+    // fio gives what is still left to the largest.
+    let left = 100 - sizes.iter().map(|(_, percent)| percent).sum::<u64>();
+    sizes.retain(|(_, percent)| *percent > 0);
+    sizes.last_mut().into_iter().for_each(|(_, percent)| *percent += left);
+    Ok(sizes)
+}

@@ -1,0 +1,134 @@
+//! One job as a `stream` workload.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::extent::{Basis, Extent};
+use super::job::{Job, Read, Remarks};
+use super::pace::Pace;
+use super::places::Places;
+use super::syntax::Section;
+use super::transfers::Transfers;
+use crate::sketch::Table;
+
+const MAX_CLONES: u64 = 4096;
+
+/// The sizes of the files that earlier jobs made, by [`Places::identity`].
+pub type Made = BTreeMap<PathBuf, u64>;
+
+pub struct Workload {
+    pub name: String,
+    pub clones: u64,
+    pub places: Places,
+    pub transfers: Transfers,
+    pub pace: Pace,
+    extent: Extent,
+    verifies: bool,
+    /// The value of `prepare`, and the reason for it.
+    preparation: Option<(&'static str, &'static str)>,
+}
+
+impl Workload {
+    pub fn of(job: &Job, section: &Section, made: &mut Made, remarks: &mut Remarks) -> Read<Self> {
+        job.report_the_rest(remarks);
+        let name = job.get("name").map_or(&section.name, |name| &name.text).clone();
+        let clones = job.count("numjobs", MAX_CLONES)?;
+        let places = Places::of(job, &section.name, &section.line, remarks)?;
+        let earlier_size = made.get(&places.identity).copied();
+        let present_size = earlier_size.or_else(|| places.existing_size());
+        let mut transfers = Transfers::of(job, &places, present_size.is_some(), remarks)?;
+        let pace = Pace::of(job, &mut transfers, remarks)?;
+        let basis = Basis {
+            section: &section.line,
+            places: &places,
+            transfers: &transfers,
+            clones,
+            earlier_size,
+        };
+        let extent = Extent::of(job, &basis, remarks)?;
+        match job.flag("unlink")? {
+            Some(_) => made.remove(&places.identity),
+            None => made
+                .insert(places.identity.clone(), extent.file_size.max(earlier_size.unwrap_or(0))),
+        };
+        let preparation = match transfers.reads {
+            true => None,
+            false => preparation(job, present_size >= Some(extent.file_size))?,
+        };
+        let mut workload =
+            Self { name, clones, places, transfers, pace, extent, verifies: false, preparation };
+        workload.set_verification(job, remarks)?;
+        Ok(workload)
+    }
+
+    fn set_verification(&mut self, job: &Job, remarks: &mut Remarks) -> Read<()> {
+        let method = job.get("verify").filter(|value| !["0", "none"].contains(&&*value.word()));
+        let Some(method) = method.filter(|_| !self.transfers.is_simulated) else { return Ok(()) };
+        let Self { transfers, pace, extent, .. } = self;
+        if job.is_off("do_verify")? && !transfers.reads {
+            return Ok(());
+        }
+        let may_stop_early = pace.runtime.is_some() && self.places.files > 1;
+        let obstacles = [
+            (transfers.reads && transfers.writes, "in a mixed job"),
+            (transfers.vary(), "with several block sizes"),
+            (extent.overlaps(self.clones), "where clones share their bytes"),
+            (transfers.writes && pace.is_time_based, "with `time_based`"),
+            (transfers.writes && !pace.is_flat_out(), "with a rate or pauses"),
+            (transfers.writes && transfers.with_replacement, "with `norandommap`"),
+            (transfers.writes && job.get("io_size").is_some(), "with `io_size`"),
+            (transfers.writes && (may_stop_early || !extent.covers_region()), "of partial files"),
+        ];
+        match obstacles.iter().find(|(applies, _)| *applies) {
+            Some((_, when)) => remarks.refuse(method, &format!("has no counterpart {when}")),
+            None => self.verifies = true,
+        }
+        Ok(())
+    }
+
+    /// `clones` are those that work in one folder.
+    pub fn write(&self, table: &mut Table, clones: u64) {
+        table.count("nodes", 1).count("ranks_per_node", clones);
+        match (self.transfers.reads, self.transfers.writes) {
+            (true, true) => table.set("ops", vec!["mixed"]),
+            (true, false) => table.set("ops", vec!["read"]),
+            _ if self.verifies => table.set("ops", vec!["write", "read"]).because("fio reads back"),
+            _ => table.set("ops", vec!["write"]),
+        };
+        self.transfers.write(table);
+        self.extent.write(table, clones, self.pace.is_time_based);
+        if let Some((preparation, reason)) = self.preparation {
+            table.set("prepare", preparation).because(reason);
+        }
+        self.pace.write(table, clones, self.transfers.writes);
+        if self.verifies {
+            table.set("verify", true);
+        }
+        if self.verifies || !self.transfers.writes {
+            table.set("shift", false);
+        }
+    }
+}
+
+/// What fio does to the files of a job that only writes, before it starts the clock.
+fn preparation(job: &Job, files_exist: bool) -> Read<Option<(&'static str, &'static str)>> {
+    let allocates = match job.get("fallocate").map(|value| (value, value.word())) {
+        None => true,
+        Some((value, mode)) => match mode.as_str() {
+            "none" | "0" | "truncate" => false,
+            "native" | "posix" | "keep" | "1" => true,
+            _ => return Err(value.line.error("must be none, native, posix, keep or truncate")),
+        },
+    };
+    Ok(if files_exist {
+        Some(("fill", "it overwrites files that exist by then"))
+    } else if job.flag("create_on_open")?.is_some() {
+        None
+    } else if job.flag("overwrite")?.is_some() {
+        Some(("fill", "overwrite"))
+    } else if allocates {
+        Some(("allocate", "as fio does, unless fallocate=none"))
+    } else {
+        Some(("create", "as fio does, unless create_on_open=1"))
+    })
+}

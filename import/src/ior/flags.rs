@@ -1,0 +1,92 @@
+//! Every option of ior 3.2 to 4.1 that isn't particular to a back end other than POSIX.
+
+use crate::command_line::Effect::{Differs, PassedOver, Translated, Untranslated};
+use crate::command_line::{Effect, Spec, switch, valued};
+
+const OTHER_API: Effect = Untranslated("belongs to MPI-IO or HDF5, and only POSIX calls are made");
+const STRIPES: Effect = Untranslated("files take the target folder's striping, so set it there");
+const HINT: Effect = Untranslated("no locks are taken, and no hints are given to the filesystem");
+const HOG: Effect = Untranslated("no memory is held back; `cache = \"evict\"` keeps reads cold");
+const GPU: Effect = Untranslated("buffers are in the host's memory");
+
+pub const FLAGS: &[Spec] = &[
+    valued("-a api", Translated),
+    valued("-b blockSize", Translated),
+    switch("-B --posix.odirect useO_DIRECT", Translated),
+    switch("-c --collective", Translated),
+    switch("-C reorderTasks reorderTasksConstant", Translated),
+    valued("-D deadlineForStonewalling", Translated),
+    switch("-e fsync", Translated),
+    switch("-E useExistingTestFile", Translated),
+    valued("-f", Translated),
+    switch("-F filePerProc", Translated),
+    valued("-i repetitions", Translated),
+    switch("-k keepFile", Translated),
+    valued("-N numTasks", Translated),
+    valued("-o testFile", Translated),
+    valued("-O", Translated),
+    valued("-Q taskPerNodeOffset", Translated),
+    switch("-r readFile", Translated),
+    switch("-R checkRead", Translated),
+    valued("-s segmentCount", Translated),
+    valued("-t transferSize", Translated),
+    switch("-w writeFile", Translated),
+    switch("-W checkWrite", Translated),
+    switch("-z randomOffset", Translated),
+    valued("minTimeDuration", Translated),
+    valued("stoneWallingStatusFile", Translated),
+    switch("stoneWallingWearOut", Translated),
+    valued("stoneWallingWearOutIterations", Translated),
+    valued("-d interTestDelay", Differs("there is no pause between phases")),
+    valued("-T maxTimeDuration", Differs("every repetition runs, however long it takes")),
+    switch(
+        "-Z reorderTasksRandom",
+        Differs("each node reads the next one's data, not a random rank's"),
+    ),
+    valued("-M memoryPerNode", HOG),
+    valued("memoryPerTask", HOG),
+    switch("-u uniqueDir", Untranslated("all ranks' files lie in one folder")),
+    switch("-y dualMount", Untranslated("a workload has one target")),
+    switch("-Y fsyncPerWrite", Untranslated("a stream has one fsync, at its end, as with -e")),
+    valued("interIODelay", Untranslated("transfers aren't delayed; see `throughput_limit`")),
+    valued("--randomPrefill", Untranslated("files aren't filled before a write")),
+    switch("--dryRun", Untranslated("a plan does its I/O; `stallbench plan` only explains it")),
+    valued("allocateBufferOnGPU", GPU),
+    switch("--gpuDirect", GPU),
+    switch("--posix.rangelocks", HINT),
+    switch("--posix.gpfs.hintaccess gpfsHintAccess", HINT),
+    valued("--posix.gpfs.releasetoken gpfsReleaseToken", HINT),
+    switch("--posix.gpfs.finegrainwritesharing", HINT),
+    switch("--posix.gpfs.finegrainreadsharing", HINT),
+    switch("--posix.lustre.ignorelocks lustreIgnoreLocks", HINT),
+    valued("--posix.lustre.stripecount lustreStripeCount", STRIPES),
+    valued("--posix.lustre.stripesize lustreStripeSize", STRIPES),
+    valued("--posix.lustre.startost lustreStartOST", STRIPES),
+    valued("--posix.lustre.pool", STRIPES),
+    valued("--posix.beegfs.NumTargets beegfsNumTargets", STRIPES),
+    valued("--posix.beegfs.ChunkSize beegfsChunkSize", STRIPES),
+    switch("-I individualDataSets", OTHER_API),
+    valued("-J setAlignment", OTHER_API),
+    switch("-n noFill", OTHER_API),
+    switch("-p preallocate", OTHER_API),
+    switch("-P useSharedFilePointer", OTHER_API),
+    switch("-S useStridedDatatype", OTHER_API),
+    valued("-U hintsFileName", OTHER_API),
+    switch("-V useFileView", OTHER_API),
+    // Content and seeds.
+    valued("-G setTimeStampSignature", PassedOver),
+    valued("-l --dataPacketType storeFileOffset", PassedOver),
+    valued("-X --random-offset-seed reorderTasksRandomSeed", PassedOver),
+    // Reporting, and the handling of errors.
+    valued("-A -j refNum outlierThreshold debug platform GPUid", PassedOver),
+    valued("summaryFile summaryFormat saveRankPerformanceDetailsCSV savePerOpDataCSV", PassedOver),
+    switch("-v -H verbose showHints summaryAlways", PassedOver),
+    switch(
+        "-K -q -x keepFileWithError quitOnError singleXferAttempt --warningAsErrors",
+        PassedOver,
+    ),
+    // These aim the shift, which in a plan always goes to the next node.
+    valued("nodes numNodes numTasksOnNode0", PassedOver),
+    // Bandwidth runs from open to close with or without barriers, and each repeat has new files.
+    switch("-g -m intraTestBarriers multiFile", PassedOver),
+];

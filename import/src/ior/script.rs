@@ -1,0 +1,40 @@
+//! The scripts of `ior -f`: directives that add up, and a test at each `RUN`.
+
+use crate::command_line::Options;
+use crate::{ImportError, Sketch};
+
+const MAX_TESTS: usize = 1000;
+const MAX_BYTES: usize = 64 << 10;
+
+/// `options` are the command line's, from which the first test starts.
+pub fn tests(
+    file: &str,
+    text: &str,
+    mut options: Options,
+    sketch: &mut Sketch,
+) -> Result<Vec<Options>, ImportError> {
+    if text.len() > MAX_BYTES {
+        return Err(ImportError::at(file, "is larger than the limit of 64 KiB"));
+    }
+    let text = text.replace("\r\n", "\n");
+    let uncommented = text.split(['\n', '\r']).map(|l| l.split('#').next().unwrap_or("").trim());
+    let mut lines = (1..).zip(uncommented).filter(|(_, line)| !line.is_empty());
+    lines
+        .find(|(_, line)| line.eq_ignore_ascii_case("ior start"))
+        .ok_or_else(|| ImportError::at(file, "has no line `IOR START`, so it is no ior script"))?;
+    let (mut tests, mut is_pending) = (Vec::new(), true);
+    for (number, line) in lines.take_while(|(_, line)| !line.eq_ignore_ascii_case("ior stop")) {
+        is_pending = !line.eq_ignore_ascii_case("run");
+        if tests.len() == MAX_TESTS {
+            let cause = "is past the limit of 1,000 tests";
+            return Err(ImportError::at(&format!("{file}, line {number}"), cause));
+        } else if is_pending {
+            options.direct(line, &format!("{file}, line {number}: "), sketch)?;
+        } else {
+            tests.push(options.clone());
+        }
+    }
+    // ior also runs what follows the last `RUN`.
+    tests.extend(is_pending.then_some(options));
+    Ok(tests)
+}

@@ -1,0 +1,59 @@
+//! Every option of mdtest 3.2 to 4.1 that isn't particular to a back end other than POSIX.
+
+use crate::command_line::Effect::{Differs, PassedOver, Translated, Untranslated};
+use crate::command_line::{Effect, Spec, switch, valued};
+
+const IN_ORDER: Effect = Untranslated("items are visited in the order in which they were made");
+const COMMAND: Effect = Untranslated("an imported plan runs no commands");
+const GPU: Effect = Untranslated("buffers are in the host's memory");
+
+pub const FLAGS: &[Spec] = &[
+    valued("-a", Translated),
+    valued("-b", Translated),
+    switch("-C", Translated),
+    valued("-d", Translated),
+    switch("-D", Translated),
+    valued("-e", Translated),
+    switch("-E", Translated),
+    valued("-f", Translated),
+    switch("-F", Translated),
+    valued("-i", Translated),
+    valued("-I", Translated),
+    valued("-l", Translated),
+    switch("-L", Translated),
+    valued("-n", Translated),
+    valued("-N", Translated),
+    switch("-r", Translated),
+    switch("-T", Translated),
+    switch("-u", Translated),
+    switch("-U", Translated),
+    valued("-w", Translated),
+    valued("-W", Translated),
+    valued("-x", Translated),
+    switch("-X --verify-read", Translated),
+    switch("-y", Translated),
+    switch("-Y", Translated),
+    valued("-z", Translated),
+    switch("--posix.odirect", Translated),
+    valued("-p", Differs("there is no pause before a repetition")),
+    valued("-B", Untranslated("all ranks start each phase together")),
+    switch("-c", Untranslated("each rank makes its own items")),
+    switch("-g", Untranslated("folders take the target folder's layout, so set it there")),
+    switch("-k", Untranslated("files are made with open and close, not mknod")),
+    switch("-R", IN_ORDER),
+    valued("--random-seed", IN_ORDER),
+    switch("-S", Untranslated("each rank has files of its own")),
+    switch("--verify-write", Untranslated("files are checked only in the read phase, as with -X")),
+    switch("--posix.gpfs.createsharing", Untranslated("no hints are given to the filesystem")),
+    valued("--run-cmd-before-phase", COMMAND),
+    valued("--run-cmd-after-phase", COMMAND),
+    valued("--allocateBufferOnGPU", GPU),
+    switch("--gpuDirect", GPU),
+    // Content.
+    valued("-G --dataPacketType", PassedOver),
+    // Reporting.
+    valued("-V --saveRankPerformanceDetails --savePerOpDataCSV --GPUid", PassedOver),
+    switch("-v -P -t -Z --print-all-procs --showRankStatistics --warningAsErrors", PassedOver),
+    // The stride of a series of rank counts, which -l reports.
+    valued("-s", PassedOver),
+];

@@ -1,0 +1,132 @@
+//! Damaged inputs must give a plan or an error. `MUTATIONS=200000` makes the run a long one.
+
+use stallbench_common::permutation::derive;
+
+use super::{ImportError, Ranks, Sketch, dlio, ior, mdtest};
+
+const PIECES: [&str; 40] = [
+    "0",
+    "1",
+    "-1",
+    "7",
+    "1001",
+    "4294967296",
+    "9000000000000000",
+    "18446744073709551615",
+    "1e308",
+    ".nan",
+    "p",
+    "=",
+    ",",
+    " ",
+    "-",
+    "--",
+    "'",
+    "\"",
+    "\\",
+    "\n",
+    "\r",
+    "\t",
+    "\0",
+    "é",
+    "#",
+    "@",
+    "/",
+    ":",
+    ": ",
+    "- ",
+    "[",
+    "]",
+    "{",
+    "}",
+    "&a ",
+    "*a",
+    "<<: ",
+    "|",
+    "? ",
+    "\n---\n",
+];
+
+/// A few edits: a piece, or a stretch of any sample, in place of a stretch or of a number.
+fn mutate(samples: &[&str], case: u64) -> String {
+    let mut draws = (0..).map(|draw| derive(case, draw) as usize);
+    let mut below = |bound: usize| draws.next().unwrap() % bound;
+    let mut text: Vec<char> = samples[below(samples.len())].chars().collect();
+    for _ in 0..=below(4) {
+        let at = below(text.len() + 1);
+        let (cut, patch): (_, Vec<char>) = match below(4) {
+            0 => (at..at + below(12), Vec::new()),
+            1 => (at..at + below(2), PIECES[below(PIECES.len())].chars().collect()),
+            2 => {
+                let donor = samples[below(samples.len())];
+                (at..at, donor.chars().skip(below(donor.len())).take(below(40)).collect())
+            }
+            _ => {
+                let start = at + text[at..].iter().take_while(|c| !c.is_ascii_digit()).count();
+                let digits = text[start..].iter().take_while(|c| c.is_ascii_digit()).count();
+                (start..start + digits, PIECES[below(10)].chars().collect())
+            }
+        };
+        text.splice(cut.start..cut.end.min(text.len()), patch);
+    }
+    text.into_iter().collect()
+}
+
+fn survives(samples: &[&str], import: impl Fn(&str, Ranks) -> Result<Sketch, ImportError>) {
+    let cases = std::env::var("MUTATIONS").map_or(1000, |count| count.parse().unwrap());
+    let mut plans = 0;
+    for case in 0..cases {
+        let text = mutate(samples, case);
+        let ranks = Ranks {
+            total: [None, None, Some(8), Some(u64::MAX)][case as usize % 4],
+            ..Ranks::default()
+        };
+        // Checking a plan takes far longer than importing it.
+        let check = |sketch: Sketch| case % 7 != 0 || sketch.finish(true).is_ok();
+        let attempt = || import(&text, ranks).is_ok_and(check);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
+        plans += u64::from(outcome.unwrap_or_else(|_| panic!("case {case}: {text:?}")));
+    }
+    // Otherwise the damage is too crude, or too mild, to reach the code.
+    assert!((cases / 20..cases * 19 / 20).contains(&plans), "{plans} plans in {cases} cases");
+}
+
+#[test]
+fn ior_command_lines() {
+    let samples = [
+        "mpirun -np 8 -H a:4,b:4 --map-by ppr:4:node ior -wrWeCF -Q 1 -t1m -b=16m -s 4 -o /a/f -i \
+         3",
+        "srun -N2 -w n[1-2] ./ior -zz -t 4k -b 4k -s 99 -D 9 -O minTimeDuration=9,numTasks=2 | \
+         tee x",
+        "-rR -B -O stoneWallingStatusFile=s -O stoneWallingWearOutIterations=8 --dfs.pool p -s 5",
+    ];
+    survives(&samples, |line, ranks| ior::sketch(&[line.into()], ranks, &|_| Ok(String::new())));
+}
+
+#[test]
+fn ior_scripts() {
+    let samples = ["IOR START\n api=POSIX\n blockSize=8m # b\n \
+                    transferSize=1m,segmentCount=2\nRUN\nrepetitions=2\n testFile=/a/b\n \
+                    deadlineForStonewalling=3\nRUN\nIOR STOP\n"];
+    survives(&samples, |text, ranks| ior::sketch(&["-f s".into()], ranks, &|_| Ok(text.into())));
+}
+
+#[test]
+fn mdtest_command_lines() {
+    let samples = [
+        "srun --ntasks-per-node=4 -n 8 mdtest -z 2 -b 3 -I 5 -uL -w 4k -e 1k -y -N 1 -d /a -i 2",
+        "mdtest '-n' '1000' '-I=100' '-F' '-C' '-Y' '-W' '300' -x s -f 2 -l 2 --posix.odirect",
+        "-n 500 -z 1 -b 4 -TEXr -e 8m -x s",
+    ];
+    survives(&samples, |line, ranks| mdtest::sketch(&[line.into()], ranks));
+}
+
+#[test]
+fn dlio_files() {
+    let samples = [
+        include_str!("../../tests/fixtures/dlio/older.yaml"),
+        include_str!("../../tests/fixtures/dlio/packed.yaml"),
+        include_str!("../../tests/fixtures/dlio/transformer.yaml"),
+    ];
+    survives(&samples, |text, ranks| dlio::sketch("w.yaml".as_ref(), text, ranks));
+}

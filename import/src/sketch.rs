@@ -1,0 +1,189 @@
+//! A plan being put together, with the comments that say where its values came from.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use stallbench_common::plan::{Draft, KindName};
+use stallbench_common::text::printable;
+use stallbench_common::units::Span;
+
+/// An error lists no more than this many untranslated options.
+const MOST_LISTED: usize = 20;
+
+/// The cause, with its place in the input and its remedy.
+#[derive(Debug, thiserror::Error, PartialEq)]
+#[error("{0}")]
+pub struct ImportError(pub String);
+
+impl ImportError {
+    pub(super) fn at(origin: &str, cause: &str) -> Self {
+        Self(printable(&format!("{origin}: {cause}")))
+    }
+}
+
+#[derive(Debug)]
+pub struct Imported {
+    /// TOML that `run` accepts as it is.
+    pub plan: String,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sketch {
+    name: String,
+    notes: Vec<String>,
+    untranslated: Vec<String>,
+    warnings: Vec<String>,
+    tables: Vec<Table>,
+    workload_names: HashSet<String>,
+}
+
+/// One table of the plan. Its lines stand in the order in which they were added.
+#[derive(Debug, Default)]
+pub struct Table(Vec<String>);
+
+/// Control characters are escaped, so that the input's text can't end a comment.
+fn comment(text: &str) -> String {
+    format!("# {}", printable(text)).trim_end().into()
+}
+
+impl Table {
+    pub fn set(&mut self, key: &str, value: impl Into<toml::Value>) -> &mut Self {
+        self.0.push(format!("{key} = {}", value.into()));
+        self
+    }
+
+    /// TOML has no larger integer, and no plan allows one so large.
+    pub fn count(&mut self, key: &str, count: u64) -> &mut Self {
+        self.set(key, i64::try_from(count).unwrap_or(i64::MAX))
+    }
+
+    pub fn size(&mut self, key: &str, bytes: u64) -> &mut Self {
+        let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+        match units.into_iter().find(|(bits, _)| bytes > 0 && bytes.trailing_zeros() >= *bits) {
+            Some((bits, unit)) => self.set(key, format!("{}{unit}", bytes >> bits)),
+            None => self.count(key, bytes),
+        }
+    }
+
+    pub fn span(&mut self, key: &str, span: Duration) -> &mut Self {
+        self.set(key, Span(span).to_string())
+    }
+
+    /// Ends the last line with a comment.
+    pub fn because(&mut self, reason: &str) -> &mut Self {
+        if let Some(line) = self.0.last_mut() {
+            *line += &format!("  {}", comment(reason));
+        }
+        self
+    }
+
+    /// A comment on a line of its own.
+    pub fn note(&mut self, text: &str) -> &mut Self {
+        self.0.push(comment(text));
+        self
+    }
+}
+
+impl Sketch {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// A line of the comment at the top.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.notes.push(text.into());
+    }
+
+    /// Said on standard error too.
+    pub fn warn(&mut self, text: impl Into<String>) {
+        self.warnings.push(text.into());
+    }
+
+    /// An option that changes the I/O but has no counterpart. `origin` is its file and line.
+    pub fn untranslated(&mut self, origin: &str, cause: &str) {
+        self.untranslated.push(ImportError::at(origin, cause).0);
+    }
+
+    /// `name` must be fit for a workload; see [`Sketch::fresh_name`].
+    pub fn workload(&mut self, name: &str, kind: KindName) -> &mut Table {
+        self.workload_names.insert(name.into());
+        self.table("[[workload]]".into()).set("name", name).set("kind", kind.as_str())
+    }
+
+    /// `name` must be a bare TOML key.
+    pub fn target(&mut self, name: &str) -> &mut Table {
+        self.table(format!("[target.{name}]"))
+    }
+
+    pub fn limits(&mut self) -> &mut Table {
+        self.table("[limits]".into())
+    }
+
+    fn table(&mut self, head: String) -> &mut Table {
+        self.tables.push(Table(vec![head]));
+        self.tables.last_mut().expect("one was just added")
+    }
+
+    /// A workload name close to `wanted` that none has yet.
+    pub fn fresh_name(&self, wanted: &str) -> String {
+        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
+        let stem: String = wanted.chars().take(56).map(plain).collect();
+        let stem = if stem.is_empty() { "job".into() } else { stem };
+        let is_free = |name: &String| !self.workload_names.contains(name);
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        std::iter::once(stem.clone()).chain(numbered).find(is_free).expect("numbers don't run out")
+    }
+
+    /// With `lenient`, what can't be translated is only a warning and a comment.
+    pub fn finish(mut self, lenient: bool) -> Result<Imported, ImportError> {
+        for entries in [&mut self.untranslated, &mut self.warnings, &mut self.notes] {
+            let mut seen = HashSet::new();
+            entries.retain(|entry| entry.is_empty() || seen.insert(entry.clone()));
+        }
+        if !lenient && !self.untranslated.is_empty() {
+            let rest = self.untranslated.len().saturating_sub(MOST_LISTED);
+            self.untranslated.truncate(MOST_LISTED);
+            self.untranslated.extend((rest > 0).then(|| format!("and {rest} more")));
+            return Err(ImportError(format!(
+                "{}\n--lenient imports the rest, and notes in the plan what is left out",
+                self.untranslated.join("\n")
+            )));
+        }
+        self.warnings.extend(self.untranslated.iter().map(|entry| format!("left out: {entry}")));
+        let mut head = Table(self.notes.iter().chain(&self.warnings).map(|n| comment(n)).collect());
+        head.set("name", self.name.as_str());
+        let tables: Vec<_> =
+            [&head].into_iter().chain(&self.tables).map(|t| t.0.join("\n")).collect();
+        let plan = tables.join("\n\n") + "\n";
+        Draft::from_toml("the equivalent plan", &plan)
+            .and_then(|draft| draft.finish(&[]))
+            .map_err(|error| ImportError(error.0))?;
+        Ok(Imported { plan, warnings: self.warnings })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_text_stays_text_and_sizes_stay_exact(text in "(?s).{0,40}", bytes in 1..1u64 << 50) {
+            let mut sketch = Sketch::new(&text);
+            sketch.note(&text);
+            sketch.untranslated(&text, &text);
+            for _ in 0..2 {
+                let name = sketch.fresh_name(&text);
+                sketch.workload(&name, KindName::Stream).size("bytes_per_rank", bytes).because(&text);
+            }
+            let printed = sketch.finish(true).unwrap().plan;
+            let plan = Draft::from_toml("", &printed).unwrap().finish(&[]).unwrap();
+            prop_assert_eq!((&plan.name, plan.workloads.len()), (&text, 2));
+            let stallbench_common::plan::Kind::Stream(stream) = &plan.workloads[1].kind else { panic!() };
+            prop_assert_eq!(stream.region_bytes(), bytes);
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! `sweep.json`: how the headline metrics change from one run of a sweep to the next.
+//!
+//! Stored sweeps must open in every later release, so a new field needs a default.
+
+mod knee;
+pub mod search;
+
+use std::time::SystemTime;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stallbench_common::metric::{self, Unit};
+use stallbench_common::plan::KindName;
+use stallbench_common::units::Span;
+
+pub use knee::{GAIN, REACH};
+pub use knee::{Knee, Outcome};
+use search::{Ceiling, Maximum};
+
+use super::evidence::{Bound, bound, flaw};
+use crate::result::{FORMAT, Problem, RunResult, Spread, Status, Warning, WorkloadResult, code};
+
+/// The key of a sweep that varies the node count of every workload.
+pub const NODES: &str = "nodes";
+/// The key of a search for the most accelerators.
+pub const ACCELERATORS: &str = "accelerators";
+/// Twice the value of one of these asks twice as much of the storage.
+const LOAD_KEYS: [&str; 6] =
+    [NODES, ACCELERATORS, "ranks_per_node", "readers", "writers", "queue_depth"];
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Sweep {
+    pub format: u32,
+    /// The plan's.
+    pub name: String,
+    pub key: String,
+    /// The gravest of the points'. In a search, whether any number of accelerators met the limit.
+    pub status: Status,
+    /// Why it ended early.
+    pub problems: Vec<Problem>,
+    pub started_at: String,
+    pub command: String,
+    /// In the order in which they ran.
+    pub points: Vec<Point>,
+    /// The values that it didn't get to.
+    pub not_run: Vec<String>,
+    /// One for each headline metric of each workload.
+    pub curves: Vec<Curve>,
+    /// What a search found.
+    pub maximum: Option<Maximum>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    /// As typed.
+    pub value: String,
+    /// Beside `sweep.json`; it holds the whole result.
+    pub folder: String,
+    /// The agents, targets and repeats, in a line.
+    pub setting: String,
+    pub status: Status,
+    pub limits_checked: usize,
+    pub limits_missed: Vec<String>,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Warning>,
+    pub leftovers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Curve {
+    pub workload: String,
+    pub kind: KindName,
+    pub metric: String,
+    pub unit: Unit,
+    /// By position, where the values are numbers.
+    pub readings: Vec<Reading>,
+    /// For a rate or a throughput of a workload whose key is a number.
+    pub knee: Option<Knee>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    /// The point's.
+    pub value: String,
+    /// That value as a number in base units. Null for a word, or for another workload's key.
+    pub position: Option<f64>,
+    pub measured: f64,
+    pub spread: Option<Spread>,
+    /// What it would be had it grown in proportion from the first reading that counts.
+    pub linear: Option<f64>,
+    /// `measured` over `linear`.
+    pub efficiency: Option<f64>,
+    /// Why it counts for neither efficiency nor knee.
+    pub excluded: Option<String>,
+    /// Why the storage may be able to do more.
+    pub bound: Option<Bound>,
+}
+
+impl Sweep {
+    pub fn new(name: &str, key: &str, command: &str) -> Self {
+        Self {
+            format: FORMAT,
+            name: name.into(),
+            key: key.into(),
+            status: Status::Passed,
+            problems: Vec::new(),
+            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            command: command.into(),
+            points: Vec::new(),
+            not_run: Vec::new(),
+            curves: Vec::new(),
+            maximum: None,
+        }
+    }
+
+    /// Whether efficiency against linear means anything.
+    pub fn scales_load(&self) -> bool {
+        LOAD_KEYS.contains(&split_key(&self.key).1.as_str())
+    }
+
+    pub fn add(&mut self, value: String, folder: String, setting: String, result: &RunResult) {
+        for workload in &result.workloads {
+            for metric in metric::headlines(workload.kind) {
+                self.add_reading(&value, result, workload, metric);
+            }
+        }
+        // An invalid first point may have lacked some of them.
+        self.curves.sort_by_key(|curve| {
+            let rank = metric::headlines(curve.kind).iter().position(|name| *name == curve.metric);
+            (result.plan.position(&curve.workload), rank)
+        });
+        self.not_run.retain(|other| *other != value);
+        self.worsen(result.status);
+        let missed = result.limits.iter().filter(|limit| !limit.passed);
+        self.points.push(Point {
+            value,
+            folder,
+            setting,
+            status: result.status,
+            limits_checked: result.limits_checked,
+            limits_missed: missed.map(|limit| limit.name.clone()).collect(),
+            problems: result.problems.clone(),
+            warnings: result.warnings.clone(),
+            leftovers: result.leftovers.clone(),
+        });
+    }
+
+    fn add_reading(&mut self, value: &str, result: &RunResult, of: &WorkloadResult, metric: &str) {
+        let Some(figure) = of.metrics.get(metric) else { return };
+        let is_rate = matches!(figure.unit, Unit::BytesPerSecond | Unit::PerSecond);
+        let ignores_key = self.key.ends_with(".block_size")
+            && metric.starts_with("write_")
+            && result.warns(&of.name, code::RESIZED_WRITES);
+        let resized = ignores_key.then_some("the writes were larger than `block_size`");
+        let reading = Reading {
+            value: value.into(),
+            position: position(&self.key, value, result, of),
+            measured: figure.value,
+            spread: figure.spread,
+            excluded: flaw(result, of, metric).or(resized).map(Into::into),
+            bound: bound(result, of, metric).filter(|_| is_rate),
+            ..Reading::default()
+        };
+        let scales_load = self.scales_load();
+        let known = self.curves.iter().position(|c| c.workload == of.name && c.metric == metric);
+        let index = known.unwrap_or_else(|| {
+            let (workload, metric, unit) = (of.name.clone(), metric.into(), figure.unit);
+            let readings = Vec::new();
+            self.curves.push(Curve { workload, kind: of.kind, metric, unit, readings, knee: None });
+            self.curves.len() - 1
+        });
+        let curve = &mut self.curves[index];
+        curve.readings.push(reading);
+        curve.knee = None;
+        if curve.is_numeric() {
+            let place = |reading: &Reading| reading.position.unwrap_or_default();
+            curve.readings.sort_by(|a, b| place(a).total_cmp(&place(b)));
+            if is_rate && scales_load {
+                knee::set_against_linear(&mut curve.readings);
+            }
+            // The trials of a search stop where the curve begins to bend.
+            curve.knee = (is_rate && self.key != ACCELERATORS).then(|| knee::find(&curve.readings));
+        }
+    }
+
+    /// The trials that miss the limit are how a search works, and no failure.
+    pub fn conclude(&mut self, maximum: Maximum) {
+        if self.status.is_valid() {
+            self.status = match (maximum.met, maximum.ceiling) {
+                _ if maximum.reason.is_some() => Status::Invalid,
+                (None, Ceiling::Dataset) => Status::Invalid,
+                (None, _) => Status::Failed,
+                (Some(_), _) => Status::Passed,
+            };
+        }
+        self.curves.retain(|curve| curve.workload == maximum.workload);
+        self.maximum = Some(maximum);
+    }
+
+    pub fn halt(&mut self, status: Status, problems: Vec<Problem>) {
+        self.worsen(status);
+        self.problems = problems;
+    }
+
+    fn worsen(&mut self, status: Status) {
+        let by_gravity = [Status::Interrupted, Status::Invalid, Status::Failed];
+        let gravest = by_gravity.into_iter().find(|grave| [self.status, status].contains(grave));
+        self.status = gravest.unwrap_or(Status::Passed);
+    }
+}
+
+impl Curve {
+    pub fn is_numeric(&self) -> bool {
+        self.readings.iter().all(|reading| reading.position.is_some())
+    }
+}
+
+/// The workload that a key names, if any, and the key as plans spell it.
+fn split_key(key: &str) -> (Option<&str>, String) {
+    let (owner, key) = key.rsplit_once('.').map_or((None, key), |(owner, key)| (Some(owner), key));
+    (owner, key.to_lowercase().replace('-', "_"))
+}
+
+/// It is read from the resolved plan, so that `4MiB`, `50%` and `auto` are all numbers.
+fn position(key: &str, value: &str, result: &RunResult, workload: &WorkloadResult) -> Option<f64> {
+    let planned = result.plan.workload(&workload.name)?;
+    let written = match split_key(key) {
+        (None, key) if key == ACCELERATORS => return value.parse().ok(),
+        (Some(owner), _) if owner != "*" && owner != workload.name => return None,
+        (_, key) if key == NODES => return Some(workload.nodes.len() as f64),
+        (None, _) => return None,
+        (_, key) => serde_json::to_value(planned).ok()?.get(key)?.clone(),
+    };
+    match written {
+        Value::String(text) => text.parse().ok().map(|Span(span)| span.as_secs_f64()),
+        other => other.as_f64(),
+    }
+}

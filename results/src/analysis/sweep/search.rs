@@ -1,0 +1,224 @@
+//! The search for the most accelerators that meet a utilization limit: double, then bisect.
+//!
+//! It takes it that more accelerators never do better, and believes each trial.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stallbench_common::plan::Limit;
+
+use crate::analysis::evidence::{LOST_NODE, flaw, is_client_bound};
+use crate::result::{RunResult, code};
+
+/// Every node of a workload has the same number of ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Layout {
+    pub nodes: u64,
+    pub ranks_per_node: u64,
+}
+
+/// What kept the number from being higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    Storage,
+    /// Every node had the most ranks allowed.
+    Nodes,
+    ClientCpu,
+    /// The barrier between steps took longer than a step.
+    Barrier,
+    /// A dataset that can't grow had too few steps for a trial to count.
+    Dataset,
+    /// The search did not end.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Maximum {
+    pub workload: String,
+    /// The limit on its utilization.
+    pub comparison: String,
+    pub required: f64,
+    /// The most that met it; 0 if none did.
+    pub accelerators: u64,
+    pub met: Option<Layout>,
+    /// The smallest trial above that. No number between the two was tried.
+    pub missed: Option<Layout>,
+    pub ceiling: Ceiling,
+    /// Why a trial ended the search.
+    pub reason: Option<String>,
+    /// Why the trial that met the limit is no measure of the storage alone.
+    pub caveat: Option<String>,
+}
+
+pub struct Search {
+    limit: Limit,
+    first: Layout,
+    most: Layout,
+    met: Option<Layout>,
+    missed: Option<(Layout, Ceiling)>,
+    reason: Option<String>,
+    caveat: Option<String>,
+}
+
+impl Layout {
+    pub fn accelerators(self) -> u64 {
+        self.nodes.saturating_mul(self.ranks_per_node)
+    }
+}
+
+impl Search {
+    pub fn new(limit: Limit, first_per_node: u64, most: Layout) -> Self {
+        let first = Layout { ranks_per_node: first_per_node.min(most.ranks_per_node), ..most };
+        Self { limit, first, most, met: None, missed: None, reason: None, caveat: None }
+    }
+
+    pub fn next(&self) -> Option<Layout> {
+        match (self.met, self.missed) {
+            _ if self.reason.is_some() => None,
+            (None, None) => Some(self.first),
+            (Some(met), None) => (met != self.most).then(|| Layout {
+                ranks_per_node: self.most.ranks_per_node.min(2 * met.ranks_per_node),
+                ..met
+            }),
+            (met, Some((missed, _))) => {
+                self.between(met.map_or(0, Layout::accelerators), missed.accelerators())
+            }
+        }
+    }
+
+    /// Layouts on all nodes come first, since fewer nodes also have fewer links to the storage.
+    fn between(&self, low: u64, high: u64) -> Option<Layout> {
+        let Layout { nodes, .. } = self.most;
+        let (fewest, most) = (low / nodes + 1, (high - 1) / nodes);
+        if fewest <= most {
+            return Some(Layout { nodes, ranks_per_node: fewest.midpoint(most) });
+        }
+        let layouts = (low + 1..high).filter_map(|count| self.spread(count));
+        layouts.min_by_key(|layout| layout.accelerators().abs_diff(low.midpoint(high)))
+    }
+
+    /// On as many nodes as divide the count, if those are at least half of what it could use.
+    fn spread(&self, count: u64) -> Option<Layout> {
+        let Layout { nodes, ranks_per_node: most } = self.most;
+        let ranks_per_node = (count.div_ceil(nodes)..=most).find(|r| count.is_multiple_of(*r))?;
+        let used = count / ranks_per_node;
+        (2 * used >= nodes.min(count)).then_some(Layout { nodes: used, ranks_per_node })
+    }
+
+    /// `result` is of the layout that `next` names.
+    pub fn record(&mut self, result: &RunResult) {
+        let verdict = result.limits.iter().find(|verdict| verdict.name == self.limit.key);
+        let (Some(layout), Some(verdict)) = (self.next(), verdict) else { return };
+        self.reason =
+            verdict.reason.clone().or(result.lost_nodes.first().map(|_| LOST_NODE.into()));
+        if self.reason.is_some() {
+            return;
+        }
+        let warned = |code| result.warns(&self.limit.workload, code);
+        let ceiling = match verdict.passed {
+            true if warned(code::FEW_STEPS) => Ceiling::Dataset,
+            true => {
+                let workload = result.workload(&self.limit.workload);
+                let flaw = workload.and_then(|workload| flaw(result, workload, "utilization"));
+                (self.met, self.caveat) = (Some(layout), flaw.map(Into::into));
+                return;
+            }
+            false if is_client_bound(result, &self.limit.workload) => Ceiling::ClientCpu,
+            false if warned(code::SLOW_BARRIER) => Ceiling::Barrier,
+            false => Ceiling::Storage,
+        };
+        self.missed = Some((layout, ceiling));
+    }
+
+    pub fn maximum(&self) -> Maximum {
+        Maximum {
+            workload: self.limit.workload.clone(),
+            comparison: self.limit.comparison.symbol().into(),
+            required: self.limit.required,
+            accelerators: self.met.map_or(0, Layout::accelerators),
+            met: self.met,
+            missed: self.missed.map(|(layout, _)| layout),
+            ceiling: match self.missed {
+                _ if self.reason.is_some() || self.next().is_some() => Ceiling::Unknown,
+                Some((_, ceiling)) => ceiling,
+                None => Ceiling::Nodes,
+            },
+            reason: self.reason.clone(),
+            caveat: self.caveat.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use stallbench_common::plan::Draft;
+
+    use super::*;
+    use crate::analysis::fixture;
+    use crate::result::{LimitVerdict, Warning};
+
+    /// `warning` stands in each result, and `feeds` accelerators meet the limit.
+    fn search(most: Layout, first: u64, feeds: u64, warning: &str) -> (Maximum, Vec<Layout>) {
+        let plan = "[[workload]]\nname = 'io'\nkind = 'epoch'\ndataset = \
+                    '/d'\n[limits]\n'io.utilization' = '>= 90%'";
+        let plan = Draft::from_toml("test", plan).unwrap().finish(&[]).unwrap();
+        let mut search = Search::new(plan.parsed_limits().unwrap().remove(0), first, most);
+        let mut result = fixture::result(&[("io", "utilization", &[1.0])]);
+        let (code, workload) = (warning.into(), Some("io".into()));
+        result.warnings.push(Warning { code, workload, message: String::new() });
+        let mut trials = Vec::new();
+        while let Some(layout) = search.next() {
+            result.limits = vec![LimitVerdict {
+                name: "io.utilization".into(),
+                comparison: ">=".into(),
+                required: 0.9,
+                measured: None,
+                unit: stallbench_common::metric::Unit::Ratio,
+                margin: None,
+                passed: layout.accelerators() <= feeds,
+                node: None,
+                reason: None,
+            }];
+            search.record(&result);
+            trials.push(layout);
+        }
+        (search.maximum(), trials)
+    }
+
+    #[test]
+    fn the_ceiling_is_the_storages_only_when_nothing_else_explains_it() {
+        for (feeds, warning, found) in [
+            (10, "", (10, Ceiling::Storage)),
+            (11, "", (10, Ceiling::Storage)),
+            (0, "", (0, Ceiling::Storage)),
+            (99, "", (32, Ceiling::Nodes)),
+            (10, "client_limited", (10, Ceiling::ClientCpu)),
+            (10, "harness_time", (10, Ceiling::ClientCpu)),
+            (10, "slow_barrier", (10, Ceiling::Barrier)),
+            (10, "few_steps", (0, Ceiling::Dataset)),
+        ] {
+            let (maximum, _) = search(Layout { nodes: 4, ranks_per_node: 8 }, 1, feeds, warning);
+            assert_eq!((maximum.accelerators, maximum.ceiling), found);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn the_answer_brackets_the_truth_within_one_rank_a_node(
+            nodes in 1..300u64, ranks_per_node in 1..130u64, first in 1..200u64, feeds in 0..3000u64,
+        ) {
+            let most = Layout { nodes, ranks_per_node };
+            let (maximum, trials) = search(most, first, feeds, "");
+            let above = maximum.missed.map(Layout::accelerators);
+            prop_assert!(maximum.accelerators <= feeds);
+            match above {
+                Some(above) => prop_assert!(feeds < above && above - maximum.accelerators <= nodes),
+                None => prop_assert_eq!(maximum.met, Some(most)),
+            }
+            let counts: std::collections::BTreeSet<_> = trials.iter().map(|t| t.accelerators()).collect();
+            prop_assert!(counts.len() == trials.len() && trials.len() <= 26);
+            prop_assert!(trials.iter().all(|t| t.nodes <= nodes && t.ranks_per_node <= ranks_per_node));
+        }
+    }
+}
