@@ -19,6 +19,7 @@ mod plans;
 mod profile;
 mod reports;
 mod sizing;
+mod snapshots;
 mod stored;
 mod stream;
 mod support;

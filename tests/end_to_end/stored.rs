@@ -5,10 +5,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Scratch, metric, workload};
+use crate::support::{Scratch, files_below, metric, workload};
 
 /// With the files of format 1 in it.
-fn format_1() -> Scratch {
+pub fn format_1() -> Scratch {
     let scratch = Scratch::new();
     let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/end_to_end/stored/format-1/.");
     scratch.spawn_command(Command::new("cp").args(["-r", stored, "."])).wait().exits(0);
@@ -16,22 +16,59 @@ fn format_1() -> Scratch {
     scratch
 }
 
-fn stored(scratch: &Scratch, name: &str) -> Value {
+pub fn stored(scratch: &Scratch, name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(scratch.path(name)).unwrap()).unwrap()
 }
 
+/// The paths, within `scratch`, of the files called `name`.
+pub fn all_named(scratch: &Scratch, name: &str) -> Vec<String> {
+    let root = scratch.path("");
+    let paths = files_below(&root).into_iter().map(|(path, _)| path).filter(|p| p.ends_with(name));
+    paths.map(|path| path.strip_prefix(&root).unwrap().display().to_string()).collect()
+}
+
 #[test]
-fn a_result_of_format_1_opens_with_every_figure() {
+fn every_result_of_format_1_opens_with_every_figure() {
     let scratch = format_1();
-    let csv = scratch.stallbench("report result.json --format csv").exits(0).stdout;
-    let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
-    let result = stored(&scratch, "result.json");
-    for workload in result["workloads"].as_array().unwrap() {
-        for (name, metric) in workload["metrics"].as_object().unwrap() {
-            let row = rows.iter().find(|row| workload["name"] == row[3] && name == row[5]);
-            assert_eq!(row.map(|row| row[6].parse().unwrap()), metric["value"].as_f64(), "{name}");
+    for path in all_named(&scratch, "result.json") {
+        let csv = scratch.stallbench(&format!("report {path} --format csv")).exits(0).stdout;
+        let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
+        for workload in stored(&scratch, &path)["workloads"].as_array().unwrap() {
+            for (name, metric) in workload["metrics"].as_object().unwrap() {
+                let row = rows.iter().find(|row| workload["name"] == row[3] && name == row[5]);
+                let value = row.map(|row| row[6].parse().unwrap());
+                assert_eq!(value, metric["value"].as_f64(), "{path}: {name}");
+            }
+        }
+        for format in ["text", "markdown", "html", "junit", "prometheus"] {
+            scratch.stallbench(&format!("report {path} --format {format}")).exits(0);
         }
     }
+}
+
+#[test]
+fn every_sweep_of_format_1_opens_with_every_figure() {
+    let scratch = format_1();
+    for path in all_named(&scratch, "sweep.json") {
+        let csv = scratch.stallbench(&format!("report {path} --format csv")).exits(0).stdout;
+        let cells: Vec<f64> = csv.split([',', '\n']).filter_map(|cell| cell.parse().ok()).collect();
+        for curve in stored(&scratch, &path)["curves"].as_array().unwrap() {
+            for reading in curve["readings"].as_array().unwrap() {
+                assert!(
+                    cells.contains(&reading["measured"].as_f64().unwrap()),
+                    "{path}: {reading}"
+                );
+            }
+        }
+        for format in ["text", "markdown", "html"] {
+            scratch.stallbench(&format!("report {path} --format {format}")).exits(0);
+        }
+    }
+}
+
+#[test]
+fn a_result_of_format_1_serves_every_command() {
+    let scratch = format_1();
     for format in ["text", "markdown", "html", "junit", "prometheus"] {
         scratch.stallbench(&format!("report result.json --format {format}")).exits(0).says("save");
     }
