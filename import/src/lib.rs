@@ -3,16 +3,16 @@
 mod command_line;
 pub mod dlio;
 pub mod fio;
-mod folder;
 pub mod ior;
 pub mod mdtest;
 #[cfg(test)]
 mod mutation_tests;
+mod plan_builder;
 mod ranks;
-mod sketch;
 pub mod strace;
+mod target;
 #[cfg(test)]
 mod testing;
 
+pub use plan_builder::{ImportError, ImportedPlan, PlanBuilder};
 pub use ranks::Ranks;
-pub use sketch::{ImportError, Imported, Sketch};

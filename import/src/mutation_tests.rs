@@ -2,9 +2,9 @@
 
 use stallbench_common::permutation::derive;
 
-use super::{ImportError, Ranks, Sketch, dlio, ior, mdtest};
+use super::{ImportError, PlanBuilder, Ranks, dlio, ior, mdtest};
 
-const PIECES: [&str; 40] = [
+const FRAGMENTS: [&str; 40] = [
     "0",
     "1",
     "-1",
@@ -56,7 +56,7 @@ fn mutate(samples: &[&str], case: u64) -> String {
         let at = below(text.len() + 1);
         let (cut, patch): (_, Vec<char>) = match below(4) {
             0 => (at..at + below(12), Vec::new()),
-            1 => (at..at + below(2), PIECES[below(PIECES.len())].chars().collect()),
+            1 => (at..at + below(2), FRAGMENTS[below(FRAGMENTS.len())].chars().collect()),
             2 => {
                 let donor = samples[below(samples.len())];
                 (at..at, donor.chars().skip(below(donor.len())).take(below(40)).collect())
@@ -64,7 +64,7 @@ fn mutate(samples: &[&str], case: u64) -> String {
             _ => {
                 let start = at + text[at..].iter().take_while(|c| !c.is_ascii_digit()).count();
                 let digits = text[start..].iter().take_while(|c| c.is_ascii_digit()).count();
-                (start..start + digits, PIECES[below(10)].chars().collect())
+                (start..start + digits, FRAGMENTS[below(10)].chars().collect())
             }
         };
         text.splice(cut.start..cut.end.min(text.len()), patch);
@@ -72,7 +72,10 @@ fn mutate(samples: &[&str], case: u64) -> String {
     text.into_iter().collect()
 }
 
-fn survives(samples: &[&str], import: impl Fn(&str, Ranks) -> Result<Sketch, ImportError>) {
+fn assert_never_panics(
+    samples: &[&str],
+    import: impl Fn(&str, Ranks) -> Result<PlanBuilder, ImportError>,
+) {
     let cases = std::env::var("MUTATIONS").map_or(1000, |count| count.parse().unwrap());
     let mut plans = 0;
     for case in 0..cases {
@@ -82,7 +85,7 @@ fn survives(samples: &[&str], import: impl Fn(&str, Ranks) -> Result<Sketch, Imp
             ..Ranks::default()
         };
         // Checking a plan takes far longer than importing it.
-        let check = |sketch: Sketch| case % 7 != 0 || sketch.finish(true).is_ok();
+        let check = |builder: PlanBuilder| case % 7 != 0 || builder.finish(true).is_ok();
         let attempt = || import(&text, ranks).is_ok_and(check);
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
         plans += u64::from(outcome.unwrap_or_else(|_| panic!("case {case}: {text:?}")));
@@ -100,7 +103,9 @@ fn ior_command_lines() {
          tee x",
         "-rR -B -O stoneWallingStatusFile=s -O stoneWallingWearOutIterations=8 --dfs.pool p -s 5",
     ];
-    survives(&samples, |line, ranks| ior::sketch(&[line.into()], ranks, &|_| Ok(String::new())));
+    assert_never_panics(&samples, |line, ranks| {
+        ior::translate(&[line.into()], ranks, &|_| Ok(String::new()))
+    });
 }
 
 #[test]
@@ -108,7 +113,9 @@ fn ior_scripts() {
     let samples = ["IOR START\n api=POSIX\n blockSize=8m # b\n \
                     transferSize=1m,segmentCount=2\nRUN\nrepetitions=2\n testFile=/a/b\n \
                     deadlineForStonewalling=3\nRUN\nIOR STOP\n"];
-    survives(&samples, |text, ranks| ior::sketch(&["-f s".into()], ranks, &|_| Ok(text.into())));
+    assert_never_panics(&samples, |text, ranks| {
+        ior::translate(&["-f s".into()], ranks, &|_| Ok(text.into()))
+    });
 }
 
 #[test]
@@ -118,7 +125,7 @@ fn mdtest_command_lines() {
         "mdtest '-n' '1000' '-I=100' '-F' '-C' '-Y' '-W' '300' -x s -f 2 -l 2 --posix.odirect",
         "-n 500 -z 1 -b 4 -TEXr -e 8m -x s",
     ];
-    survives(&samples, |line, ranks| mdtest::sketch(&[line.into()], ranks));
+    assert_never_panics(&samples, |line, ranks| mdtest::translate(&[line.into()], ranks));
 }
 
 #[test]
@@ -128,5 +135,5 @@ fn dlio_files() {
         include_str!("../../tests/fixtures/dlio/packed.yaml"),
         include_str!("../../tests/fixtures/dlio/transformer.yaml"),
     ];
-    survives(&samples, |text, ranks| dlio::sketch("w.yaml".as_ref(), text, ranks));
+    assert_never_panics(&samples, |text, ranks| dlio::translate("w.yaml".as_ref(), text, ranks));
 }

@@ -1,7 +1,7 @@
 //! An MPI job's ranks, as a plan's nodes and ranks on each.
 
-use super::Sketch;
-use super::sketch::Table;
+use super::PlanBuilder;
+use super::plan_builder::Table;
 
 /// What is known of a job's size. Each count is above zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -23,25 +23,29 @@ impl Ranks {
     /// Takes from `other` what `self` leaves open.
     pub(super) fn or(self, other: Self) -> Self {
         let (total, nodes) = (self.total.or(other.total), self.nodes.or(other.nodes));
-        let is_settled = self.nodes.is_some() && total.is_some();
-        Self { total, nodes, per_node: self.per_node.or(other.per_node.filter(|_| !is_settled)) }
+        let implies_per_node = self.nodes.is_some() && total.is_some();
+        Self {
+            total,
+            nodes,
+            per_node: self.per_node.or(other.per_node.filter(|_| !implies_per_node)),
+        }
     }
 
     /// The lowest `count` ranks, which fill one node after another.
-    pub(super) fn first(self, count: u64) -> Self {
+    pub(super) fn limited_to(self, count: u64) -> Self {
         let spread = self.total.zip(self.nodes).map(|(total, nodes)| total.div_ceil(nodes));
         let total = Some(self.total.map_or(count, |total| total.min(count)));
         Self { total, per_node: self.per_node.or(spread), ..self }
     }
 
-    pub(super) fn place(self, sketch: &mut Sketch) -> Placement {
+    pub(super) fn place(self, builder: &mut PlanBuilder) -> Placement {
         let Some(total) = self.total else {
             return Placement { nodes: self.nodes, per_node: self.per_node };
         };
         let filled = self.per_node.map(|each| total.div_ceil(each));
         let nodes = filled.or(self.nodes).unwrap_or_else(|| {
             if total > 1 {
-                sketch.warn(format!(
+                builder.warn(format!(
                     "nothing says how many nodes the {total} ranks run on, so the plan puts them \
                      on one; `import --nodes N` spreads them"
                 ));
@@ -54,7 +58,7 @@ impl Ranks {
                 "can't be spread evenly over {nodes} nodes; choose other counts with --ranks and \
                  --nodes"
             );
-            sketch.untranslated(&format!("{total} ranks"), &cause);
+            builder.untranslated(&format!("{total} ranks"), &cause);
         }
         Placement { nodes: Some(nodes), per_node: Some(total / nodes) }
     }
@@ -71,7 +75,7 @@ impl Placement {
         }
         table.count("ranks_per_node", self.per_node.unwrap_or(1));
         if self.per_node.is_none() {
-            table.because("not given; set it to the MPI ranks on each node");
+            table.comment("not given; set it to the MPI ranks on each node");
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use stallbench_common::plan::{Draft, Plan, presets};
 
-use super::Sketch;
+use super::PlanBuilder;
 
 fn parse(text: &str) -> Plan {
     Draft::from_toml("", text).unwrap().finish(&[]).unwrap()
 }
 
-pub fn plan_of(sketch: Sketch) -> Plan {
-    parse(&sketch.finish(true).unwrap().plan)
+pub fn plan_of(builder: PlanBuilder) -> Plan {
+    parse(&builder.finish(true).unwrap().plan)
 }
 
 pub fn preset(name: &str) -> Plan {

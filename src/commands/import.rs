@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use stallbench_common::text::{printable, read_file};
-use stallbench_import::{self as import, Ranks, Sketch};
+use stallbench_import::{self as import, PlanBuilder, Ranks};
 
-use super::profile::{TraceArgs, sketch_trace};
+use super::profile::{TraceArgs, translate_trace};
 use crate::emit;
 use crate::exit::Exit;
 
@@ -72,24 +72,28 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let read = |file: &PathBuf| {
         read_file(file, MAX_JOB_BYTES).with_context(|| format!("can't read {file:?}"))
     };
-    let sketch = match args.source {
+    let builder = match args.source {
         Source::Fio { file } => {
-            import::fio::sketch(&file, &read(&file)?, &|name| std::env::var(name).ok())?
+            import::fio::translate(&file, &read(&file)?, &|name| std::env::var(name).ok())?
         }
         Source::Ior(CommandArgs { ranks, flags }) => {
-            import::ior::sketch(&flags, ranks.into(), &|script| read_file(script, MAX_JOB_BYTES))?
+            import::ior::translate(&flags, ranks.into(), &|script| {
+                read_file(script, MAX_JOB_BYTES)
+            })?
         }
         Source::Mdtest(CommandArgs { ranks, flags }) => {
-            import::mdtest::sketch(&flags, ranks.into())?
+            import::mdtest::translate(&flags, ranks.into())?
         }
-        Source::Dlio { file, ranks } => import::dlio::sketch(&file, &read(&file)?, ranks.into())?,
-        Source::Strace(trace) => sketch_trace(trace)?,
+        Source::Dlio { file, ranks } => {
+            import::dlio::translate(&file, &read(&file)?, ranks.into())?
+        }
+        Source::Strace(trace) => translate_trace(trace)?,
     };
-    print_plan(sketch, args.lenient)
+    print_plan(builder, args.lenient)
 }
 
-pub fn print_plan(sketch: Sketch, lenient: bool) -> anyhow::Result<Exit> {
-    let imported = sketch.finish(lenient)?;
+pub fn print_plan(builder: PlanBuilder, lenient: bool) -> anyhow::Result<Exit> {
+    let imported = builder.finish(lenient)?;
     imported.warnings.iter().for_each(|warning| tracing::warn!("{}", printable(warning)));
     emit(&imported.plan)?;
     Ok(Exit::Success)

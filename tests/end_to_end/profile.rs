@@ -55,7 +55,7 @@ fn under_narrows_the_plan() {
 }
 
 #[test]
-fn what_is_no_trace_is_refused() {
+fn input_that_is_not_a_trace_is_refused() {
     let scratch = Scratch::new();
     scratch.write("summary", "% time     seconds  usecs/call     calls    errors syscall\n");
     scratch.stallbench("import strace summary").exits(2).says("make one with `strace -f");

@@ -8,7 +8,7 @@ use super::file_name;
 use crate::{ImportError, Ranks};
 
 #[derive(Clone, Copy)]
-enum Meaning {
+enum LauncherOption {
     Total,
     Nodes,
     PerNode,
@@ -20,33 +20,33 @@ enum Meaning {
 }
 
 /// Open MPI, MPICH, Intel MPI and Cray take their options with one dash or two.
-const MPI: &[(&str, Meaning)] = &[
-    ("pernode", Meaning::OnePerNode),
-    ("npersocket", Meaning::PerSocket),
-    ("n np c", Meaning::Total),
-    ("N ppn npernode perhost", Meaning::PerNode),
-    ("H host hosts", Meaning::Hosts),
-    ("map-by", Meaning::Mapping),
+const MPI: &[(&str, LauncherOption)] = &[
+    ("pernode", LauncherOption::OnePerNode),
+    ("npersocket", LauncherOption::PerSocket),
+    ("n np c", LauncherOption::Total),
+    ("N ppn npernode perhost", LauncherOption::PerNode),
+    ("H host hosts", LauncherOption::Hosts),
+    ("map-by", LauncherOption::Mapping),
 ];
-const SLURM: &[(&str, Meaning)] = &[
-    ("ntasks-per-socket ntasks-per-core ntasks-per-gpu", Meaning::PerSocket),
-    ("n ntasks", Meaning::Total),
-    ("N nodes", Meaning::Nodes),
-    ("ntasks-per-node tasks-per-node", Meaning::PerNode),
-    ("w nodelist", Meaning::Hosts),
+const SLURM: &[(&str, LauncherOption)] = &[
+    ("ntasks-per-socket ntasks-per-core ntasks-per-gpu", LauncherOption::PerSocket),
+    ("n ntasks", LauncherOption::Total),
+    ("N nodes", LauncherOption::Nodes),
+    ("ntasks-per-node tasks-per-node", LauncherOption::PerNode),
+    ("w nodelist", LauncherOption::Hosts),
 ];
 /// Programs between the launcher and the tool, whose `-n` or `-N` means something else.
 const WRAPPERS: &str = "numactl taskset nice ionice env singularity apptainer shifter strace perf";
 const TEXT_OPTIONS: &str = "J job-name o output e error D chdir p partition A account wdir wd \
                             prefix path f hostfile machinefile container-image container-name";
 
-fn lists(names: &str, name: &str) -> bool {
+fn has_word(names: &str, name: &str) -> bool {
     names.split(' ').any(|listed| listed == name)
 }
 
 /// Whether the next word is this option's value, whatever it looks like.
-pub fn takes_text(word: &str) -> bool {
-    word.starts_with('-') && lists(TEXT_OPTIONS, word.trim_start_matches('-'))
+pub fn takes_text_value(word: &str) -> bool {
+    word.starts_with('-') && has_word(TEXT_OPTIONS, word.trim_start_matches('-'))
 }
 
 pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
@@ -56,39 +56,39 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
         "srun" | "flux" => Some(SLURM),
         _ => None,
     });
-    let Some(meanings) = launcher else { return Ok(Ranks::default()) };
+    let Some(known) = launcher else { return Ok(Ranks::default()) };
     let mut ranks = Ranks::default();
-    let (mut takes_turns, mut by_hardware, mut lists_of_hosts) = (false, None, Vec::new());
-    let mut words = words.take_while(|word| !lists(WRAPPERS, file_name(word)));
+    let (mut round_robin, mut by_hardware, mut host_lists) = (false, None, Vec::new());
+    let mut words = words.take_while(|word| !has_word(WRAPPERS, file_name(word)));
     while let Some(word) = words.next() {
-        let (name, attached) = split(word);
-        let Some((_, meaning)) = meanings.iter().find(|(names, _)| lists(names, name)) else {
+        let (name, attached) = split_option(word);
+        let Some((_, option)) = known.iter().find(|(names, _)| has_word(names, name)) else {
             continue;
         };
-        let value = match meaning {
-            Meaning::OnePerNode => "1",
+        let value = match option {
+            LauncherOption::OnePerNode => "1",
             _ => attached.or_else(|| words.next()).unwrap_or(""),
         };
         let invalid =
             |reason: &str| ImportError::at(&format!("the launcher's `{name}` option"), reason);
-        let (slot, number) = match meaning {
-            Meaning::Total => (&mut ranks.total, value),
-            Meaning::Nodes => (&mut ranks.nodes, value),
-            Meaning::PerNode | Meaning::OnePerNode => (&mut ranks.per_node, value),
-            Meaning::PerSocket => {
+        let (slot, number) = match option {
+            LauncherOption::Total => (&mut ranks.total, value),
+            LauncherOption::Nodes => (&mut ranks.nodes, value),
+            LauncherOption::PerNode | LauncherOption::OnePerNode => (&mut ranks.per_node, value),
+            LauncherOption::PerSocket => {
                 by_hardware = Some(name);
                 continue;
             }
-            Meaning::Mapping => match value.split(':').collect::<Vec<_>>()[..] {
+            LauncherOption::Mapping => match value.split(':').collect::<Vec<_>>()[..] {
                 ["ppr", number, "node", ..] => (&mut ranks.per_node, number),
                 ref parts => {
-                    takes_turns = parts[0] == "node";
+                    round_robin = parts[0] == "node";
                     by_hardware = by_hardware.or((parts[0] == "ppr").then_some(name));
                     continue;
                 }
             },
-            Meaning::Hosts => {
-                lists_of_hosts.push(value);
+            LauncherOption::Hosts => {
+                host_lists.push(value);
                 continue;
             }
         };
@@ -99,7 +99,7 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
             return Err(invalid("gives a count a second time; keep one"));
         }
     }
-    let mut hosts = on_hosts(&lists_of_hosts.join(",")).unwrap_or_default();
+    let mut hosts = ranks_of_host_list(&host_lists.join(",")).unwrap_or_default();
     if let Some(name) = by_hardware {
         if ranks.total.is_none() {
             let reason = "counts ranks by the nodes' hardware; give their total with -n";
@@ -117,15 +117,15 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
         // With both counts, Slurm takes the third for an upper bound.
         (Some(_), Some(_), _) => Ranks { per_node: None, ..ranks },
         (None, None, None) => hosts,
-        (Some(total), None, None) if hosts.total > Some(total) && !takes_turns => {
-            hosts.first(total)
+        (Some(total), None, None) if hosts.total > Some(total) && !round_robin => {
+            hosts.limited_to(total)
         }
         _ => Ranks { nodes: ranks.nodes.or(hosts.nodes), ..ranks },
     })
 }
 
 /// The name of an option such as `-n`, `-n4` or `--ntasks=4`, and its value if that is attached.
-fn split(word: &str) -> (&str, Option<&str>) {
+fn split_option(word: &str) -> (&str, Option<&str>) {
     let bare = if word.starts_with('-') { word.trim_start_matches('-') } else { "" };
     match (bare.split_once('='), bare.split_at_checked(1)) {
         (Some((name, value)), _) => (name, Some(value)),
@@ -137,7 +137,7 @@ fn split(word: &str) -> (&str, Option<&str>) {
 }
 
 /// `a:4,b:4` or `n[1-8]`. None where the list is in a variable or a file.
-fn on_hosts(list: &str) -> Option<Ranks> {
+fn ranks_of_host_list(list: &str) -> Option<Ranks> {
     if list.contains(['$', '`', '/']) {
         return None;
     }
@@ -161,7 +161,7 @@ fn on_hosts(list: &str) -> Option<Ranks> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Sketch;
+    use crate::PlanBuilder;
 
     #[test]
     fn each_launcher_is_read_by_its_own_rules() {
@@ -187,7 +187,7 @@ mod tests {
             ("mpirun -np 4 -npersocket 1 -H a:4,b:4", Some(2), Some(2)),
             ("nice -n 5 mpirun -n 2 numactl -N 1", Some(1), Some(2)),
         ] {
-            let placed = read(line).unwrap().place(&mut Sketch::default());
+            let placed = read(line).unwrap().place(&mut PlanBuilder::default());
             assert_eq!((placed.nodes, placed.per_node), (nodes, per_node), "{line}");
         }
         for line in [

@@ -3,13 +3,13 @@
 mod launcher;
 mod options;
 
-pub use options::{Effect, Options, Spec, switch, valued};
+pub use options::{Effect, OptionSpec, Options, switch, valued};
 
-use super::{ImportError, Ranks, Sketch, folder};
+use super::{ImportError, PlanBuilder, Ranks, target};
 
 const MAX_BYTES: usize = 64 << 10;
 /// How long the IO500 writes before the commands that read.
-pub const IO500_STONEWALL: u64 = 300;
+pub const IO500_STONEWALL_SECONDS: u64 = 300;
 
 pub struct CommandLine {
     /// What its launcher says.
@@ -19,7 +19,11 @@ pub struct CommandLine {
 
 impl CommandLine {
     /// `words` are the tool's flags or a whole command, apart or in one string.
-    pub fn parse(tool: &str, words: &[String], sketch: &mut Sketch) -> Result<Self, ImportError> {
+    pub fn parse(
+        tool: &str,
+        words: &[String],
+        builder: &mut PlanBuilder,
+    ) -> Result<Self, ImportError> {
         if words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_BYTES {
             return Err(ImportError("the command is longer than the limit of 64 KiB".into()));
         }
@@ -35,7 +39,7 @@ impl CommandLine {
         if words.iter().any(|word| word == "&&" || word == "||" || word.ends_with(';')) {
             return Err(ImportError(format!("these are several commands; give only {tool}'s")));
         }
-        words.truncate(words.iter().position(|word| redirects(word)).unwrap_or(words.len()));
+        words.truncate(words.iter().position(|word| is_redirection(word)).unwrap_or(words.len()));
         if words.first().is_none_or(|first| first.starts_with(['-', '–', '—'])) {
             return Ok(Self { ranks: Ranks::default(), flags: words });
         }
@@ -49,7 +53,7 @@ impl CommandLine {
         let flags = words.split_off(program + 1);
         let ranks = launcher::ranks(&words[..program])?;
         if ranks == Ranks::default() && words.iter().any(|word| word.starts_with('-')) {
-            sketch.warn(format!(
+            builder.warn(format!(
                 "no count of ranks was found before `{tool}`; `import --ranks N --nodes N` gives \
                  them"
             ));
@@ -58,7 +62,7 @@ impl CommandLine {
     }
 }
 
-fn redirects(word: &str) -> bool {
+fn is_redirection(word: &str) -> bool {
     word.trim_start_matches(['1', '2']).starts_with(['>', '|', '&'])
 }
 
@@ -72,7 +76,7 @@ fn is_program(tool: &str, words: &[String], at: usize) -> bool {
     name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
         && !words[at].contains('=')
         && words.get(at + 1).is_none_or(|next| next.starts_with(['-', '–', '—']))
-        && !words[..at].last().is_some_and(|before| launcher::takes_text(before))
+        && !words[..at].last().is_some_and(|before| launcher::takes_text_value(before))
 }
 
 /// Sets the target from the back end that `-a` names, and from the folders of `path_flag`.
@@ -80,27 +84,30 @@ pub fn set_target(
     options: &Options,
     path_flag: &str,
     folder_of: fn(&str) -> &str,
-    sketch: &mut Sketch,
+    builder: &mut PlanBuilder,
 ) {
     match options.text("-a").map(str::to_uppercase).as_deref() {
         None | Some("POSIX") => {}
-        Some("DUMMY") => return folder::set_main_target(Some("null:"), "-a DUMMY", sketch),
-        Some(_) => options.refuse("-a", "only POSIX calls are made", sketch),
+        Some("DUMMY") => return target::set_main_target(Some("null:"), "-a DUMMY", builder),
+        Some(_) => options.refuse("-a", "only POSIX calls are made", builder),
     }
     let mut folders = options.text(path_flag).unwrap_or("").split('@').map(folder_of);
     let first = folders.next().unwrap_or("");
     if folders.any(|other| other != first) {
-        options.refuse(path_flag, "names several folders, and a workload has one target", sketch);
+        options.refuse(path_flag, "names several folders, and a workload has one target", builder);
     }
-    let path = folder::target_for(first, options.origin(path_flag), sketch);
-    folder::set_main_target(path.as_deref(), path_flag, sketch);
+    let path = target::usable_path(first, options.origin(path_flag), builder);
+    target::set_main_target(path.as_deref(), path_flag, builder);
 }
 
 /// Repeating is the business of `run`, which then gives each figure a spread.
-pub fn ask_for_repeats(options: &Options, sketch: &mut Sketch) -> Result<(), ImportError> {
+pub fn warn_of_repetitions(
+    options: &Options,
+    builder: &mut PlanBuilder,
+) -> Result<(), ImportError> {
     if let Some(repeats @ 2..) = options.count("-i")? {
         let origin = options.origin("-i");
-        sketch
+        builder
             .warn(format!("{origin}: the plan is one repetition; run it with --repeat {repeats}"));
     }
     Ok(())
@@ -113,7 +120,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Result<CommandLine, ImportError> {
-        CommandLine::parse("ior", &[line.into()], &mut Sketch::default())
+        CommandLine::parse("ior", &[line.into()], &mut PlanBuilder::default())
     }
 
     #[test]
@@ -137,7 +144,7 @@ mod tests {
         fn one_string_means_what_its_words_do(path in "/[ -:<-~]{0,20}[a-z]", ranks in 1..9999u64) {
             let words = ["mpirun", "-np", &ranks.to_string(), "ior", "-o", &path].map(String::from);
             let joined = shlex::try_join(words.iter().map(String::as_str)).unwrap();
-            let apart = CommandLine::parse("ior", &words, &mut Sketch::default());
+            let apart = CommandLine::parse("ior", &words, &mut PlanBuilder::default());
             for command in [apart.unwrap(), parse(&joined).unwrap()] {
                 prop_assert_eq!((command.ranks.total, &*command.flags), (Some(ranks), &words[4..]));
             }

@@ -4,42 +4,42 @@ use std::collections::BTreeMap;
 
 use stallbench_common::text::suggest;
 
-use crate::{ImportError, Sketch};
+use crate::{ImportError, PlanBuilder};
 
 #[derive(Clone, Copy)]
 pub enum Effect {
     /// The importer asks for it.
     Translated,
     /// It leaves the I/O as it is.
-    PassedOver,
+    Ignored,
     /// The same I/O is done, in other circumstances, which this describes.
-    Differs(&'static str),
+    Approximated(&'static str),
     Untranslated(&'static str),
 }
 
-pub struct Spec {
+pub struct OptionSpec {
     /// Apart by spaces: `-x`, `--long`, or a directive's name. The first is its key.
     spellings: &'static str,
     takes_value: bool,
     effect: Effect,
 }
 
-pub const fn switch(spellings: &'static str, effect: Effect) -> Spec {
-    Spec { spellings, takes_value: false, effect }
+pub const fn switch(spellings: &'static str, effect: Effect) -> OptionSpec {
+    OptionSpec { spellings, takes_value: false, effect }
 }
 
-pub const fn valued(spellings: &'static str, effect: Effect) -> Spec {
-    Spec { spellings, takes_value: true, effect }
+pub const fn valued(spellings: &'static str, effect: Effect) -> OptionSpec {
+    OptionSpec { spellings, takes_value: true, effect }
 }
 
-impl Spec {
+impl OptionSpec {
     fn key(&self) -> &'static str {
         self.spellings.split(' ').next().unwrap_or_default()
     }
 }
 
 #[derive(Clone)]
-struct Given {
+struct GivenOption {
     /// As it was written, with its line if it has one.
     origin: String,
     /// For a switch, how often it was given.
@@ -49,15 +49,15 @@ struct Given {
 /// The last value of each option.
 #[derive(Clone)]
 pub struct Options {
-    specs: &'static [Spec],
-    given: BTreeMap<&'static str, Given>,
+    specs: &'static [OptionSpec],
+    given: BTreeMap<&'static str, GivenOption>,
 }
 
 impl Options {
     pub fn parse(
-        specs: &'static [Spec],
+        specs: &'static [OptionSpec],
         flags: &[String],
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<Self, ImportError> {
         let mut options = Self { specs, given: BTreeMap::new() };
         let mut words = flags.iter().map(String::as_str).peekable();
@@ -66,10 +66,12 @@ impl Options {
                 let (name, attached) =
                     word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
                 match options.find(name) {
-                    Some(spec) => options.take(spec, name, attached, &mut words, sketch)?,
+                    Some(spec) => {
+                        options.parse_option(spec, name, attached, &mut words, builder)?
+                    }
                     None => {
                         words.next_if(|value| attached.is_none() && !value.starts_with('-'));
-                        options.refuse_unknown(name, name, sketch);
+                        options.refuse_unknown(name, name, builder);
                     }
                 }
                 continue;
@@ -86,7 +88,7 @@ impl Options {
                 })?;
                 let bare = Some(rest).filter(|rest| spec.takes_value && !rest.is_empty());
                 let attached = rest.strip_prefix('=').or(bare);
-                options.take(spec, &name, attached, &mut words, sketch)?;
+                options.parse_option(spec, &name, attached, &mut words, builder)?;
                 if attached.is_some() {
                     break;
                 }
@@ -96,19 +98,19 @@ impl Options {
     }
 
     /// Only single letters differ by case.
-    fn find(&self, name: &str) -> Option<&'static Spec> {
-        let is_it =
+    fn find(&self, name: &str) -> Option<&'static OptionSpec> {
+        let is_match =
             |known: &str| known == name || (name.len() > 2 && known.eq_ignore_ascii_case(name));
-        self.specs.iter().find(|spec| spec.spellings.split(' ').any(is_it))
+        self.specs.iter().find(|spec| spec.spellings.split(' ').any(is_match))
     }
 
-    fn take<'a>(
+    fn parse_option<'a>(
         &mut self,
-        spec: &Spec,
+        spec: &OptionSpec,
         name: &str,
         attached: Option<&'a str>,
         words: &mut impl Iterator<Item = &'a str>,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<(), ImportError> {
         if !spec.takes_value && attached.is_none() {
             let times = self.count(spec.key())?.unwrap_or(0).saturating_add(1);
@@ -119,25 +121,25 @@ impl Options {
         let value = attached.or_else(|| words.next().filter(is_value)).filter(|v| !v.is_empty());
         let value = value.ok_or_else(|| ImportError::at(name, "needs a value"))?;
         match name {
-            "-O" => self.direct(value, "-O ", sketch),
+            "-O" => self.apply_directives(value, "-O ", builder),
             _ => self.set(spec, format!("{name} {value}"), value),
         }
     }
 
-    fn set(&mut self, spec: &Spec, origin: String, value: &str) -> Result<(), ImportError> {
+    fn set(&mut self, spec: &OptionSpec, origin: String, value: &str) -> Result<(), ImportError> {
         if !spec.takes_value && value.parse::<u64>().is_err() {
             return Err(ImportError::at(&origin, "must be 0 or 1; the tool takes any word for 0"));
         }
-        self.given.insert(spec.key(), Given { origin, value: value.into() });
+        self.given.insert(spec.key(), GivenOption { origin, value: value.into() });
         Ok(())
     }
 
     /// ior's directives: `name=value`, apart by commas. `place` says where they stand.
-    pub fn direct(
+    pub fn apply_directives(
         &mut self,
         line: &str,
         place: &str,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<(), ImportError> {
         for directive in line.split(',').map(str::trim).filter(|text| !text.is_empty()) {
             let origin = format!("{place}{directive}");
@@ -150,14 +152,14 @@ impl Options {
                 Some(spec) if !["-O", "-f"].contains(&spec.key()) => {
                     self.set(spec, origin, value)?
                 }
-                _ => self.refuse_unknown(&format!("{place}{name}"), name, sketch),
+                _ => self.refuse_unknown(&format!("{place}{name}"), name, builder),
             }
         }
         Ok(())
     }
 
     /// Its value isn't repeated, since the options of other back ends hold secrets.
-    fn refuse_unknown(&self, origin: &str, name: &str, sketch: &mut Sketch) {
+    fn refuse_unknown(&self, origin: &str, name: &str, builder: &mut PlanBuilder) {
         let cause = if name.contains('.') && !name.contains("posix") {
             "is an option of another back end, and only POSIX calls are made".into()
         } else {
@@ -165,26 +167,26 @@ impl Options {
             let known: Vec<_> = all.filter(|known| known.len() > 2).collect();
             format!("is unknown; {}", suggest(name, &known))
         };
-        sketch.untranslated(origin, &cause);
+        builder.untranslated(origin, &cause);
     }
 
     /// Tells of every option in force that the plan won't reflect.
-    pub fn report(&self, sketch: &mut Sketch) {
+    pub fn report_untranslated(&self, builder: &mut PlanBuilder) {
         for spec in self.specs.iter().filter(|spec| self.is_on(spec.key())) {
             match spec.effect {
-                Effect::Translated | Effect::PassedOver => {}
-                Effect::Differs(how) => self.warn(spec.key(), how, sketch),
-                Effect::Untranslated(cause) => self.refuse(spec.key(), cause, sketch),
+                Effect::Translated | Effect::Ignored => {}
+                Effect::Approximated(how) => self.warn(spec.key(), how, builder),
+                Effect::Untranslated(cause) => self.refuse(spec.key(), cause, builder),
             }
         }
     }
 
-    pub fn warn(&self, key: &str, how: &str, sketch: &mut Sketch) {
-        sketch.warn(format!("{}: {how}", self.origin(key)));
+    pub fn warn(&self, key: &str, how: &str, builder: &mut PlanBuilder) {
+        builder.warn(format!("{}: {how}", self.origin(key)));
     }
 
-    pub fn refuse(&self, key: &str, cause: &str, sketch: &mut Sketch) {
-        sketch.untranslated(self.origin(key), cause);
+    pub fn refuse(&self, key: &str, cause: &str, builder: &mut PlanBuilder) {
+        builder.untranslated(self.origin(key), cause);
     }
 
     pub fn invalid(&self, key: &str, cause: &str) -> ImportError {

@@ -6,84 +6,84 @@ use stallbench_common::plan::{KindName, Model};
 
 use super::config::Config;
 use super::keys;
-use super::state::{self, State};
+use super::state::{self, SavedState};
 use super::training::Training;
+use crate::plan_builder::Table;
 use crate::ranks::Placement;
-use crate::sketch::Table;
-use crate::{ImportError, Sketch};
+use crate::{ImportError, PlanBuilder};
 
 pub struct Checkpoints {
-    state: State,
+    state: SavedState,
     schedule: Schedule,
     /// Of the ranks that write.
     placement: Placement,
 }
 
 enum Schedule {
-    Alone { count: u64, interval: Duration, restore: bool },
+    Standalone { count: u64, interval: Duration, restore: bool },
     EverySteps(u64),
     AfterTraining(u64),
 }
 
 impl Checkpoints {
     /// None if the training ends before its first.
-    pub fn of(
+    pub fn from_config(
         config: &Config,
         placement: Placement,
         training: Option<&Training>,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<Option<Self>, ImportError> {
         let schedule = match training {
-            None => Some(Schedule::alone(config, sketch)?),
-            Some(training) => Schedule::within(config, training, sketch)?,
+            None => Some(Schedule::standalone(config, builder)?),
+            Some(training) => Schedule::during_training(config, training, builder)?,
         };
         let Some(schedule) = schedule else {
-            config.warn("workflow.checkpoint", "the training is too short to reach one", sketch);
+            config.warn("workflow.checkpoint", "the training is too short to reach one", builder);
             return Ok(None);
         };
-        config.restrict(&keys::SAVING, sketch)?;
-        sketch.note("Every file of a checkpoint is fsynced, and a restore is on another node.");
+        config.check_restrictions(&keys::CHECKPOINT_RESTRICTIONS, builder)?;
+        builder.note("Every file of a checkpoint is fsynced, and a restore is on another node.");
 
-        let (state, placement) = state::of(config, placement, sketch)?;
+        let (state, placement) = state::from_config(config, placement, builder)?;
         Ok(Some(Self { state, schedule, placement }))
     }
 
     /// The steps between training's pauses, if it pauses.
-    pub fn every(&self) -> Option<u64> {
+    pub fn steps_between(&self) -> Option<u64> {
         match self.schedule {
             Schedule::EverySteps(steps) => Some(steps),
             _ => None,
         }
     }
 
-    pub fn add<'s>(&self, sketch: &'s mut Sketch) -> &'s mut Table {
-        let table = sketch.workload("save", KindName::Checkpoint);
+    pub fn add<'s>(&self, builder: &'s mut PlanBuilder) -> &'s mut Table {
+        let table = builder.workload("save", KindName::Checkpoint);
         match self.state {
-            State::Transformer { .. } if self.placement.per_node.is_none() => {
+            SavedState::Transformer { .. } if self.placement.per_node.is_none() => {
                 if let Some(nodes) = self.placement.nodes {
                     table.count("nodes", nodes);
                 }
-                table.set("ranks_per_node", "auto").because("the model's ranks, spread evenly");
+                table.set("ranks_per_node", "auto").comment("the model's ranks, spread evenly");
             }
             _ => self.placement.write(table),
         }
         match self.state {
-            State::BytesPerRank(bytes) => drop(table.size("bytes_per_rank", bytes)),
-            State::Transformer { shape, subset } => {
+            SavedState::BytesPerRank(bytes) => drop(table.size("bytes_per_rank", bytes)),
+            SavedState::Transformer { shape, subset } => {
                 let model = toml::Value::try_from(Model::of(shape));
                 table.set("model", model.expect("every count is below 2^63"));
                 if subset {
-                    table.set("subset", true).because("these ranks write only their own shares");
+                    table.set("subset", true).comment("these ranks write only their own shares");
                 }
             }
         }
         match self.schedule {
             Schedule::EverySteps(_) => return table,
             Schedule::AfterTraining(count) => {
-                table.count("count", count).because("DLIO writes them between the epochs")
+                table.count("count", count).comment("DLIO writes them between the epochs")
             }
-            Schedule::Alone { count, interval, restore } => {
-                table.count("count", count).span("interval", interval).set("restore", restore)
+            Schedule::Standalone { count, interval, restore } => {
+                table.count("count", count).duration("interval", interval).set("restore", restore)
             }
         }
         .note("The last two stay on the storage. DLIO keeps all, as `retain` can.")
@@ -91,41 +91,41 @@ impl Checkpoints {
 }
 
 impl Schedule {
-    fn alone(config: &Config, sketch: &mut Sketch) -> Result<Self, ImportError> {
+    fn standalone(config: &Config, builder: &mut PlanBuilder) -> Result<Self, ImportError> {
         let (write, read) = ("checkpoint.num_checkpoints_write", "checkpoint.num_checkpoints_read");
         let (writes, reads) = (config.count(write)?.unwrap_or(0), config.count(read)?.unwrap_or(0));
         match (writes, reads) {
             (0, 0) => return Err(config.invalid(write, "must be above zero when nothing trains")),
-            (0, _) => config.warn(read, "each checkpoint is written before it is read", sketch),
+            (0, _) => config.warn(read, "each checkpoint is written before it is read", builder),
             (_, 0) => {}
             _ if reads == writes => {}
-            _ => config.refuse(read, "either every checkpoint is read back, or none", sketch),
+            _ => config.refuse(read, "either every checkpoint is read back, or none", builder),
         }
-        Ok(Self::Alone {
+        Ok(Self::Standalone {
             count: if writes == 0 { reads } else { writes },
-            interval: config.seconds("checkpoint.time_between_checkpoints", sketch)?,
+            interval: config.seconds("checkpoint.time_between_checkpoints", builder)?,
             restore: reads > 0,
         })
     }
 
-    fn within(
+    fn during_training(
         config: &Config,
         training: &Training,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<Option<Self>, ImportError> {
         let key = "checkpoint.steps_between_checkpoints";
         let Some(steps) = config.count(key)? else {
-            let count = training.occasions(
+            let count = training.count_scheduled_epochs(
                 "checkpoint.checkpoint_after_epoch",
                 "checkpoint.epochs_between_checkpoints",
             )?;
             return Ok((count > 0).then_some(Self::AfterTraining(count)));
         };
-        if !(1..=training.most_steps()).contains(&steps) {
+        if !(1..=training.max_steps_per_epoch()).contains(&steps) {
             return Ok(None);
         }
         if training.epochs() > 1 {
-            config.warn(key, "steps are counted across epochs, and by DLIO anew in each", sketch);
+            config.warn(key, "steps are counted across epochs, and by DLIO anew in each", builder);
         }
         Ok(Some(Self::EverySteps(steps)))
     }

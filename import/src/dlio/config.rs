@@ -7,26 +7,26 @@ use stallbench_common::text::suggest;
 
 use super::keys::{self, Restriction};
 use super::yaml::{self, Setting, Value};
-use crate::{ImportError, Sketch};
+use crate::{ImportError, PlanBuilder};
 
 pub struct Config {
     file: String,
     /// Each with its key as it was written.
     settings: BTreeMap<String, (String, Setting)>,
     /// DLIO 1.0's, in which `model` is a name and `checkpoint` holds the model's sizes.
-    pub has_older_layout: bool,
+    pub has_v1_layout: bool,
 }
 
 impl Config {
-    pub fn parse(file: String, text: &str, sketch: &mut Sketch) -> Result<Self, ImportError> {
+    pub fn parse(file: String, text: &str, builder: &mut PlanBuilder) -> Result<Self, ImportError> {
         let written = yaml::settings(text)
             .map_err(|(line, cause)| ImportError::at(&format!("{file}, line {line}"), &cause))?;
         let mut written = Vec::from_iter(written);
         written.sort_by_key(|(_, setting)| setting.line);
         // Hydra saves a run's settings under `workload`.
         let bare = |key: &str| key.strip_prefix("workload.").unwrap_or(key).to_owned();
-        let has_older_layout = !written.iter().any(|(key, _)| bare(key).starts_with("model."));
-        let mut config = Self { file, settings: BTreeMap::new(), has_older_layout };
+        let has_v1_layout = !written.iter().any(|(key, _)| bare(key).starts_with("model."));
+        let mut config = Self { file, settings: BTreeMap::new(), has_v1_layout };
         let (known, mut unknown) = (keys::known(), 0);
         for (as_written, setting) in written {
             let key = bare(&as_written).replace("data_reader.", "reader.");
@@ -35,17 +35,21 @@ impl Config {
             if config.settings.insert(key.clone(), (as_written, setting)).is_some() {
                 return Err(config.invalid(&key, "is also given under another name; keep one"));
             }
-            if current.is_some() && !has_older_layout {
+            if current.is_some() && !has_v1_layout {
                 config.warn(
                     &key,
                     &format!("is read as `{key}`, though DLIO may ignore it"),
-                    sketch,
+                    builder,
                 );
             }
             if !known.iter().any(|k| *k == key || (k.ends_with('.') && key.starts_with(k))) {
                 // Finding the nearest key is slow, and an error lists only the first few.
                 unknown += 1;
-                config.refuse(&key, &why_unknown(&key, (unknown <= 20).then_some(&known)), sketch);
+                config.refuse(
+                    &key,
+                    &unknown_key_message(&key, (unknown <= 20).then_some(&known)),
+                    builder,
+                );
             }
         }
         Ok(config)
@@ -62,26 +66,30 @@ impl Config {
         ImportError::at(&self.origin(key), cause)
     }
 
-    pub fn refuse(&self, key: &str, cause: &str, sketch: &mut Sketch) {
-        sketch.untranslated(&self.origin(key), cause);
+    pub fn refuse(&self, key: &str, cause: &str, builder: &mut PlanBuilder) {
+        builder.untranslated(&self.origin(key), cause);
     }
 
-    pub fn warn(&self, key: &str, how: &str, sketch: &mut Sketch) {
-        sketch.warn(format!("{}: {how}", self.origin(key)));
+    pub fn warn(&self, key: &str, how: &str, builder: &mut PlanBuilder) {
+        builder.warn(format!("{}: {how}", self.origin(key)));
     }
 
-    pub fn restrict(&self, rules: &[Restriction], sketch: &mut Sketch) -> Result<(), ImportError> {
+    pub fn check_restrictions(
+        &self,
+        rules: &[Restriction],
+        builder: &mut PlanBuilder,
+    ) -> Result<(), ImportError> {
         for (key, values, cause) in rules {
             if let Some(text) = self.text(key)?
                 && !values.split(' ').any(|value| value.eq_ignore_ascii_case(text))
             {
-                self.refuse(key, &format!("is `{text}`, but {cause}"), sketch);
+                self.refuse(key, &format!("is `{text}`, but {cause}"), builder);
             }
         }
         Ok(())
     }
 
-    pub fn has(&self, prefix: &str) -> bool {
+    pub fn has_prefix(&self, prefix: &str) -> bool {
         self.settings.keys().any(|key| key.starts_with(prefix))
     }
 
@@ -96,7 +104,7 @@ impl Config {
         }
     }
 
-    pub fn is(&self, key: &str, word: &str) -> Result<bool, ImportError> {
+    pub fn equals(&self, key: &str, word: &str) -> Result<bool, ImportError> {
         Ok(self.text(key)?.is_some_and(|text| text.eq_ignore_ascii_case(word)))
     }
 
@@ -113,10 +121,10 @@ impl Config {
         let text = self
             .text(key)?
             .filter(|text| *text != "-1" || !keys::UNSET_AT_MINUS_ONE.contains(&key));
-        text.map(|text| self.read_number(key, text)).transpose()
+        text.map(|text| self.parse_number(key, text)).transpose()
     }
 
-    fn read_number(&self, key: &str, text: &str) -> Result<f64, ImportError> {
+    fn parse_number(&self, key: &str, text: &str) -> Result<f64, ImportError> {
         let is_octal = text.len() > 1 && text.starts_with('0') && !text.contains('.');
         let cause = match text.replace('_', "").parse() {
             Ok(_) if is_octal => "starts with 0, which YAML takes for octal; drop the 0",
@@ -148,7 +156,7 @@ impl Config {
     }
 
     pub fn counts(&self, key: &str) -> Result<Vec<u64>, ImportError> {
-        let count = |item| self.whole(key, self.read_number(key, self.scalar(key, item)?)?);
+        let count = |item| self.whole(key, self.parse_number(key, self.scalar(key, item)?)?);
         match self.settings.get(key).map(|(_, setting)| &*setting.value) {
             None => Ok(Vec::new()),
             Some(Value::List(items)) => items.iter().map(|item| count(item)).collect(),
@@ -157,23 +165,23 @@ impl Config {
     }
 
     /// A time in seconds, or the mean of a distribution of them.
-    pub fn seconds(&self, key: &str, sketch: &mut Sketch) -> Result<Duration, ImportError> {
+    pub fn seconds(&self, key: &str, builder: &mut PlanBuilder) -> Result<Duration, ImportError> {
         let cause = "every step takes the same time";
         for spread in [format!("{key}_stdev"), format!("{key}.stdev")] {
             if self.number(&spread)?.is_some_and(|stdev| stdev > 0.0) {
-                self.refuse(&spread, cause, sketch);
+                self.refuse(&spread, cause, builder);
             }
         }
         let shape = format!("{key}.type");
         if self.text(&shape)?.is_some_and(|shape| shape != "normal") {
-            self.refuse(&shape, cause, sketch);
+            self.refuse(&shape, cause, builder);
         }
         let mean = self.number(key)?.or(self.number(&format!("{key}.mean"))?);
         Ok(Duration::from_secs_f64(mean.unwrap_or(0.0)))
     }
 }
 
-fn why_unknown(key: &str, known: Option<&Vec<String>>) -> String {
+fn unknown_key_message(key: &str, known: Option<&Vec<String>>) -> String {
     match known {
         _ if key == "defaults" => {
             "other files aren't merged in; import the `.hydra/config.yaml` of a run".into()

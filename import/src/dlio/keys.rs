@@ -61,7 +61,7 @@ const TRANSLATED: [(&str, &str); 10] = [
 ];
 
 /// What concerns only DLIO's reports, memory, names and seeds. A final dot takes in all below it.
-const PASSED_OVER: [(&str, &str); 6] = [
+const IGNORED: [(&str, &str); 6] = [
     ("", "framework output. profiling. hydra. storage.storage_options."),
     ("workflow.", "debug profiling"),
     (
@@ -93,7 +93,7 @@ pub const UNSET_AT_MINUS_ONE: [&str; 7] = [
 /// Settings for which only some values can be imitated: the key, those values, and why.
 pub type Restriction = (&'static str, &'static str, &'static str);
 
-pub const READING: [Restriction; 11] = [
+pub const TRAINING_RESTRICTIONS: [Restriction; 11] = [
     ("reader.sample_shuffle", "off false seed random", "it can be off, seed or random"),
     (
         "dataset.format",
@@ -111,7 +111,7 @@ pub const READING: [Restriction; 11] = [
     ("reader.preprocess_time.mean", "0 0.0", "readers do no work between reads"),
 ];
 
-pub const SAVING: [Restriction; 6] = [
+pub const CHECKPOINT_RESTRICTIONS: [Restriction; 6] = [
     ("checkpoint.type", "rank_zero all_ranks", "it can be rank_zero or all_ranks"),
     ("checkpoint.mode", "default subset", "it can be default or subset"),
     ("model.model_datatype", "fp16 bf16", "a weight has two bytes"),
@@ -121,7 +121,7 @@ pub const SAVING: [Restriction; 6] = [
 ];
 
 pub fn known() -> Vec<String> {
-    let sections = TRANSLATED.iter().chain(&PASSED_OVER);
+    let sections = TRANSLATED.iter().chain(&IGNORED);
     sections
         .flat_map(|(head, keys)| keys.split(' ').map(move |key| format!("{head}{key}")))
         .collect()

@@ -13,16 +13,16 @@ use std::path::Path;
 
 use stallbench_common::plan::BUCKET_SCHEME;
 
-use super::{ImportError, Ranks, Sketch, folder};
+use super::{ImportError, PlanBuilder, Ranks, target};
 use checkpoints::Checkpoints;
 use config::Config;
 use training::Training;
 
 /// `ranks` are the emulated accelerators, of which a workload file says nothing.
-pub fn sketch(file: &Path, text: &str, ranks: Ranks) -> Result<Sketch, ImportError> {
-    let mut sketch = Sketch::new(&file.file_stem().unwrap_or_default().to_string_lossy());
-    sketch.note("Imported from a DLIO workload. The figures are not official MLPerf results.");
-    let config = Config::parse(file.display().to_string(), text, &mut sketch)?;
+pub fn translate(file: &Path, text: &str, ranks: Ranks) -> Result<PlanBuilder, ImportError> {
+    let mut builder = PlanBuilder::new(&file.file_stem().unwrap_or_default().to_string_lossy());
+    builder.note("Imported from a DLIO workload. The figures are not official MLPerf results.");
+    let config = Config::parse(file.display().to_string(), text, &mut builder)?;
     let trains = config.flag("workflow.train")?.unwrap_or(true);
     let saves = config.flag("workflow.checkpoint")?.unwrap_or(false);
     let only_generates = !trains && !saves && config.flag("workflow.generate_data")? == Some(true);
@@ -30,63 +30,67 @@ pub fn sketch(file: &Path, text: &str, ranks: Ranks) -> Result<Sketch, ImportErr
     if !has_dataset && !saves {
         return Err(config.invalid("workflow.train", "is off, and nothing else is on; turn it on"));
     }
-    if has_dataset && !config.has("dataset.") {
+    if has_dataset && !config.has_prefix("dataset.") {
         return Err(config.invalid("dataset", "is missing; add it, or turn `workflow.train` off"));
     }
 
     let (data, saved) = ("dataset.data_folder", "checkpoint.checkpoint_folder");
     let main_key = if has_dataset { data } else { saved };
-    let main = target(&config, main_key, &mut sketch)?;
-    folder::set_main_target(main.as_deref(), main_key, &mut sketch);
-    let second = if trains && saves { target(&config, saved, &mut sketch)? } else { None };
+    let main = target_path(&config, main_key, &mut builder)?;
+    target::set_main_target(main.as_deref(), main_key, &mut builder);
+    let second = if trains && saves { target_path(&config, saved, &mut builder)? } else { None };
     let second = second.filter(|second| Some(second) != main.as_ref());
     if let Some(path) = &second {
         let how = "is a second target, which only `run --target checkpoints=DIR` overrides";
-        config.warn(saved, how, &mut sketch);
-        sketch.target("checkpoints").set("path", path.as_str());
+        config.warn(saved, how, &mut builder);
+        builder.target("checkpoints").set("path", path.as_str());
     }
 
-    let placement = ranks.place(&mut sketch);
+    let placement = ranks.place(&mut builder);
     let training =
-        has_dataset.then(|| Training::of(&config, placement, &mut sketch)).transpose()?;
+        has_dataset.then(|| Training::from_config(&config, placement, &mut builder)).transpose()?;
     let checkpoints = match saves {
-        true => Checkpoints::of(&config, placement, training.as_ref(), &mut sketch)?,
+        true => Checkpoints::from_config(&config, placement, training.as_ref(), &mut builder)?,
         false => None,
     };
     if let Some(training) = &training {
-        let table = training.add(&mut sketch)?;
+        let table = training.add(&mut builder)?;
         if only_generates {
-            table.set("keep_dataset", true).because("the file only generates; the plan also reads");
+            table.set("keep_dataset", true).comment("the file only generates; the plan also reads");
         }
-        if let Some(steps) = checkpoints.as_ref().and_then(Checkpoints::every) {
+        if let Some(steps) = checkpoints.as_ref().and_then(Checkpoints::steps_between) {
             table.set("checkpoint", "save").count("checkpoint_every", steps);
         }
     }
     if let Some(checkpoints) = &checkpoints {
-        let table = checkpoints.add(&mut sketch);
+        let table = checkpoints.add(&mut builder);
         if second.is_some() {
             table.set("target", "checkpoints");
         }
     }
     if let Some(training) = training.filter(|_| trains) {
-        training.add_evaluation(&mut sketch)?;
-        training.add_limit(&mut sketch)?;
+        training.add_evaluation(&mut builder)?;
+        training.add_limit(&mut builder)?;
     }
-    Ok(sketch)
+    Ok(builder)
 }
 
-fn target(config: &Config, key: &str, sketch: &mut Sketch) -> Result<Option<String>, ImportError> {
+fn target_path(
+    config: &Config,
+    key: &str,
+    builder: &mut PlanBuilder,
+) -> Result<Option<String>, ImportError> {
     let root = config.text("storage.storage_root")?.unwrap_or("");
     let folder = config.text(key)?.unwrap_or("");
     let kind = "storage.storage_type";
     match config.text(kind)?.unwrap_or("local_fs") {
         "local_fs" | "parallel_fs" => {
             let path = Path::new(root).join(folder);
-            Ok(folder::target_for(&path.to_string_lossy(), &config.origin(key), sketch))
+            Ok(target::usable_path(&path.to_string_lossy(), &config.origin(key), builder))
         }
         "s3" => {
             let how = "the endpoint and credentials aren't copied; set them in the environment";
-            config.warn(kind, how, sketch);
+            config.warn(kind, how, builder);
             let bucket = root.trim_start_matches(BUCKET_SCHEME).trim_end_matches('/');
             Ok(Some(match folder.starts_with(BUCKET_SCHEME) {
                 true => folder.into(),
@@ -99,7 +103,7 @@ fn target(config: &Config, key: &str, sketch: &mut Sketch) -> Result<Option<Stri
             config.refuse(
                 kind,
                 "a target is a folder or an S3 bucket; give `run --target`",
-                sketch,
+                builder,
             );
             Ok(None)
         }

@@ -4,7 +4,7 @@ use stallbench_common::plan::ModelShape;
 
 use super::config::Config;
 use crate::ranks::Placement;
-use crate::{ImportError, Ranks, Sketch};
+use crate::{ImportError, PlanBuilder, Ranks};
 
 const SIZE: &str = "model.model_size_bytes";
 const GROUPS: &str = "model.optimization_groups";
@@ -12,12 +12,12 @@ const LAYER_SIZES: &str = "model.layer_parameters";
 const DATA_PARALLEL: &str = "model.parallelism.data";
 const ZERO_STAGE: &str = "model.parallelism.zero_stage";
 
-pub enum State {
+pub enum SavedState {
     Transformer { shape: ModelShape, subset: bool },
     BytesPerRank(u64),
 }
 
-struct Division {
+struct Parallelism {
     layers: u64,
     tensor: u64,
     pipeline: u64,
@@ -25,39 +25,39 @@ struct Division {
 }
 
 /// With the placement of the ranks that write, out of all that `job` has.
-pub fn of(
+pub fn from_config(
     config: &Config,
     job: Placement,
-    sketch: &mut Sketch,
-) -> Result<(State, Placement), ImportError> {
-    let division = Division {
+    builder: &mut PlanBuilder,
+) -> Result<(SavedState, Placement), ImportError> {
+    let parallelism = Parallelism {
         layers: config.count("model.num_layers")?.unwrap_or(0),
         tensor: config.positive("model.parallelism.tensor", 1)?,
         pipeline: config.positive("model.parallelism.pipeline", 1)?,
         zero_stage: config.count(ZERO_STAGE)?.unwrap_or(0),
     };
-    if division.zero_stage > 3 {
+    if parallelism.zero_stage > 3 {
         return Err(config.invalid(ZERO_STAGE, "must be from 0 to 3"));
     }
     let has_sizes = !config.counts(GROUPS)?.is_empty() || !config.counts(LAYER_SIZES)?.is_empty();
-    let state = match has_sizes || division.layers == 0 || config.has_older_layout {
-        true => State::BytesPerRank(division.given_bytes(config, job, sketch)?),
-        false => division.transformer(config, job, sketch)?,
+    let state = match has_sizes || parallelism.layers == 0 || config.has_v1_layout {
+        true => SavedState::BytesPerRank(parallelism.bytes_from_sizes(config, job, builder)?),
+        false => parallelism.transformer(config, job, builder)?,
     };
     // Unless the state is sharded, only the first copy of the model saves it.
-    let writers = match config.has_older_layout {
-        true => (!config.is("checkpoint.type", "all_ranks")?).then_some(1),
-        false => (division.zero_stage == 0).then_some(division.copy_ranks()),
+    let writers = match config.has_v1_layout {
+        true => (!config.equals("checkpoint.type", "all_ranks")?).then_some(1),
+        false => (parallelism.zero_stage == 0).then_some(parallelism.ranks_per_replica()),
     };
     let first = |total| {
-        Ranks { total: Some(total), nodes: job.nodes, per_node: job.per_node }.place(sketch)
+        Ranks { total: Some(total), nodes: job.nodes, per_node: job.per_node }.place(builder)
     };
     Ok((state, writers.map_or(job, first)))
 }
 
-impl Division {
+impl Parallelism {
     /// The ranks that hold one copy of the model.
-    fn copy_ranks(&self) -> u64 {
+    fn ranks_per_replica(&self) -> u64 {
         self.tensor.saturating_mul(self.pipeline)
     }
 
@@ -65,10 +65,12 @@ impl Division {
         &self,
         config: &Config,
         job: Placement,
-        sketch: &mut Sketch,
-    ) -> Result<State, ImportError> {
-        if !config.is("model.type", "transformer")? && config.count(SIZE)?.is_some_and(|n| n > 0) {
-            config.refuse(SIZE, "a model with layers saves no further file", sketch);
+        builder: &mut PlanBuilder,
+    ) -> Result<SavedState, ImportError> {
+        if !config.equals("model.type", "transformer")?
+            && config.count(SIZE)?.is_some_and(|n| n > 0)
+        {
+            config.refuse(SIZE, "a model with layers saves no further file", builder);
         }
         let size = |key, default| config.positive(&format!("model.transformer.{key}"), default);
         let mut shape = ModelShape {
@@ -86,49 +88,49 @@ impl Division {
         };
         let ranks = job.per_node.and(job.total());
         if self.zero_stage > 0 {
-            shape.data_parallel = self.copies(shape, ranks, config, sketch)?;
+            shape.data_parallel = self.data_parallel(shape, ranks, config, builder)?;
         }
-        let all = self.copy_ranks().saturating_mul(shape.data_parallel);
-        let subset = config.is("checkpoint.mode", "subset")? || ranks.is_some_and(|n| n < all);
-        Ok(State::Transformer { shape, subset })
+        let all = self.ranks_per_replica().saturating_mul(shape.data_parallel);
+        let subset = config.equals("checkpoint.mode", "subset")? || ranks.is_some_and(|n| n < all);
+        Ok(SavedState::Transformer { shape, subset })
     }
 
     /// DLIO takes the data parallelism from the number of ranks, unless it runs a subset.
-    fn copies(
+    fn data_parallel(
         &self,
         shape: ModelShape,
         ranks: Option<u64>,
         config: &Config,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<u64, ImportError> {
         match (config.count(DATA_PARALLEL)?, ranks) {
             (Some(_), _) => config.positive(DATA_PARALLEL, 1),
-            (None, Some(ranks)) if ranks.is_multiple_of(self.copy_ranks()) => {
-                Ok((ranks / self.copy_ranks()).min(u32::MAX.into()))
+            (None, Some(ranks)) if ranks.is_multiple_of(self.ranks_per_replica()) => {
+                Ok((ranks / self.ranks_per_replica()).min(u32::MAX.into()))
             }
             (None, Some(ranks)) => {
                 let cause = format!(
                     "is needed for a subset, since {ranks} ranks are no multiple of the {} of one \
                      copy of the model",
-                    self.copy_ranks()
+                    self.ranks_per_replica()
                 );
                 Err(config.invalid(DATA_PARALLEL, &cause))
             }
             (None, None) => Ok(shape.published_data_parallel().unwrap_or_else(|| {
                 let how =
                     "is not given, so one copy of the model saves; `import --ranks N` sets it";
-                config.warn(DATA_PARALLEL, how, sketch);
+                config.warn(DATA_PARALLEL, how, builder);
                 1
             })),
         }
     }
 
     /// The mean over the ranks that write, where the file gives sizes instead of a shape.
-    fn given_bytes(
+    fn bytes_from_sizes(
         &self,
         config: &Config,
         job: Placement,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<u64, ImportError> {
         let mut sum = |key| {
             let sum = config.counts(key)?.into_iter().fold(0, u64::saturating_add);
@@ -136,21 +138,21 @@ impl Division {
                 config.refuse(
                     key,
                     "a rank saves one file, which would hold these bytes too",
-                    sketch,
+                    builder,
                 );
             }
             Ok::<_, ImportError>(sum as f64)
         };
         // Each group is saved twice by itself, and once more together with the others.
         let (optimizer, layer) = (3.0 * sum(GROUPS)?, sum(LAYER_SIZES)?);
-        let (layers, sharers) = match (config.has_older_layout, self.zero_stage) {
+        let (layers, sharing_ranks) = match (config.has_v1_layout, self.zero_stage) {
             (true, _) if self.tensor > 1 => (self.layers + self.tensor, self.pipeline),
             (true, _) => (self.layers, self.pipeline),
-            (false, 1 | 2) => (self.layers, job.total().unwrap_or(0).max(self.copy_ranks())),
-            (false, _) => (self.layers, self.copy_ranks()),
+            (false, 1 | 2) => (self.layers, job.total().unwrap_or(0).max(self.ranks_per_replica())),
+            (false, _) => (self.layers, self.ranks_per_replica()),
         };
-        let is_saved = config.has_older_layout || !config.is("model.type", "transformer")?;
+        let is_saved = config.has_v1_layout || !config.equals("model.type", "transformer")?;
         let model = if is_saved { config.count(SIZE)?.unwrap_or(10_240) } else { 0 };
-        Ok((model as f64 + optimizer + layer * layers as f64 / sharers as f64).round() as u64)
+        Ok((model as f64 + optimizer + layer * layers as f64 / sharing_ranks as f64).round() as u64)
     }
 }

@@ -4,8 +4,8 @@ use stallbench_common::plan::{Auto, Checkpoint, Epoch, Kind, NodeChoice, Pattern
 use super::*;
 use crate::testing::{plan_of, preset};
 
-fn import(text: &str, ranks: Option<u64>) -> Result<Sketch, ImportError> {
-    sketch("w.yaml".as_ref(), text, Ranks { total: ranks, ..Ranks::default() })
+fn import(text: &str, ranks: Option<u64>) -> Result<PlanBuilder, ImportError> {
+    translate("w.yaml".as_ref(), text, Ranks { total: ranks, ..Ranks::default() })
 }
 
 fn plan(text: &str) -> Plan {
@@ -133,7 +133,7 @@ fn a_saved_run_with_packed_samples_is_read() {
 }
 
 #[test]
-fn what_cannot_be_done_is_named_with_its_line() {
+fn errors_name_the_key_and_its_line() {
     for (line, expected) in [
         ("  compression: gzip", "dataset.compression: is `gzip`, but"),
         ("  num_file_train: 5", "did you mean `dataset.num_files_train`?"),
@@ -151,7 +151,7 @@ fn what_cannot_be_done_is_named_with_its_line() {
         ("\tformat: npz", "bad YAML"),
     ] {
         let text = format!("dataset:\n  record_length: '1'\n{line}");
-        let error = import(&text, None).and_then(|sketch| sketch.finish(false)).unwrap_err().0;
+        let error = import(&text, None).and_then(|builder| builder.finish(false)).unwrap_err().0;
         assert!(error.starts_with("w.yaml, line 3: ") && error.contains(expected), "{error}");
     }
 }
@@ -159,7 +159,7 @@ fn what_cannot_be_done_is_named_with_its_line() {
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
     #[test]
-    fn figures_arrive_exactly(files in 1..1u64 << 36, bytes in 1..1u64 << 40, micros in 0..3_000_000_000u64) {
+    fn numbers_reach_the_plan_exactly(files in 1..1u64 << 36, bytes in 1..1u64 << 40, micros in 0..3_000_000_000u64) {
         let seconds = format!("{}.{:06}", micros / 1_000_000, micros % 1_000_000);
         let text = format!("dataset:\n num_files_train: {files}\n record_length: {bytes}\ntrain:\n computation_time: {seconds}");
         let train = epoch(&plan(&text), "train");

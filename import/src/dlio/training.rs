@@ -6,9 +6,9 @@ use stallbench_common::plan::KindName;
 
 use super::config::Config;
 use super::keys;
+use crate::plan_builder::Table;
 use crate::ranks::Placement;
-use crate::sketch::Table;
-use crate::{ImportError, Sketch};
+use crate::{ImportError, PlanBuilder};
 
 const SAMPLE_SIZE: &str = "dataset.record_length_bytes";
 
@@ -16,11 +16,11 @@ pub struct Training<'a> {
     config: &'a Config,
     placement: Placement,
     samples_per_file: u64,
-    pass: Pass,
+    split: Split,
 }
 
 /// What training and evaluation each have of their own.
-struct Pass {
+struct Split {
     files: u64,
     subfolders: Option<u64>,
     batch: u64,
@@ -29,92 +29,101 @@ struct Pass {
 }
 
 impl<'a> Training<'a> {
-    pub fn of(
+    pub fn from_config(
         config: &'a Config,
         placement: Placement,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<Self, ImportError> {
-        sketch.note("The dataset is generated for the run, and every epoch shuffles it anew.");
-        config.restrict(&keys::READING, sketch)?;
-        if !config.has("dataset.num_files_train") {
-            config.warn("dataset.num_files_train", "is not given, so DLIO's 8 files apply", sketch);
+        builder.note("The dataset is generated for the run, and every epoch shuffles it anew.");
+        config.check_restrictions(&keys::TRAINING_RESTRICTIONS, builder)?;
+        if !config.has_prefix("dataset.num_files_train") {
+            config.warn(
+                "dataset.num_files_train",
+                "is not given, so DLIO's 8 files apply",
+                builder,
+            );
         }
-        if !config.has("dataset.record_dims") && config.text(SAMPLE_SIZE)?.is_none() {
-            config.warn(SAMPLE_SIZE, "is not given, so DLIO's 64 KiB apply", sketch);
+        if !config.has_prefix("dataset.record_dims") && config.text(SAMPLE_SIZE)?.is_none() {
+            config.warn(SAMPLE_SIZE, "is not given, so DLIO's 64 KiB apply", builder);
         }
-        if config.is("dataset.format", "jpeg")? {
+        if config.equals("dataset.format", "jpeg")? {
             let how = "files get the full record length; DLIO's are compressed to about 57% of it";
-            config.warn("dataset.format", how, sketch);
+            config.warn("dataset.format", how, builder);
         }
-        let pass = Pass {
+        let split = Split {
             files: config.positive("dataset.num_files_train", 8)?,
             subfolders: config.count("dataset.num_subfolders_train")?,
             batch: config.positive("reader.batch_size", 1)?,
-            compute: config.seconds("train.computation_time", sketch)?,
+            compute: config.seconds("train.computation_time", builder)?,
             epochs: config.positive("train.epochs", 1)?,
         };
         let samples_per_file = config.positive("dataset.num_samples_per_file", 1)?;
-        let training = Self { config, placement, samples_per_file, pass };
+        let training = Self { config, placement, samples_per_file, split };
         let cap = "train.total_training_steps";
-        if config.count(cap)?.is_some_and(|steps| (1..training.most_steps()).contains(&steps)) {
+        if config
+            .count(cap)?
+            .is_some_and(|steps| (1..training.max_steps_per_epoch()).contains(&steps))
+        {
             config.refuse(
                 cap,
                 "an epoch reads the whole dataset; make that smaller instead",
-                sketch,
+                builder,
             );
         }
         Ok(training)
     }
 
     /// Of an epoch: exact if the ranks are known, else with as few ranks as may run.
-    pub fn most_steps(&self) -> u64 {
+    pub fn max_steps_per_epoch(&self) -> u64 {
         let ranks = self.placement.total().unwrap_or(1);
-        self.pass.files.saturating_mul(self.samples_per_file) / self.pass.batch / ranks
+        self.split.files.saturating_mul(self.samples_per_file) / self.split.batch / ranks
     }
 
     pub fn epochs(&self) -> u64 {
-        self.pass.epochs
+        self.split.epochs
     }
 
     /// How many epochs are followed by something that starts after `first` and recurs `every`.
-    pub fn occasions(&self, first: &str, every: &str) -> Result<u64, ImportError> {
+    pub fn count_scheduled_epochs(&self, first: &str, every: &str) -> Result<u64, ImportError> {
         let (first, every) = (self.config.positive(first, 1)?, self.config.positive(every, 1)?);
-        Ok(self.pass.epochs.checked_sub(first).map_or(0, |rest| rest / every + 1))
+        Ok(self.split.epochs.checked_sub(first).map_or(0, |rest| rest / every + 1))
     }
 
-    pub fn add<'s>(&self, sketch: &'s mut Sketch) -> Result<&'s mut Table, ImportError> {
-        self.workload("train", &self.pass, sketch)
+    pub fn add<'s>(&self, builder: &'s mut PlanBuilder) -> Result<&'s mut Table, ImportError> {
+        self.workload("train", &self.split, builder)
     }
 
-    pub fn add_evaluation(&self, sketch: &mut Sketch) -> Result<(), ImportError> {
+    pub fn add_evaluation(&self, builder: &mut PlanBuilder) -> Result<(), ImportError> {
         let config = self.config;
         let files = config.count("dataset.num_files_eval")?.unwrap_or(0);
-        let epochs =
-            self.occasions("evaluation.eval_after_epoch", "evaluation.epochs_between_evals")?;
+        let epochs = self.count_scheduled_epochs(
+            "evaluation.eval_after_epoch",
+            "evaluation.epochs_between_evals",
+        )?;
         if config.flag("workflow.evaluation")? != Some(true) || files == 0 || epochs == 0 {
             return Ok(());
         }
-        let pass = Pass {
+        let split = Split {
             files,
             subfolders: config.count("dataset.num_subfolders_eval")?,
             batch: config.positive("reader.batch_size_eval", 1)?,
-            compute: config.seconds("evaluation.eval_time", sketch)?,
+            compute: config.seconds("evaluation.eval_time", builder)?,
             epochs,
         };
-        config.warn("workflow.evaluation", "all evaluations run after the training", sketch);
-        self.workload("eval", &pass, sketch).map(drop)
+        config.warn("workflow.evaluation", "all evaluations run after the training", builder);
+        self.workload("eval", &split, builder).map(drop)
     }
 
-    pub fn add_limit(&self, sketch: &mut Sketch) -> Result<(), ImportError> {
+    pub fn add_limit(&self, builder: &mut PlanBuilder) -> Result<(), ImportError> {
         let Some(floor) = self.config.number("metric.au")? else { return Ok(()) };
         if floor > 1.0 {
             return Err(self
                 .config
                 .invalid("metric.au", "must be a share from 0 to 1, such as 0.9"));
         }
-        if !self.pass.compute.is_zero() {
+        if !self.split.compute.is_zero() {
             let percent = (floor * 1e8).round() / 1e6;
-            sketch.limits().set("\"train.utilization\"", format!(">= {percent}%"));
+            builder.limits().set("\"train.utilization\"", format!(">= {percent}%"));
         }
         Ok(())
     }
@@ -122,18 +131,18 @@ impl<'a> Training<'a> {
     fn workload<'s>(
         &self,
         name: &str,
-        pass: &Pass,
-        sketch: &'s mut Sketch,
+        split: &Split,
+        builder: &'s mut PlanBuilder,
     ) -> Result<&'s mut Table, ImportError> {
         let config = self.config;
-        let uses_pytorch = config.is("reader.data_loader", "pytorch")?;
-        let (readers, prefetch) = self.loader(uses_pytorch, pass.batch, sketch)?;
-        let picks_samples = self.picks_samples(uses_pytorch, sketch)?;
+        let uses_pytorch = config.equals("reader.data_loader", "pytorch")?;
+        let (readers, prefetch) = self.loader(uses_pytorch, split.batch, builder)?;
+        let reads_samples_singly = self.reads_samples_singly(uses_pytorch, builder)?;
 
-        let table = sketch.workload(name, KindName::Epoch);
+        let table = builder.workload(name, KindName::Epoch);
         self.placement.write(table);
-        table.count("files", pass.files).because("\"auto\" gives MLPerf's least for the cluster");
-        match pass.subfolders {
+        table.count("files", split.files).comment("\"auto\" gives MLPerf's least for the cluster");
+        match split.subfolders {
             Some(subfolders) => table.count("subfolders", subfolders.max(1)),
             None => table.note("`subfolders = 1` would put them all in one folder, as DLIO does."),
         };
@@ -141,16 +150,19 @@ impl<'a> Training<'a> {
         table.size("sample_size", self.sample_size()?);
         let stdev = config.number("dataset.record_length_bytes_stdev")?.unwrap_or(0.0);
         table.size("sample_stdev", stdev.round() as u64);
-        if picks_samples {
-            table.set("pattern", "random").because("an open and a read for each sample");
+        if reads_samples_singly {
+            table.set("pattern", "random").comment("an open and a read for each sample");
         }
-        table.count("batch", pass.batch).span("compute", pass.compute).count("readers", readers);
-        table.count("prefetch", prefetch).because("batches that all of a rank's readers hold");
-        table.count("epochs", pass.epochs);
+        table
+            .count("batch", split.batch)
+            .duration("compute", split.compute)
+            .count("readers", readers);
+        table.count("prefetch", prefetch).comment("batches that all of a rank's readers hold");
+        table.count("epochs", split.epochs);
         if let Some(bytes) =
             config.count("reader.transfer_size")?.filter(|b| *b > 0 && !uses_pytorch)
         {
-            table.size("block_size", bytes).because("transfer_size");
+            table.size("block_size", bytes).comment("transfer_size");
         }
         if config.flag("reader.odirect")? == Some(true) {
             table.set("direct", true);
@@ -163,7 +175,7 @@ impl<'a> Training<'a> {
         &self,
         uses_pytorch: bool,
         batch: u64,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<(u64, u64), ImportError> {
         let threads = self.config.count("reader.read_threads")?.unwrap_or(1);
         let queued = self.config.count("reader.prefetch_size")?.unwrap_or(2);
@@ -173,7 +185,7 @@ impl<'a> Training<'a> {
             (false, ..) => queued.max(readers.div_ceil(batch)),
             (true, 0, _) => {
                 let cause = "is 0, but reading always overlaps computing";
-                self.config.refuse("reader.read_threads", cause, sketch);
+                self.config.refuse("reader.read_threads", cause, builder);
                 1
             }
             (true, _, 0) => 2 * readers,
@@ -183,25 +195,29 @@ impl<'a> Training<'a> {
     }
 
     /// Whether the samples of a packed file are fetched one by one.
-    fn picks_samples(&self, uses_pytorch: bool, sketch: &mut Sketch) -> Result<bool, ImportError> {
+    fn reads_samples_singly(
+        &self,
+        uses_pytorch: bool,
+        builder: &mut PlanBuilder,
+    ) -> Result<bool, ImportError> {
         let config = self.config;
         if !uses_pytorch || self.samples_per_file == 1 {
             return Ok(false);
         }
-        if config.is("dataset.format", "npz")? || config.is("dataset.format", "npy")? {
+        if config.equals("dataset.format", "npz")? || config.equals("dataset.format", "npy")? {
             let how = "each sample is read once, where DLIO loads the whole file for every sample";
-            config.warn("dataset.num_samples_per_file", how, sketch);
+            config.warn("dataset.num_samples_per_file", how, builder);
         }
-        if config.is("reader.sample_shuffle", "seed")?
-            || config.is("reader.sample_shuffle", "random")?
+        if config.equals("reader.sample_shuffle", "seed")?
+            || config.equals("reader.sample_shuffle", "random")?
         {
             return Ok(true);
         }
-        let opens_each = config.is("dataset.format", "hdf5")?
-            || config.is("dataset.format", "indexed_binary")?;
+        let opens_each = config.equals("dataset.format", "hdf5")?
+            || config.equals("dataset.format", "indexed_binary")?;
         if opens_each {
             let how = "DLIO opens a file for each sample, as here, but takes them in order";
-            config.warn("dataset.num_samples_per_file", how, sketch);
+            config.warn("dataset.num_samples_per_file", how, builder);
         }
         Ok(opens_each)
     }
@@ -219,7 +235,9 @@ impl<'a> Training<'a> {
 
     fn element_bytes(&self) -> Result<u64, ImportError> {
         let key = "dataset.record_element_type";
-        if self.config.is("dataset.format", "jpeg")? || self.config.is("dataset.format", "png")? {
+        if self.config.equals("dataset.format", "jpeg")?
+            || self.config.equals("dataset.format", "png")?
+        {
             return Ok(1);
         }
         let name = self.config.text(key)?.unwrap_or("uint8");

@@ -28,10 +28,10 @@ pub struct Setting {
 }
 
 /// A line, and what is wrong on it.
-pub type Flaw = (usize, String);
+pub type YamlError = (usize, String);
 
 /// No setting is a table or null.
-pub fn settings(text: &str) -> Result<BTreeMap<String, Setting>, Flaw> {
+pub fn settings(text: &str) -> Result<BTreeMap<String, Setting>, YamlError> {
     let mut reader =
         Reader { events: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0, line: 1 };
     let mut root = None;
@@ -59,7 +59,7 @@ fn flatten(
     prefix: &str,
     entries: &[(String, Setting)],
     flat: &mut BTreeMap<String, Setting>,
-) -> Result<(), Flaw> {
+) -> Result<(), YamlError> {
     for (key, setting) in entries {
         let path = format!("{prefix}{key}");
         match &*setting.value {
@@ -72,7 +72,7 @@ fn flatten(
     Ok(())
 }
 
-fn given_twice(key: &str, line: usize) -> Flaw {
+fn given_twice(key: &str, line: usize) -> YamlError {
     (line, format!("`{key}` is given twice; keep one"))
 }
 
@@ -93,7 +93,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<Event<'a>, Flaw> {
+    fn next(&mut self) -> Result<Event<'a>, YamlError> {
         let Some(next) = self.events.next() else { return Ok(Event::StreamEnd) };
         let (event, span) =
             next.map_err(|error| (error.marker().line(), format!("bad YAML: {}", error.info())))?;
@@ -101,29 +101,29 @@ impl<'a> Reader<'a> {
         Ok(event)
     }
 
-    fn flaw<T>(&self, cause: &str) -> Result<T, Flaw> {
+    fn error<T>(&self, cause: &str) -> Result<T, YamlError> {
         Err((self.line, cause.into()))
     }
 
-    fn admit(&mut self, nodes: usize, depth: usize) -> Result<(), Flaw> {
+    fn check_limits(&mut self, nodes: usize, depth: usize) -> Result<(), YamlError> {
         self.nodes += nodes;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            return self.flaw("past the limit of 32 levels, or of 20,000 keys and values");
+            return self.error("past the limit of 32 levels, or of 20,000 keys and values");
         }
         Ok(())
     }
 
     /// The node that starts with `first`.
-    fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Node, Flaw> {
+    fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Node, YamlError> {
         if let Event::Alias(anchor) = first {
             let Some(node) = self.anchors.get(&anchor).cloned() else {
-                return self.flaw("an alias stands inside its own anchor");
+                return self.error("an alias stands inside its own anchor");
             };
-            self.admit(node.nodes, depth + node.height)?;
+            self.check_limits(node.nodes, depth + node.height)?;
             return Ok(node);
         }
         let before = self.nodes;
-        self.admit(1, depth)?;
+        self.check_limits(1, depth)?;
         let (anchor, value, height) = match first {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
                 if ["", "~", "null", "Null", "NULL"].contains(&&*text) =>
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
                 let (items, height) = self.children(&Event::MappingEnd, depth)?;
                 (anchor, table(&items)?, height)
             }
-            _ => return self.flaw("bad YAML: a value is missing"),
+            _ => return self.error("bad YAML: a value is missing"),
         };
         let node = Node { value: Rc::new(value), height, nodes: self.nodes - before };
         self.anchors.insert(anchor, node.clone());
@@ -147,7 +147,11 @@ impl<'a> Reader<'a> {
     }
 
     /// With the height of their parent.
-    fn children(&mut self, end: &Event<'a>, depth: usize) -> Result<(Vec<Setting>, usize), Flaw> {
+    fn children(
+        &mut self,
+        end: &Event<'a>,
+        depth: usize,
+    ) -> Result<(Vec<Setting>, usize), YamlError> {
         let (mut children, mut height) = (Vec::new(), 0);
         loop {
             let event = self.next()?;
@@ -162,7 +166,7 @@ impl<'a> Reader<'a> {
 }
 
 /// `items` are keys and values in turn. `<<` brings in other tables, whose keys give way.
-fn table(items: &[Setting]) -> Result<Value, Flaw> {
+fn table(items: &[Setting]) -> Result<Value, YamlError> {
     let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
     for pair in items.chunks_exact(2) {
         let (line, value) = (pair[0].line, &pair[1].value);
@@ -200,14 +204,14 @@ mod tests {
     }
 
     #[test]
-    fn merged_keys_give_way_and_keep_their_lines() {
+    fn own_keys_override_merged_ones_and_keep_their_lines() {
         let flat = settings("a: &base\n  x: 1\n  y: 2\nb:\n  y: 3\n  <<: *base\n  z:\n").unwrap();
         assert_eq!((&flat["b.x"], &flat["b.y"]), (&text_at(2, "1"), &text_at(5, "3")));
         assert_eq!(flat.len(), 4);
     }
 
     #[test]
-    fn growth_is_refused_before_it_happens() {
+    fn deep_nesting_and_alias_bombs_are_refused() {
         let aliases = |levels: usize, each: usize| {
             let level =
                 |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(each));

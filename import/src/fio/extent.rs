@@ -2,14 +2,14 @@
 
 use stallbench_common::units::MAX_BYTES;
 
-use super::job::{Job, Read, Remarks, Value};
-use super::places::Places;
+use super::file_layout::FileLayout;
+use super::job::{Diagnostics, ImportResult, Job, Value};
 use super::syntax::Line;
 use super::transfers::Transfers;
-use crate::sketch::Table;
+use crate::plan_builder::Table;
 
 /// For a file whose size nothing tells, such as a device.
-const STAND_IN_SIZE: u64 = 1 << 30;
+const FALLBACK_FILE_SIZE: u64 = 1 << 30;
 
 pub struct Extent {
     files: u64,
@@ -29,43 +29,48 @@ pub struct Extent {
 }
 
 /// What the extent depends on, apart from the job's options.
-pub struct Basis<'a> {
+pub struct ExtentInputs<'a> {
     pub section: &'a Line,
-    pub places: &'a Places,
+    pub layout: &'a FileLayout,
     pub transfers: &'a Transfers,
     pub clones: u64,
     /// Of a file that an earlier job makes.
     pub earlier_size: Option<u64>,
 }
 
-impl Basis<'_> {
+impl ExtentInputs<'_> {
     /// `asker` is the line that needs it.
-    fn existing_size(&self, asker: &Line, remarks: &mut Remarks) -> u64 {
-        self.earlier_size.or_else(|| self.places.existing_size()).unwrap_or_else(|| {
+    fn existing_size(&self, needed_by: &Line, diagnostics: &mut Diagnostics) -> u64 {
+        self.earlier_size.or_else(|| self.layout.existing_size()).unwrap_or_else(|| {
             let cause = "needs the size of a file that isn't here; give `size` and offsets in \
                          bytes, or the file gets 1 GiB";
-            remarks.untranslated.insert((asker.clone(), cause.into()));
-            STAND_IN_SIZE
+            diagnostics.untranslated.insert((needed_by.clone(), cause.into()));
+            FALLBACK_FILE_SIZE
         })
     }
 
     /// An amount, or a percentage of `whole`. Zero if it isn't given.
-    fn bytes(&self, value: Option<&Value>, whole: Option<u64>, remarks: &mut Remarks) -> Read<u64> {
+    fn bytes(
+        &self,
+        value: Option<&Value>,
+        whole: Option<u64>,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<u64> {
         let Some(value) = value else { return Ok(0) };
         let Some(percent) = value.text.strip_suffix('%') else {
             return value.amount(0..=MAX_BYTES);
         };
-        let whole = whole.unwrap_or_else(|| self.existing_size(&value.line, remarks));
+        let whole = whole.unwrap_or_else(|| self.existing_size(&value.line, diagnostics));
         let bytes = u128::from(whole) * u128::from(value.amount_in(percent, 0..=10_000)?) / 100;
         Ok(bytes.min(MAX_BYTES.into()) as u64)
     }
 
     /// fio rounds a percentage up to a block.
-    fn position(&self, value: Option<&Value>, remarks: &mut Remarks) -> Read<u64> {
-        let bytes = self.bytes(value, None, remarks)?;
+    fn position(&self, value: Option<&Value>, diagnostics: &mut Diagnostics) -> ImportResult<u64> {
+        let bytes = self.bytes(value, None, diagnostics)?;
         match value {
             Some(value) if value.text.ends_with('%') => {
-                Ok(bytes.next_multiple_of(self.transfers.smallest()))
+                Ok(bytes.next_multiple_of(self.transfers.min_size()))
             }
             Some(value) if !bytes.is_multiple_of(self.transfers.alignment()) => {
                 let alignment = self.transfers.alignment();
@@ -77,39 +82,47 @@ impl Basis<'_> {
 }
 
 impl Extent {
-    pub fn of(job: &Job, basis: &Basis, remarks: &mut Remarks) -> Read<Self> {
-        let (files, block) = (basis.places.files, basis.transfers.smallest());
-        let offset = basis.position(job.get("offset"), remarks)?;
-        let file_size = job.get("filesize").map(|value| mean_size(value, remarks)).transpose()?;
-        let size = basis.bytes(job.get("size"), file_size, remarks)?;
-        let is_share = job.get("size").is_some_and(|size| size.text.ends_with('%'));
+    pub fn from_job(
+        job: &Job,
+        inputs: &ExtentInputs,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<Self> {
+        let (files, block) = (inputs.layout.files, inputs.transfers.min_size());
+        let offset = inputs.position(job.get("offset"), diagnostics)?;
+        let file_size =
+            job.get("filesize").map(|value| mean_size(value, diagnostics)).transpose()?;
+        let size = inputs.bytes(job.get("size"), file_size, diagnostics)?;
+        let is_percentage = job.get("size").is_some_and(|size| size.text.ends_with('%'));
         let exact = match (file_size, size) {
-            _ if is_share => size,
+            _ if is_percentage => size,
             (Some(file_size), _) => file_size.saturating_sub(offset),
             (None, 1..) => size / files,
-            (None, 0) => basis.existing_size(basis.section, remarks).saturating_sub(offset),
+            (None, 0) => inputs.existing_size(inputs.section, diagnostics).saturating_sub(offset),
         };
         let file_bytes = exact - exact % block;
-        let blamed = job.get("filesize").or(job.get("size")).map_or(basis.section, |v| &v.line);
+        let error_line =
+            job.get("filesize").or(job.get("size")).map_or(inputs.section, |v| &v.line);
         if file_bytes == 0 {
-            return Err(blamed.error(format_args!("leaves a file no block of {block} bytes")));
+            return Err(error_line.error(format_args!("leaves a file no block of {block} bytes")));
         }
         let region = file_bytes.checked_mul(files).filter(|region| *region <= MAX_BYTES);
-        let region = region.ok_or_else(|| blamed.error("is above the limit of 1 EiB in all"))?;
+        let region =
+            region.ok_or_else(|| error_line.error("is above the limit of 1 EiB in all"))?;
 
-        let increment = job.get("offset_increment").filter(|_| basis.clones > 1);
-        let mut stride = basis.position(increment, remarks)?;
+        let increment = job.get("offset_increment").filter(|_| inputs.clones > 1);
+        let mut stride = inputs.position(increment, diagnostics)?;
         if let Some(increment) = increment.filter(|_| stride > 0) {
             if file_size.is_some() || stride < file_bytes {
-                remarks.refuse(increment, "makes regions that overlap in part; match it to `size`");
+                diagnostics
+                    .refuse(increment, "makes regions that overlap in part; match it to `size`");
                 stride = file_bytes;
-            } else if basis.places.folders.len() > 1 {
-                remarks.refuse(increment, "can't be spread over several directories");
+            } else if inputs.layout.folders.len() > 1 {
+                diagnostics.refuse(increment, "can't be spread over several directories");
             }
         }
-        let end = u128::from(stride) * u128::from(basis.clones - 1) + u128::from(offset + exact);
+        let end = u128::from(stride) * u128::from(inputs.clones - 1) + u128::from(offset + exact);
         if end > MAX_BYTES.into() {
-            return Err(basis.section.error("has offsets above the limit of 1 EiB"));
+            return Err(inputs.section.error("has offsets above the limit of 1 EiB"));
         }
 
         let mut extent = Self {
@@ -117,7 +130,7 @@ impl Extent {
             file_bytes,
             offset,
             stride,
-            shared: basis.places.shared,
+            shared: inputs.layout.shared,
             volume: region,
             open_files: job.amount("openfiles", u64::MAX)?.map_or(files, |(_, n)| n.min(files)),
             switch_every: 1,
@@ -125,10 +138,10 @@ impl Extent {
             file_size: end as u64,
         };
         let laid_out = exact.saturating_mul(files);
-        let size = if size == 0 || is_share { laid_out } else { size.min(laid_out) };
-        extent.set_volume(job, basis, size, remarks)?;
+        let size = if size == 0 || is_percentage { laid_out } else { size.min(laid_out) };
+        extent.set_volume(job, inputs, size, diagnostics)?;
         if let Some(service) = job.get("file_service_type").filter(|_| files > 1) {
-            extent.set_service(service, remarks)?;
+            extent.set_file_service(service, diagnostics)?;
         }
         Ok(extent)
     }
@@ -137,14 +150,14 @@ impl Extent {
     fn set_volume(
         &mut self,
         job: &Job,
-        basis: &Basis,
+        inputs: &ExtentInputs,
         size: u64,
-        remarks: &mut Remarks,
-    ) -> Read<()> {
-        let (transfers, loops) = (basis.transfers, job.count("loops", u32::MAX.into())?);
-        let io_size = basis.bytes(job.get("io_size"), Some(size), remarks)?;
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<()> {
+        let (transfers, loops) = (inputs.transfers, job.count("loops", u32::MAX.into())?);
+        let io_size = inputs.bytes(job.get("io_size"), Some(size), diagnostics)?;
         if let Some(value) = job.get("io_size").filter(|_| io_size > size && loops > 1) {
-            remarks.refuse(value, "above `size` doesn't multiply with `loops` in fio; use one");
+            diagnostics.refuse(value, "above `size` doesn't multiply with `loops` in fio; use one");
         }
         // These never run out of blocks, so fio goes on until it has moved `size` or more.
         let is_endless = transfers.with_replacement
@@ -155,7 +168,7 @@ impl Extent {
             // After a whole pass, fio starts no other for less than a block.
             _ if !is_endless
                 && io_size > self.region()
-                && io_size % self.region() < transfers.smallest() =>
+                && io_size % self.region() < transfers.min_size() =>
             {
                 io_size - io_size % self.region()
             }
@@ -166,15 +179,19 @@ impl Extent {
             let one_loop = (count as f64 * transfers.mean_size()).round() as u128;
             volume = volume.min(one_loop.saturating_mul(loops.into()));
         }
-        volume = volume.next_multiple_of(transfers.smallest().into());
+        volume = volume.next_multiple_of(transfers.min_size().into());
         self.volume = u64::try_from(volume)
             .ok()
             .filter(|volume| *volume <= MAX_BYTES)
-            .ok_or_else(|| basis.section.error("moves more than the limit of 1 EiB"))?;
+            .ok_or_else(|| inputs.section.error("moves more than the limit of 1 EiB"))?;
         Ok(())
     }
 
-    fn set_service(&mut self, service: &Value, remarks: &mut Remarks) -> Read<()> {
+    fn set_file_service(
+        &mut self,
+        service: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<()> {
         let word = service.word();
         let (order, count) = word.split_once(':').unwrap_or((&word, "1"));
         match order {
@@ -184,7 +201,7 @@ impl Extent {
                 self.switch_every = service.amount_in(count, 1..=u32::MAX.into())?;
             }
             "zipf" | "pareto" | "normal" | "gauss" => {
-                remarks.refuse(service, "favours some files, and stallbench uses all alike");
+                diagnostics.refuse(service, "favours some files, and stallbench uses all alike");
                 self.random_files = true;
             }
             _ => return Err(service.line.error("must be roundrobin, sequential or random")),
@@ -229,17 +246,17 @@ impl Extent {
             table.size("offset", self.offset);
         }
         if self.overlaps(clones) {
-            table.size("rank_stride", 0).because("every clone covers the same bytes");
+            table.size("rank_stride", 0).comment("every clone covers the same bytes");
         } else if self.stride != if shared { self.file_bytes } else { 0 } {
             table.size("rank_stride", self.stride);
         }
     }
 }
 
-fn mean_size(file_size: &Value, remarks: &mut Remarks) -> Read<u64> {
+fn mean_size(file_size: &Value, diagnostics: &mut Diagnostics) -> ImportResult<u64> {
     let (low, high) = file_size.bounds(1..=MAX_BYTES)?;
     if low < high {
-        remarks.refuse(file_size, "varies the files' sizes; here all would have the mean size");
+        diagnostics.refuse(file_size, "varies the files' sizes; here all would have the mean size");
     }
     Ok(low.midpoint(high))
 }

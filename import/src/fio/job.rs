@@ -6,20 +6,20 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::numbers;
-use super::options::{self, BY_DIRECTION, Treatment};
+use super::options::{self, BY_DIRECTION, Support};
 use super::syntax::{Line, Section, Setting};
 use crate::ImportError;
 
-pub type Read<T> = Result<T, ImportError>;
+pub type ImportResult<T> = Result<T, ImportError>;
 
 /// What must be said about lines of the file, each thing once.
 #[derive(Default)]
-pub struct Remarks {
+pub struct Diagnostics {
     pub untranslated: BTreeSet<(Line, String)>,
     pub warnings: BTreeSet<(Line, String)>,
 }
 
-impl Remarks {
+impl Diagnostics {
     /// `cause` completes a sentence whose subject is the option.
     pub fn refuse(&mut self, value: &Value, cause: &str) {
         self.untranslated.insert((value.line.clone(), cause.into()));
@@ -43,7 +43,7 @@ impl Value {
     }
 
     /// `part` is all or some of the value's text.
-    pub fn amount_in(&self, part: &str, range: RangeInclusive<u64>) -> Read<u64> {
+    pub fn amount_in(&self, part: &str, range: RangeInclusive<u64>) -> ImportResult<u64> {
         let amount = numbers::amount(part, self.kb_base).map_err(|cause| self.line.error(cause))?;
         let (low, high) = (range.start(), range.end());
         match range.contains(&amount) {
@@ -52,23 +52,23 @@ impl Value {
         }
     }
 
-    pub fn amount(&self, range: RangeInclusive<u64>) -> Read<u64> {
+    pub fn amount(&self, range: RangeInclusive<u64>) -> ImportResult<u64> {
         self.amount_in(&self.text, range)
     }
 
     /// `LOW-HIGH` or `LOW:HIGH`, in either order, or one amount for both.
-    pub fn bounds(&self, range: RangeInclusive<u64>) -> Read<(u64, u64)> {
+    pub fn bounds(&self, range: RangeInclusive<u64>) -> ImportResult<(u64, u64)> {
         let parts = self.text.split_once(['-', ':']).filter(|_| !self.text.starts_with('('));
         let (a, b) = parts.unwrap_or((&self.text, &self.text));
         let (a, b) = (self.amount_in(a, range.clone())?, self.amount_in(b, range)?);
         Ok((a.min(b), a.max(b)))
     }
 
-    pub fn time(&self, bare: Duration) -> Read<Duration> {
-        numbers::time(&self.text, bare).map_err(|cause| self.line.error(cause))
+    pub fn time(&self, default_unit: Duration) -> ImportResult<Duration> {
+        numbers::time(&self.text, default_unit).map_err(|cause| self.line.error(cause))
     }
 
-    pub fn is_on(&self) -> Read<bool> {
+    pub fn is_on(&self) -> ImportResult<bool> {
         match self.text.as_str() {
             "" | "1" => Ok(true),
             "0" => Ok(false),
@@ -85,7 +85,11 @@ pub struct Job {
 
 impl Job {
     /// The options after `section` has had its say.
-    pub fn with(&self, section: &Section, remarks: &mut Remarks) -> Read<Self> {
+    pub fn with_section(
+        &self,
+        section: &Section,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<Self> {
         let mut job = self.clone();
         let value = |setting: &Setting, text: &str, kb_base| {
             Rc::new(Value { line: setting.line.clone(), text: text.trim().into(), kb_base })
@@ -103,14 +107,15 @@ impl Job {
         for setting in &section.settings {
             let (key, whole) = (&setting.key, value(setting, &setting.value, kb_base));
             if let Some(keyword) = setting.keyword {
-                remarks.warn(&whole, &format!("takes {keyword} from the machine that imported it"));
+                diagnostics
+                    .warn(&whole, &format!("takes {keyword} from the machine that imported it"));
             }
-            if let Treatment::Unknown = options::treatment(key, "") {
+            if let Support::Unknown = options::support(key, "") {
                 // The value may be an engine's password.
                 let text = setting.line.text.split('=').next().unwrap_or("").into();
                 let mut line = setting.line.clone();
                 line.text = text;
-                remarks.untranslated.insert((line, options::why_unknown(key)));
+                diagnostics.untranslated.insert((line, options::unknown_option_message(key)));
             } else if BY_DIRECTION.contains(&key.as_str()) && !setting.value.is_empty() {
                 let parts = setting.value.split(',').cycle();
                 for (direction, part) in ["read", "write"].into_iter().zip(parts) {
@@ -129,14 +134,14 @@ impl Job {
     }
 
     /// Reports the options that no part of the translation looks at.
-    pub fn report_the_rest(&self, remarks: &mut Remarks) {
+    pub fn report_untranslated(&self, diagnostics: &mut Diagnostics) {
         for (key, value) in &self.values {
-            match options::treatment(key, &value.text) {
-                Treatment::Refused(cause) => remarks.refuse(value, cause),
-                Treatment::ClientTuning => {
-                    remarks.warn(value, "tunes fio's own process, and is not carried over")
+            match options::support(key, &value.text) {
+                Support::Refused(cause) => diagnostics.refuse(value, cause),
+                Support::ClientTuning => {
+                    diagnostics.warn(value, "tunes fio's own process, and is not carried over")
                 }
-                Treatment::Accepted | Treatment::Unknown => {}
+                Support::Accepted | Support::Unknown => {}
             }
         }
     }
@@ -146,33 +151,37 @@ impl Job {
     }
 
     /// Of two options that set the same thing, the one given last, and whether it is the first.
-    pub fn later(&self, keys: [&str; 2]) -> Option<(&Value, bool)> {
+    pub fn last_given(&self, keys: [&str; 2]) -> Option<(&Value, bool)> {
         let given = keys.iter().filter_map(|key| Some((self.get(key)?, *key == keys[0])));
         given.max_by_key(|(value, _)| &value.line)
     }
 
     /// The option, if it is given and on.
-    pub fn flag(&self, key: &str) -> Read<Option<&Value>> {
+    pub fn flag(&self, key: &str) -> ImportResult<Option<&Value>> {
         self.get(key).map_or(Ok(None), |value| Ok(value.is_on()?.then_some(value)))
     }
 
-    pub fn is_off(&self, key: &str) -> Read<bool> {
+    pub fn is_off(&self, key: &str) -> ImportResult<bool> {
         Ok(self.get(key).is_some() && self.flag(key)?.is_none())
     }
 
     /// The option with its amount, unless that is zero, which to fio means that it isn't set.
-    pub fn amount(&self, key: &str, most: u64) -> Read<Option<(&Value, u64)>> {
+    pub fn amount(&self, key: &str, max: u64) -> ImportResult<Option<(&Value, u64)>> {
         let Some(value) = self.get(key) else { return Ok(None) };
-        Ok(Some((value, value.amount(0..=most)?)).filter(|(_, amount)| *amount > 0))
+        Ok(Some((value, value.amount(0..=max)?)).filter(|(_, amount)| *amount > 0))
     }
 
-    pub fn count(&self, key: &str, most: u64) -> Read<u64> {
-        self.get(key).map_or(Ok(1), |value| value.amount(1..=most))
+    pub fn count(&self, key: &str, max: u64) -> ImportResult<u64> {
+        self.get(key).map_or(Ok(1), |value| value.amount(1..=max))
     }
 
     /// As `amount`, for a time.
-    pub fn time(&self, key: &str, bare: Duration) -> Read<Option<(&Value, Duration)>> {
+    pub fn time(
+        &self,
+        key: &str,
+        default_unit: Duration,
+    ) -> ImportResult<Option<(&Value, Duration)>> {
         let Some(value) = self.get(key) else { return Ok(None) };
-        Ok(Some((value, value.time(bare)?)).filter(|(_, span)| !span.is_zero()))
+        Ok(Some((value, value.time(default_unit)?)).filter(|(_, span)| !span.is_zero()))
     }
 }

@@ -39,11 +39,11 @@ pub fn amount(text: &str, kb_base: u64) -> Parsed<u64> {
         if text.split(['/', '^']).skip(1).any(has_unit) {
             return Err("has a unit on a divisor or a power; write that number out".into());
         }
-        let mut formula = Formula { rest: text };
-        let value = formula.factor(0)?;
-        return match formula.rest.is_empty() && value >= 0.0 && value < u64::MAX as f64 {
+        let mut expression = Expression { rest: text };
+        let value = expression.factor(0)?;
+        return match expression.rest.is_empty() && value >= 0.0 && value < u64::MAX as f64 {
             true => Ok(value as u64),
-            false => Err(BAD_FORMULA.into()),
+            false => Err(BAD_EXPRESSION.into()),
         };
     }
     let (number, unit) = split_digits(text)?;
@@ -58,10 +58,10 @@ pub fn amount(text: &str, kb_base: u64) -> Parsed<u64> {
 }
 
 /// `bare` is the unit of a number that has none.
-pub fn time(text: &str, bare: Duration) -> Parsed<Duration> {
+pub fn time(text: &str, default_unit: Duration) -> Parsed<Duration> {
     let (number, unit) = split_digits(text)?;
     let micros = match unit.as_str() {
-        "" => bare.as_micros() as u64,
+        "" => default_unit.as_micros() as u64,
         "us" | "usec" => 1,
         "ms" | "msec" => 1_000,
         "s" => 1_000_000,
@@ -74,15 +74,15 @@ pub fn time(text: &str, bare: Duration) -> Parsed<Duration> {
     span.filter(|span| *span <= MAX_TIME).ok_or_else(|| "is above the limit of 100 days".into())
 }
 
-const BAD_FORMULA: &str =
+const BAD_EXPRESSION: &str =
     "can't be worked out; use whole numbers, k, m, g or t, + - * / ^ and brackets";
 
 /// Arithmetic in brackets, whose units are powers of 1024 whatever `kb_base` says.
-struct Formula<'a> {
+struct Expression<'a> {
     rest: &'a str,
 }
 
-impl Formula<'_> {
+impl Expression<'_> {
     fn take(&mut self, symbols: &str) -> Option<char> {
         let text = self.rest.trim_start();
         let symbol = text.chars().next().filter(|next| symbols.contains(*next))?;
@@ -115,14 +115,14 @@ impl Formula<'_> {
     fn factor(&mut self, depth: usize) -> Parsed<f64> {
         if depth < MAX_NESTING && self.take("(").is_some() {
             let value = self.sum(depth + 1)?;
-            return self.take(")").map(|_| value).ok_or_else(|| BAD_FORMULA.into());
+            return self.take(")").map(|_| value).ok_or_else(|| BAD_EXPRESSION.into());
         }
         let text = self.rest.trim_start();
         let number;
         (number, self.rest) =
             text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len()));
         let value = amount(number, 1024).ok().filter(|_| !number.contains(['i', 'I']));
-        value.map(|value| value as f64).ok_or_else(|| BAD_FORMULA.into())
+        value.map(|value| value as f64).ok_or_else(|| BAD_EXPRESSION.into())
     }
 }
 
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn units_are_fios_and_not_the_standards() {
+    fn units_follow_fio_rather_than_iec() {
         for (text, usual, with_base_1000) in [
             ("1m", 1 << 20, 1_000_000),
             ("1MB", 1 << 20, 1_000_000),

@@ -106,7 +106,7 @@ const REFUSED: [(&str, &str, &str); 14] = [
     ),
 ];
 
-pub enum Treatment {
+pub enum Support {
     /// Translated, or without effect with this value.
     Accepted,
     ClientTuning,
@@ -114,25 +114,25 @@ pub enum Treatment {
     Unknown,
 }
 
-fn lists(list: &str, word: &str) -> bool {
+fn has_word(list: &str, word: &str) -> bool {
     list.contains(word) && list.split_whitespace().any(|listed| listed == word)
 }
 
-pub fn main_name(name: &str) -> &str {
+pub fn canonical_name(name: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, main)| main)
 }
 
-pub fn is_passed_over(key: &str) -> bool {
-    lists(OUTPUT_ONLY, key) || lists(WITHOUT_EFFECT, key)
+pub fn is_ignored(key: &str) -> bool {
+    has_word(OUTPUT_ONLY, key) || has_word(WITHOUT_EFFECT, key)
 }
 
-pub fn treatment(key: &str, value: &str) -> Treatment {
-    match REFUSED.iter().find(|(keys, ..)| lists(keys, key)) {
-        Some((_, harmless, _)) if lists(harmless, &value.to_lowercase()) => Treatment::Accepted,
-        Some((.., cause)) => Treatment::Refused(cause),
-        None if lists(TRANSLATED, key) || is_passed_over(key) => Treatment::Accepted,
-        None if lists(CLIENT_TUNING, key) => Treatment::ClientTuning,
-        None => Treatment::Unknown,
+pub fn support(key: &str, value: &str) -> Support {
+    match REFUSED.iter().find(|(keys, ..)| has_word(keys, key)) {
+        Some((_, harmless, _)) if has_word(harmless, &value.to_lowercase()) => Support::Accepted,
+        Some((.., cause)) => Support::Refused(cause),
+        None if has_word(TRANSLATED, key) || is_ignored(key) => Support::Accepted,
+        None if has_word(CLIENT_TUNING, key) => Support::ClientTuning,
+        None => Support::Unknown,
     }
 }
 
@@ -141,11 +141,11 @@ pub fn all() -> Vec<&'static str> {
     lists.into_iter().chain(REFUSED.map(|row| row.0)).flat_map(str::split_whitespace).collect()
 }
 
-pub fn why_unknown(key: &str) -> String {
-    let is_alike =
+pub fn unknown_option_message(key: &str) -> String {
+    let is_similar =
         |known: &&str| known.len().abs_diff(key.len()) < 3 && known.get(..2) == key.get(..2);
-    let alike = Vec::from_iter(all().into_iter().filter(is_alike));
-    let hint = Some(suggest(key, &alike)).filter(|hint| hint.ends_with('?'));
+    let similar = Vec::from_iter(all().into_iter().filter(is_similar));
+    let hint = Some(suggest(key, &similar)).filter(|hint| hint.ends_with('?'));
     let hint = hint.map_or(String::new(), |hint| format!("; {hint}"));
     format!("is no option of fio that stallbench knows{hint}")
 }

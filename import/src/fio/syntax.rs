@@ -14,7 +14,7 @@ const MAX_INCLUDED_BYTES: u64 = 16 << 20;
 /// As in fio, and after variables are filled in.
 const MAX_LINE_BYTES: usize = 8192;
 /// Messages quote no more characters of a line than this.
-const MOST_QUOTED: usize = 80;
+const MAX_QUOTED_CHARS: usize = 80;
 
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -90,7 +90,7 @@ impl Reader<'_> {
             let line = Line {
                 order: self.lines,
                 origin: format!("{}, line {number}", path.display()),
-                text: content.chars().take(MOST_QUOTED).collect(),
+                text: content.chars().take(MAX_QUOTED_CHARS).collect(),
             };
             if self.lines > MAX_OPTIONS {
                 return Err(line.error(format_args!("is past the limit of {MAX_OPTIONS} options")));
@@ -134,8 +134,8 @@ impl Reader<'_> {
                  file include itself?"
             )));
         }
-        let places = [file.into(), from.parent().unwrap_or(from).join(file)];
-        let path = places.iter().find(|path| path.is_file()).ok_or_else(|| {
+        let candidates = [file.into(), from.parent().unwrap_or(from).join(file)];
+        let path = candidates.iter().find(|path| path.is_file()).ok_or_else(|| {
             line.error("names no regular file, in this folder or beside the job file")
         })?;
         let text = read_file(path, MAX_INCLUDED_BYTES.saturating_sub(self.included_bytes))
@@ -148,16 +148,19 @@ impl Reader<'_> {
     fn setting(&self, line: Line, content: &str) -> Result<Option<Setting>, ImportError> {
         let split = |text: &str| {
             let (key, value) = text.split_once('=').unwrap_or((text, ""));
-            (options::main_name(&key.trim().to_lowercase()).to_owned(), value.trim().to_owned())
+            (
+                options::canonical_name(&key.trim().to_lowercase()).to_owned(),
+                value.trim().to_owned(),
+            )
         };
-        if options::is_passed_over(&split(content).0) {
+        if options::is_ignored(&split(content).0) {
             return Ok(None);
         }
         let (key, mut value) = split(&self.expand(content).map_err(|cause| line.error(cause))?);
         let mut keyword = None;
-        for (word, of_this_machine) in KEYWORDS {
+        for (word, local_value) in KEYWORDS {
             if value.contains(word) {
-                value = value.replace(word, &of_this_machine().to_string());
+                value = value.replace(word, &local_value().to_string());
                 keyword = Some(word);
             }
         }

@@ -7,19 +7,19 @@ use stallbench_common::plan::{Common, Draft, Kind, Plan, Stream};
 use stallbench_common::units::{ByteRate, Bytes};
 
 use super::options;
-use crate::{ImportError, Imported, Sketch};
+use crate::{ImportError, ImportedPlan, PlanBuilder};
 
 /// A job file from its lines between spaces.
 fn file(lines: &str) -> String {
     lines.replace(' ', "\n")
 }
 
-fn sketch(text: &str) -> Result<Sketch, ImportError> {
-    super::sketch(Path::new("t.fio"), text, &|name| (name != "UNSET").then(|| "2".to_owned()))
+fn translate(text: &str) -> Result<PlanBuilder, ImportError> {
+    super::translate(Path::new("t.fio"), text, &|name| (name != "UNSET").then(|| "2".to_owned()))
 }
 
-fn import(text: &str, lenient: bool) -> Result<Imported, ImportError> {
-    sketch(text)?.finish(lenient)
+fn import(text: &str, lenient: bool) -> Result<ImportedPlan, ImportError> {
+    translate(text)?.finish(lenient)
 }
 
 fn plan(text: &str) -> Plan {
@@ -37,7 +37,7 @@ fn error(text: &str) -> String {
 }
 
 #[test]
-fn a_global_section_holds_for_the_jobs_below_it_with_the_units_of_its_place() {
+fn a_global_section_applies_to_later_jobs_and_keeps_its_own_kb_base() {
     let plan =
         plan("[global]\nsize=1m\nbs=8k,16k\n[a]\nkb_base=1000\n[global2]\nbs=,2k\n[a]\nrw=write");
     let blocks = plan.workloads.iter().map(|w| (w.common.name.as_str(), w.common.block_size.0));
@@ -98,7 +98,7 @@ fn stonewalls_make_groups_and_delays_count_from_the_start_of_fio() {
 }
 
 #[test]
-fn clones_are_dealt_out_over_directories_and_only_folders_are_kept() {
+fn clones_are_spread_over_directories_and_only_folders_are_kept() {
     let plan = plan("[global]\nsize=1m\n[a]\ndirectory=/x:y\\:z\nnumjobs=3\n[b]\nfilename=/x/db");
     let places = plan
         .workloads
@@ -113,7 +113,7 @@ fn clones_are_dealt_out_over_directories_and_only_folders_are_kept() {
 }
 
 #[test]
-fn all_that_is_left_out_is_named_with_its_line_and_no_secret() {
+fn untranslated_options_are_listed_by_line_without_secrets() {
     let text = &file(
         "[global] exec_prerun=reboot group_reporting [a] size=1m iodeph=4 http_s3_key=hush \
          random_distribution=zipf:1.2 zero_buffers=0 [b] size=1m",
@@ -127,7 +127,7 @@ fn all_that_is_left_out_is_named_with_its_line_and_no_secret() {
 }
 
 #[test]
-fn what_can_not_be_read_is_an_error_even_when_lenient() {
+fn syntax_errors_are_fatal_even_when_lenient() {
     for (text, cause) in [
         ("", "holds no job"),
         ("size=1m", "line 1: `size=1m` is outside a section"),
@@ -182,9 +182,9 @@ fn fuzz(cases: u64, check_every: u64) -> usize {
     let keys = options::all();
     let is_understood = |seed: &u64| {
         let text = mutant(*seed, &keys);
-        match sketch(&text) {
-            Ok(sketch) if seed.is_multiple_of(check_every) => {
-                sketch.finish(true).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        match translate(&text) {
+            Ok(builder) if seed.is_multiple_of(check_every) => {
+                builder.finish(true).unwrap_or_else(|error| panic!("{error}\n{text}"));
                 true
             }
             Ok(_) => true,

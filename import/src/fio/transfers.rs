@@ -1,17 +1,17 @@
 //! What a job's transfers are like: direction, pattern, sizes, and how they are issued.
 
-use super::job::{Job, Read, Remarks, Value};
-use super::places::Places;
-use crate::sketch::Table;
+use super::file_layout::FileLayout;
+use super::job::{Diagnostics, ImportResult, Job, Value};
+use crate::plan_builder::Table;
 
 const DEFAULT_BLOCK: u64 = 4096;
-const BLOCKS: std::ops::RangeInclusive<u64> = 1..=1 << 30;
+const BLOCK_SIZE_RANGE: std::ops::RangeInclusive<u64> = 1..=1 << 30;
 const MAX_SIZES: u64 = 64;
 const MAX_DEPTH: u64 = 1024;
 const SECTOR: u64 = 512;
 
 /// Sizes with their weights.
-type Sizes = Vec<(u64, u64)>;
+type WeightedSizes = Vec<(u64, u64)>;
 
 pub struct Transfers {
     pub reads: bool,
@@ -21,31 +21,37 @@ pub struct Transfers {
     /// The share of the transfers that are reads.
     pub read_fraction: f64,
     /// Of reads and of writes. They are equal in a job that does only one of them.
-    sizes: [Sizes; 2],
+    sizes: [WeightedSizes; 2],
     pub direct: bool,
     keeps_cache: bool,
     pub depth: u64,
     /// Why the depth is less than `iodepth`.
     pub depth_note: Option<&'static str>,
-    pub is_simulated: bool,
+    pub is_null_engine: bool,
 }
 
 impl Transfers {
-    pub fn of(job: &Job, places: &Places, files_exist: bool, remarks: &mut Remarks) -> Read<Self> {
-        let (reads, writes, random) =
-            job.get("rw").map_or(Ok((true, false, false)), |value| directions(value, remarks))?;
-        let read_percent = match job.later(["rwmixread", "rwmixwrite"]) {
+    pub fn from_job(
+        job: &Job,
+        layout: &FileLayout,
+        files_exist: bool,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<Self> {
+        let (reads, writes, random) = job
+            .get("rw")
+            .map_or(Ok((true, false, false)), |value| directions(value, diagnostics))?;
+        let read_percent = match job.last_given(["rwmixread", "rwmixwrite"]) {
             _ if reads != writes => 100 * u64::from(reads),
             Some((value, true)) => value.amount(0..=100)?,
             Some((value, false)) => 100 - value.amount(0..=100)?,
             None => 50,
         };
-        let direct = match job.later(["direct", "buffered"]) {
+        let direct = match job.last_given(["direct", "buffered"]) {
             Some((value, is_direct)) => value.is_on()? == is_direct,
             None => false,
         };
         let [of_reads, of_writes] = [reads, !writes].map(|is_read| {
-            sizes(job, if is_read { "read" } else { "write" }, direct, random, remarks)
+            sizes(job, if is_read { "read" } else { "write" }, direct, random, diagnostics)
         });
         // This generator never repeats a block, with fio's map of them or without.
         let is_lfsr = job.get("random_generator").is_some_and(|value| value.word() == "lfsr");
@@ -63,24 +69,25 @@ impl Transfers {
                 || job.flag("pre_read")?.is_some(),
             depth: 1,
             depth_note: None,
-            is_simulated: false,
+            is_null_engine: false,
         };
-        transfers.choose_engine(job, remarks)?;
-        let is_glibcs = job.get("ioengine").is_some_and(|engine| engine.word() == "posixaio");
-        if is_glibcs && transfers.depth > places.files {
-            transfers.depth = places.files;
+        transfers.choose_engine(job, diagnostics)?;
+        let is_posixaio = job.get("ioengine").is_some_and(|engine| engine.word() == "posixaio");
+        if is_posixaio && transfers.depth > layout.files {
+            transfers.depth = layout.files;
             transfers.depth_note = Some("posixaio serves each file's requests one at a time");
         }
         if let Some(hint) = job.get("fadvise_hint").filter(|_| reads && !direct) {
-            let ours = if random { ["", "1", "random"] } else { ["0", "1", "sequential"] };
-            if !ours.contains(&hint.word().as_str()) && !hint.text.is_empty() {
-                remarks.refuse(hint, "changes read-ahead, which is off just for random reads here");
+            let equivalent = if random { ["", "1", "random"] } else { ["0", "1", "sequential"] };
+            if !equivalent.contains(&hint.word().as_str()) && !hint.text.is_empty() {
+                diagnostics
+                    .refuse(hint, "changes read-ahead, which is off just for random reads here");
             }
         }
         Ok(transfers)
     }
 
-    fn choose_engine(&mut self, job: &Job, remarks: &mut Remarks) -> Read<()> {
+    fn choose_engine(&mut self, job: &Job, diagnostics: &mut Diagnostics) -> ImportResult<()> {
         let engine = job.get("ioengine");
         self.depth_note = match engine.map_or("psync".into(), Value::word).as_str() {
             "libaio" | "aio" if !self.direct => Some("libaio queues nothing without direct=1"),
@@ -89,13 +96,13 @@ impl Transfers {
                 Some("iodepth has no effect on a synchronous engine")
             }
             "null" => {
-                self.is_simulated = true;
+                self.is_null_engine = true;
                 None
             }
             _ => {
                 let cause = "has no counterpart: stallbench reads and writes files, as psync, \
                              libaio and io_uring do";
-                engine.into_iter().for_each(|engine| remarks.refuse(engine, cause));
+                engine.into_iter().for_each(|engine| diagnostics.refuse(engine, cause));
                 Some("the engine is left out")
             }
         };
@@ -111,12 +118,12 @@ impl Transfers {
         self.sizes.iter().flatten().map(|(size, _)| *size)
     }
 
-    pub fn smallest(&self) -> u64 {
+    pub fn min_size(&self) -> u64 {
         self.all_sizes().min().unwrap_or(DEFAULT_BLOCK)
     }
 
-    pub fn vary(&self) -> bool {
-        self.all_sizes().any(|size| size != self.smallest())
+    pub fn has_several_sizes(&self) -> bool {
+        self.all_sizes().any(|size| size != self.min_size())
     }
 
     /// Of a read and of a write.
@@ -149,7 +156,7 @@ impl Transfers {
             table.set("pattern", "random");
         }
         if self.with_replacement {
-            table.set("with_replacement", true).because("norandommap");
+            table.set("with_replacement", true).comment("norandommap");
         }
         let largest = self.all_sizes().max().unwrap_or(DEFAULT_BLOCK);
         table.size("block_size", largest);
@@ -157,35 +164,36 @@ impl Transfers {
         for ((key, applies), sizes) in lists.into_iter().zip(&self.sizes) {
             if applies && sizes.iter().any(|(size, _)| *size != largest) {
                 let pairs = sizes.iter().map(|(size, weight)| vec![*size as i64, *weight as i64]);
-                table.set(key, Vec::from_iter(pairs)).because("bytes and weight");
+                table.set(key, Vec::from_iter(pairs)).comment("bytes and weight");
             }
         }
         if self.depth > 1 || self.depth_note.is_some() {
             table.count("queue_depth", self.depth);
-            self.depth_note.into_iter().for_each(|note| _ = table.because(note));
+            self.depth_note.into_iter().for_each(|note| _ = table.comment(note));
         }
         if self.direct {
             table.set("direct", true);
         } else if self.keeps_cache {
-            table.set("cache", "keep").because("the files start out in the page cache");
+            table.set("cache", "keep").comment("the files start out in the page cache");
         }
     }
 }
 
 /// Whether it reads, whether it writes, and whether it is random.
-fn directions(value: &Value, remarks: &mut Remarks) -> Read<(bool, bool, bool)> {
+fn directions(value: &Value, diagnostics: &mut Diagnostics) -> ImportResult<(bool, bool, bool)> {
     let word = value.word();
     let (mode, modifier) = word.split_once(':').unwrap_or((&word, ""));
     let (random, mode) = mode.strip_prefix("rand").map_or((false, mode), |mode| (true, mode));
     if !["", if random { "1" } else { "0" }].contains(&modifier) {
-        remarks.refuse(value, "skips or groups offsets after the colon, which has no counterpart");
+        diagnostics
+            .refuse(value, "skips or groups offsets after the colon, which has no counterpart");
     }
     match mode {
         "read" => Ok((true, false, random)),
         "write" => Ok((false, true, random)),
         "rw" | "readwrite" => Ok((true, true, random)),
         "trim" | "trimwrite" => {
-            remarks.refuse(value, "trims a device; here it could only write files");
+            diagnostics.refuse(value, "trims a device; here it could only write files");
             Ok((false, true, random))
         }
         _ => Err(value.line.error("must be read, write, rw, randread, randwrite or randrw")),
@@ -197,43 +205,43 @@ fn sizes(
     direction: &str,
     direct: bool,
     random: bool,
-    remarks: &mut Remarks,
-) -> Read<Sizes> {
+    diagnostics: &mut Diagnostics,
+) -> ImportResult<WeightedSizes> {
     let get = |key: &str| job.get(&format!("{key}.{direction}"));
     let (source, sizes) = match (get("bssplit"), get("bsrange"), get("bs")) {
-        (Some(split), ..) => (Some(split), weighted(split)?),
-        (None, Some(range), _) => (Some(range), spread(range.bounds(BLOCKS)?)),
-        (None, None, Some(size)) => (Some(size), vec![(size.amount(BLOCKS)?, 1)]),
+        (Some(split), ..) => (Some(split), parse_bssplit(split)?),
+        (None, Some(range), _) => (Some(range), sizes_in_range(range.bounds(BLOCK_SIZE_RANGE)?)),
+        (None, None, Some(size)) => (Some(size), vec![(size.amount(BLOCK_SIZE_RANGE)?, 1)]),
         (None, None, None) => (None, vec![(DEFAULT_BLOCK, 1)]),
     };
-    let is_ragged = sizes.iter().any(|(size, _)| !size.is_multiple_of(SECTOR));
-    if let Some(source) = source.filter(|_| direct && is_ragged) {
+    let is_unaligned = sizes.iter().any(|(size, _)| !size.is_multiple_of(SECTOR));
+    if let Some(source) = source.filter(|_| direct && is_unaligned) {
         return Err(source.line.error(
             "must be a multiple of 512 bytes for direct I/O; to fio, 4k is 4096 and 4KiB is 4000",
         ));
     }
     if let Some(align) = get("blockalign").filter(|_| random)
-        && align.amount(BLOCKS)? != sizes[0].0
+        && align.amount(BLOCK_SIZE_RANGE)? != sizes[0].0
     {
-        remarks.refuse(align, "differs from the block size, to which offsets are aligned here");
+        diagnostics.refuse(align, "differs from the block size, to which offsets are aligned here");
     }
     Ok(sizes)
 }
 
 /// The multiples of `low` up to `high` or, of too many, an even choice with the same mean.
-fn spread((low, high): (u64, u64)) -> Sizes {
+fn sizes_in_range((low, high): (u64, u64)) -> WeightedSizes {
     let multiples = high / low;
     let count = multiples.min(MAX_SIZES);
     (0..count).map(|index| ((1 + (2 * index + 1) * multiples / (2 * count)) * low, 1)).collect()
 }
 
 /// `SIZE/PERCENT:SIZE/PERCENT...`, where those without a percentage share the rest.
-fn weighted(value: &Value) -> Read<Sizes> {
-    let mut sizes = Sizes::new();
+fn parse_bssplit(value: &Value) -> ImportResult<WeightedSizes> {
+    let mut sizes = WeightedSizes::new();
     for entry in value.text.split(':').take_while(|entry| !entry.is_empty()) {
         let (size, percent) = entry.split_once('/').unwrap_or((entry, ""));
         let percent = if percent.is_empty() { 0 } else { value.amount_in(percent, 0..=100)? };
-        sizes.push((value.amount_in(size, BLOCKS)?, percent));
+        sizes.push((value.amount_in(size, BLOCK_SIZE_RANGE)?, percent));
     }
     let given: u64 = sizes.iter().map(|(_, percent)| percent).sum();
     let blanks = sizes.iter().filter(|(_, percent)| *percent == 0).count() as u64;

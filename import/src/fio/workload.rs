@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::extent::{Basis, Extent};
-use super::job::{Job, Read, Remarks};
-use super::pace::Pace;
-use super::places::Places;
+use super::extent::{Extent, ExtentInputs};
+use super::file_layout::FileLayout;
+use super::job::{Diagnostics, ImportResult, Job};
+use super::pacing::Pacing;
 use super::syntax::Section;
 use super::transfers::Transfers;
-use crate::sketch::Table;
+use crate::plan_builder::Table;
 
 const MAX_CLONES: u64 = 4096;
 
 /// The sizes of the files that earlier jobs made, by [`Places::identity`].
-pub type Made = BTreeMap<PathBuf, u64>;
+pub type CreatedFiles = BTreeMap<PathBuf, u64>;
 
 pub struct Workload {
     pub name: String,
     pub clones: u64,
-    pub places: Places,
+    pub layout: FileLayout,
     pub transfers: Transfers,
-    pub pace: Pace,
+    pub pacing: Pacing,
     extent: Extent,
     verifies: bool,
     /// The value of `prepare`, and the reason for it.
@@ -29,58 +29,63 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn of(job: &Job, section: &Section, made: &mut Made, remarks: &mut Remarks) -> Read<Self> {
-        job.report_the_rest(remarks);
+    pub fn from_job(
+        job: &Job,
+        section: &Section,
+        created: &mut CreatedFiles,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<Self> {
+        job.report_untranslated(diagnostics);
         let name = job.get("name").map_or(&section.name, |name| &name.text).clone();
         let clones = job.count("numjobs", MAX_CLONES)?;
-        let places = Places::of(job, &section.name, &section.line, remarks)?;
-        let earlier_size = made.get(&places.identity).copied();
-        let present_size = earlier_size.or_else(|| places.existing_size());
-        let mut transfers = Transfers::of(job, &places, present_size.is_some(), remarks)?;
-        let pace = Pace::of(job, &mut transfers, remarks)?;
-        let basis = Basis {
+        let layout = FileLayout::from_job(job, &section.name, &section.line, diagnostics)?;
+        let earlier_size = created.get(&layout.first_path).copied();
+        let present_size = earlier_size.or_else(|| layout.existing_size());
+        let mut transfers = Transfers::from_job(job, &layout, present_size.is_some(), diagnostics)?;
+        let pacing = Pacing::from_job(job, &mut transfers, diagnostics)?;
+        let inputs = ExtentInputs {
             section: &section.line,
-            places: &places,
+            layout: &layout,
             transfers: &transfers,
             clones,
             earlier_size,
         };
-        let extent = Extent::of(job, &basis, remarks)?;
+        let extent = Extent::from_job(job, &inputs, diagnostics)?;
         match job.flag("unlink")? {
-            Some(_) => made.remove(&places.identity),
-            None => made
-                .insert(places.identity.clone(), extent.file_size.max(earlier_size.unwrap_or(0))),
+            Some(_) => created.remove(&layout.first_path),
+            None => created
+                .insert(layout.first_path.clone(), extent.file_size.max(earlier_size.unwrap_or(0))),
         };
         let preparation = match transfers.reads {
             true => None,
             false => preparation(job, present_size >= Some(extent.file_size))?,
         };
         let mut workload =
-            Self { name, clones, places, transfers, pace, extent, verifies: false, preparation };
-        workload.set_verification(job, remarks)?;
+            Self { name, clones, layout, transfers, pacing, extent, verifies: false, preparation };
+        workload.set_verification(job, diagnostics)?;
         Ok(workload)
     }
 
-    fn set_verification(&mut self, job: &Job, remarks: &mut Remarks) -> Read<()> {
+    fn set_verification(&mut self, job: &Job, diagnostics: &mut Diagnostics) -> ImportResult<()> {
         let method = job.get("verify").filter(|value| !["0", "none"].contains(&&*value.word()));
-        let Some(method) = method.filter(|_| !self.transfers.is_simulated) else { return Ok(()) };
-        let Self { transfers, pace, extent, .. } = self;
+        let Some(method) = method.filter(|_| !self.transfers.is_null_engine) else { return Ok(()) };
+        let Self { transfers, pacing, extent, .. } = self;
         if job.is_off("do_verify")? && !transfers.reads {
             return Ok(());
         }
-        let may_stop_early = pace.runtime.is_some() && self.places.files > 1;
+        let may_stop_early = pacing.runtime.is_some() && self.layout.files > 1;
         let obstacles = [
             (transfers.reads && transfers.writes, "in a mixed job"),
-            (transfers.vary(), "with several block sizes"),
+            (transfers.has_several_sizes(), "with several block sizes"),
             (extent.overlaps(self.clones), "where clones share their bytes"),
-            (transfers.writes && pace.is_time_based, "with `time_based`"),
-            (transfers.writes && !pace.is_flat_out(), "with a rate or pauses"),
+            (transfers.writes && pacing.is_time_based, "with `time_based`"),
+            (transfers.writes && !pacing.is_unthrottled(), "with a rate or pauses"),
             (transfers.writes && transfers.with_replacement, "with `norandommap`"),
             (transfers.writes && job.get("io_size").is_some(), "with `io_size`"),
             (transfers.writes && (may_stop_early || !extent.covers_region()), "of partial files"),
         ];
         match obstacles.iter().find(|(applies, _)| *applies) {
-            Some((_, when)) => remarks.refuse(method, &format!("has no counterpart {when}")),
+            Some((_, when)) => diagnostics.refuse(method, &format!("has no counterpart {when}")),
             None => self.verifies = true,
         }
         Ok(())
@@ -92,15 +97,15 @@ impl Workload {
         match (self.transfers.reads, self.transfers.writes) {
             (true, true) => table.set("ops", vec!["mixed"]),
             (true, false) => table.set("ops", vec!["read"]),
-            _ if self.verifies => table.set("ops", vec!["write", "read"]).because("fio reads back"),
+            _ if self.verifies => table.set("ops", vec!["write", "read"]).comment("fio reads back"),
             _ => table.set("ops", vec!["write"]),
         };
         self.transfers.write(table);
-        self.extent.write(table, clones, self.pace.is_time_based);
+        self.extent.write(table, clones, self.pacing.is_time_based);
         if let Some((preparation, reason)) = self.preparation {
-            table.set("prepare", preparation).because(reason);
+            table.set("prepare", preparation).comment(reason);
         }
-        self.pace.write(table, clones, self.transfers.writes);
+        self.pacing.write(table, clones, self.transfers.writes);
         if self.verifies {
             table.set("verify", true);
         }
@@ -111,7 +116,7 @@ impl Workload {
 }
 
 /// What fio does to the files of a job that only writes, before it starts the clock.
-fn preparation(job: &Job, files_exist: bool) -> Read<Option<(&'static str, &'static str)>> {
+fn preparation(job: &Job, files_exist: bool) -> ImportResult<Option<(&'static str, &'static str)>> {
     let allocates = match job.get("fallocate").map(|value| (value, value.word())) {
         None => true,
         Some((value, mode)) => match mode.as_str() {

@@ -1,15 +1,17 @@
 //! Every option of ior 3.2 to 4.1 that isn't particular to a back end other than POSIX.
 
-use crate::command_line::Effect::{Differs, PassedOver, Translated, Untranslated};
-use crate::command_line::{Effect, Spec, switch, valued};
+use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
+use crate::command_line::{Effect, OptionSpec, switch, valued};
 
 const OTHER_API: Effect = Untranslated("belongs to MPI-IO or HDF5, and only POSIX calls are made");
 const STRIPES: Effect = Untranslated("files take the target folder's striping, so set it there");
-const HINT: Effect = Untranslated("no locks are taken, and no hints are given to the filesystem");
-const HOG: Effect = Untranslated("no memory is held back; `cache = \"evict\"` keeps reads cold");
+const LOCKS_AND_HINTS: Effect =
+    Untranslated("no locks are taken, and no hints are given to the filesystem");
+const MEMORY_HOGGING: Effect =
+    Untranslated("no memory is held back; `cache = \"evict\"` keeps reads cold");
 const GPU: Effect = Untranslated("buffers are in the host's memory");
 
-pub const FLAGS: &[Spec] = &[
+pub const FLAGS: &[OptionSpec] = &[
     valued("-a api", Translated),
     valued("-b blockSize", Translated),
     switch("-B --posix.odirect useO_DIRECT", Translated),
@@ -37,14 +39,14 @@ pub const FLAGS: &[Spec] = &[
     valued("stoneWallingStatusFile", Translated),
     switch("stoneWallingWearOut", Translated),
     valued("stoneWallingWearOutIterations", Translated),
-    valued("-d interTestDelay", Differs("there is no pause between phases")),
-    valued("-T maxTimeDuration", Differs("every repetition runs, however long it takes")),
+    valued("-d interTestDelay", Approximated("there is no pause between phases")),
+    valued("-T maxTimeDuration", Approximated("every repetition runs, however long it takes")),
     switch(
         "-Z reorderTasksRandom",
-        Differs("each node reads the next one's data, not a random rank's"),
+        Approximated("each node reads the next one's data, not a random rank's"),
     ),
-    valued("-M memoryPerNode", HOG),
-    valued("memoryPerTask", HOG),
+    valued("-M memoryPerNode", MEMORY_HOGGING),
+    valued("memoryPerTask", MEMORY_HOGGING),
     switch("-u uniqueDir", Untranslated("all ranks' files lie in one folder")),
     switch("-y dualMount", Untranslated("a workload has one target")),
     switch("-Y fsyncPerWrite", Untranslated("a stream has one fsync, at its end, as with -e")),
@@ -53,12 +55,12 @@ pub const FLAGS: &[Spec] = &[
     switch("--dryRun", Untranslated("a plan does its I/O; `stallbench plan` only explains it")),
     valued("allocateBufferOnGPU", GPU),
     switch("--gpuDirect", GPU),
-    switch("--posix.rangelocks", HINT),
-    switch("--posix.gpfs.hintaccess gpfsHintAccess", HINT),
-    valued("--posix.gpfs.releasetoken gpfsReleaseToken", HINT),
-    switch("--posix.gpfs.finegrainwritesharing", HINT),
-    switch("--posix.gpfs.finegrainreadsharing", HINT),
-    switch("--posix.lustre.ignorelocks lustreIgnoreLocks", HINT),
+    switch("--posix.rangelocks", LOCKS_AND_HINTS),
+    switch("--posix.gpfs.hintaccess gpfsHintAccess", LOCKS_AND_HINTS),
+    valued("--posix.gpfs.releasetoken gpfsReleaseToken", LOCKS_AND_HINTS),
+    switch("--posix.gpfs.finegrainwritesharing", LOCKS_AND_HINTS),
+    switch("--posix.gpfs.finegrainreadsharing", LOCKS_AND_HINTS),
+    switch("--posix.lustre.ignorelocks lustreIgnoreLocks", LOCKS_AND_HINTS),
     valued("--posix.lustre.stripecount lustreStripeCount", STRIPES),
     valued("--posix.lustre.stripesize lustreStripeSize", STRIPES),
     valued("--posix.lustre.startost lustreStartOST", STRIPES),
@@ -74,19 +76,16 @@ pub const FLAGS: &[Spec] = &[
     valued("-U hintsFileName", OTHER_API),
     switch("-V useFileView", OTHER_API),
     // Content and seeds.
-    valued("-G setTimeStampSignature", PassedOver),
-    valued("-l --dataPacketType storeFileOffset", PassedOver),
-    valued("-X --random-offset-seed reorderTasksRandomSeed", PassedOver),
+    valued("-G setTimeStampSignature", Ignored),
+    valued("-l --dataPacketType storeFileOffset", Ignored),
+    valued("-X --random-offset-seed reorderTasksRandomSeed", Ignored),
     // Reporting, and the handling of errors.
-    valued("-A -j refNum outlierThreshold debug platform GPUid", PassedOver),
-    valued("summaryFile summaryFormat saveRankPerformanceDetailsCSV savePerOpDataCSV", PassedOver),
-    switch("-v -H verbose showHints summaryAlways", PassedOver),
-    switch(
-        "-K -q -x keepFileWithError quitOnError singleXferAttempt --warningAsErrors",
-        PassedOver,
-    ),
+    valued("-A -j refNum outlierThreshold debug platform GPUid", Ignored),
+    valued("summaryFile summaryFormat saveRankPerformanceDetailsCSV savePerOpDataCSV", Ignored),
+    switch("-v -H verbose showHints summaryAlways", Ignored),
+    switch("-K -q -x keepFileWithError quitOnError singleXferAttempt --warningAsErrors", Ignored),
     // These aim the shift, which in a plan always goes to the next node.
-    valued("nodes numNodes numTasksOnNode0", PassedOver),
+    valued("nodes numNodes numTasksOnNode0", Ignored),
     // Bandwidth runs from open to close with or without barriers, and each repeat has new files.
-    switch("-g -m intraTestBarriers multiFile", PassedOver),
+    switch("-g -m intraTestBarriers multiFile", Ignored),
 ];

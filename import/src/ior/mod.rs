@@ -11,34 +11,34 @@ use std::time::Duration;
 
 use stallbench_common::plan::KindName;
 
-use super::command_line::{self, CommandLine, IO500_STONEWALL, Options};
-use super::{ImportError, Ranks, Sketch};
+use super::command_line::{self, CommandLine, IO500_STONEWALL_SECONDS, Options};
+use super::{ImportError, PlanBuilder, Ranks};
 
 const TRANSFER_CAP: &str = "stoneWallingWearOutIterations";
 const WEAR_OUT: &str = "stoneWallingWearOut";
 
 /// `ranks` overrides the launcher's counts, and `read` fetches the script of `-f`.
-pub fn sketch(
+pub fn translate(
     words: &[String],
     ranks: Ranks,
     read: &dyn Fn(&Path) -> io::Result<String>,
-) -> Result<Sketch, ImportError> {
-    let mut sketch = Sketch::new("ior");
-    sketch.note("Imported from ior. Written data is incompressible, as with `-l random`.");
-    let command = CommandLine::parse("ior", words, &mut sketch)?;
-    let options = Options::parse(flags::FLAGS, &command.flags, &mut sketch)?;
+) -> Result<PlanBuilder, ImportError> {
+    let mut builder = PlanBuilder::new("ior");
+    builder.note("Imported from ior. Written data is incompressible, as with `-l random`.");
+    let command = CommandLine::parse("ior", words, &mut builder)?;
+    let options = Options::parse(flags::FLAGS, &command.flags, &mut builder)?;
     let tests = match options.text("-f") {
         None => vec![options],
         Some(file) => {
             let text = read(file.as_ref())
                 .map_err(|error| options.invalid("-f", &format!("can't read it: {error}")))?;
-            script::tests(file, &text, options.clone(), &mut sketch)?
+            script::tests(file, &text, options.clone(), &mut builder)?
         }
     };
-    command_line::set_target(&tests[0], "-o", folder_of, &mut sketch);
-    command_line::ask_for_repeats(&tests[0], &mut sketch)?;
+    command_line::set_target(&tests[0], "-o", folder_of, &mut builder);
+    command_line::warn_of_repetitions(&tests[0], &mut builder)?;
     for test in &tests {
-        let whole_run = |test: &Options| {
+        let run_wide_settings = |test: &Options| {
             let text = |key, default| test.text(key).unwrap_or(default);
             let folder = folder_of(text("-o", "")).to_owned();
             [
@@ -47,55 +47,63 @@ pub fn sketch(
                 ("-i", text("-i", "1").into()),
             ]
         };
-        for (own, first) in whole_run(test).into_iter().zip(whole_run(&tests[0])) {
+        for (own, first) in run_wide_settings(test).into_iter().zip(run_wide_settings(&tests[0])) {
             if own != first {
-                test.refuse(own.0, "differs from the first test's; import them apart", &mut sketch);
+                test.refuse(
+                    own.0,
+                    "differs from the first test's; import them apart",
+                    &mut builder,
+                );
             }
         }
-        add_test(test, ranks.or(command.ranks), &mut sketch)?;
+        add_test(test, ranks.or(command.ranks), &mut builder)?;
     }
-    Ok(sketch)
+    Ok(builder)
 }
 
 fn folder_of(file: &str) -> &str {
     file.rfind('/').map_or("", |slash| &file[..slash.max(1)])
 }
 
-fn add_test(test: &Options, mut ranks: Ranks, sketch: &mut Sketch) -> Result<(), ImportError> {
-    test.report(sketch);
+fn add_test(
+    test: &Options,
+    mut ranks: Ranks,
+    builder: &mut PlanBuilder,
+) -> Result<(), ImportError> {
+    test.report_untranslated(builder);
     if let Some(tasks) = test.count("-N")?.filter(|tasks| *tasks > 0) {
-        ranks = ranks.first(tasks);
+        ranks = ranks.limited_to(tasks);
     }
-    let placement = ranks.place(sketch);
-    let region = Region::of(test, sketch)?;
-    let phases = Phases::of(test, sketch)?;
-    let random = is_random(test, &region, sketch)?;
+    let placement = ranks.place(builder);
+    let region = Region::from_options(test, builder)?;
+    let phases = Phases::from_options(test, builder)?;
+    let random = is_random(test, &region, builder)?;
     if test.is_on("-c") && test.text("-a").is_some_and(|api| !api.eq_ignore_ascii_case("posix")) {
-        test.refuse("-c", "each rank does its own I/O, with no collective buffering", sketch);
+        test.refuse("-c", "each rank does its own I/O, with no collective buffering", builder);
     }
     if test.is_on("-k") {
-        sketch.note("-k: `run --keep` leaves the files in place.");
+        builder.note("-k: `run --keep` leaves the files in place.");
     }
 
-    let name = sketch.fresh_name("ior");
-    let table = sketch.workload(&name, KindName::Stream);
+    let name = builder.unique_name("ior");
+    let table = builder.workload(&name, KindName::Stream);
     placement.write(table);
     table.set("ops", phases.ops.clone());
     if test.is_on("-W") {
-        table.because("the first read is -W's check, which ior doesn't time");
+        table.comment("the first read is -W's check, which ior doesn't time");
     }
-    table.size("block_size", region.transfer).because("-t");
-    table.size("bytes_per_rank", region.bytes).because("-b times -s");
+    table.size("block_size", region.transfer).comment("-t");
+    table.size("bytes_per_rank", region.bytes).comment("-b times -s");
     if test.is_on("-F") {
-        table.set("layout", "file-per-rank").because("-F");
+        table.set("layout", "file-per-rank").comment("-F");
     } else {
-        table.set("layout", "shared-file").because("no -F").count("segments", region.segments);
+        table.set("layout", "shared-file").comment("no -F").count("segments", region.segments);
     }
     if random {
-        table.set("pattern", "random").because("-z");
+        table.set("pattern", "random").comment("-z");
     }
     if let Some((key, seconds)) = phases.time_limit {
-        table.span(key, Duration::from_secs(seconds));
+        table.duration(key, Duration::from_secs(seconds));
     }
     if phases.wears_out {
         table.set("wear_out", true);
@@ -104,16 +112,16 @@ fn add_test(test: &Options, mut ranks: Ranks, sketch: &mut Sketch) -> Result<(),
         table.set("verify", true);
     }
     let why = if test.is_on("-e") { "-e" } else { "no -e: writes may end in the cache" };
-    table.set("fsync", test.is_on("-e")).because(why);
+    table.set("fsync", test.is_on("-e")).comment(why);
     let shifts = test.is_on("-Z") || (test.is_on("-C") && test.count("-Q")? != Some(0));
     let why = if shifts { "-C or -Z" } else { "a rank reads what it wrote" };
-    table.set("shift", shifts).because(why);
+    table.set("shift", shifts).comment(why);
     if test.is_on("-B") {
         table.set("direct", true);
-    } else if phases.reads_older_files {
-        table.set("cache", "evict").because("ior reads an earlier run's files; these start cold");
+    } else if phases.is_read_only {
+        table.set("cache", "evict").comment("ior reads an earlier run's files; these start cold");
     } else {
-        table.set("cache", "keep").because("as in ior; \"evict\" makes reads reach the storage");
+        table.set("cache", "keep").comment("as in ior; \"evict\" makes reads reach the storage");
     }
     Ok(())
 }
@@ -127,7 +135,7 @@ struct Region {
 }
 
 impl Region {
-    fn of(test: &Options, sketch: &mut Sketch) -> Result<Self, ImportError> {
+    fn from_options(test: &Options, builder: &mut PlanBuilder) -> Result<Self, ImportError> {
         let size = |key, default| match test.size(key)?.unwrap_or(default) {
             0 => Err(test.invalid(key, "must be above zero")),
             size => Ok(size),
@@ -143,22 +151,26 @@ impl Region {
         if (1..bytes).contains(&cap) {
             match test.is_on("-F") || cap.is_multiple_of(block) {
                 true => bytes = cap,
-                false => test.refuse(TRANSFER_CAP, "ends inside a shared file's segment", sketch),
+                false => test.refuse(TRANSFER_CAP, "ends inside a shared file's segment", builder),
             }
         }
         Ok(Self { transfer, block, segments: bytes.div_ceil(block), bytes })
     }
 }
 
-fn is_random(test: &Options, region: &Region, sketch: &mut Sketch) -> Result<bool, ImportError> {
+fn is_random(
+    test: &Options,
+    region: &Region,
+    builder: &mut PlanBuilder,
+) -> Result<bool, ImportError> {
     match test.count("-z")?.unwrap_or(0) {
         0 => return Ok(false),
         1 if region.segments == 1 && test.is_on("-F") => {}
-        1 => test.warn("-z", "a rank shuffles its own region, and ior each segment", sketch),
+        1 => test.warn("-z", "a rank shuffles its own region, and ior each segment", builder),
         _ if region.block == region.transfer => {
-            test.warn("-z", "every block comes once, where ior's draws may repeat", sketch);
+            test.warn("-z", "every block comes once, where ior's draws may repeat", builder);
         }
-        _ => test.refuse("-z", "given twice it shuffles whole blocks; make -b equal -t", sketch),
+        _ => test.refuse("-z", "given twice it shuffles whole blocks; make -b equal -t", builder),
     }
     Ok(true)
 }
@@ -169,46 +181,48 @@ struct Phases {
     /// The plan's key, and seconds.
     time_limit: Option<(&'static str, u64)>,
     wears_out: bool,
-    reads_older_files: bool,
+    is_read_only: bool,
 }
 
 impl Phases {
-    fn of(test: &Options, sketch: &mut Sketch) -> Result<Self, ImportError> {
+    fn from_options(test: &Options, builder: &mut PlanBuilder) -> Result<Self, ImportError> {
         let by_default = !["-w", "-r", "-W", "-R"].iter().any(|key| test.is_on(key));
         let writes = by_default || test.is_on("-w");
         let reads = by_default || test.is_on("-r") || test.is_on("-R");
         let all = [(writes, "write"), (test.is_on("-W"), "read"), (reads, "read")];
         let mut ops: Vec<_> = all.iter().filter(|op| op.0).map(|op| op.1).collect();
         if writes && test.is_on("-E") {
-            test.warn("-E", "new files are written, where ior reuses any that it finds", sketch);
+            test.warn("-E", "new files are written, where ior reuses any that it finds", builder);
         }
 
         let seconds = |key| Ok::<_, ImportError>(test.count(key)?.filter(|seconds| *seconds > 0));
-        let (mut deadline, least) = (seconds("-D")?, seconds("minTimeDuration")?);
+        let (mut deadline, min_duration) = (seconds("-D")?, seconds("minTimeDuration")?);
         let mut wears_out = test.is_on(WEAR_OUT);
         if !writes && test.is_on("stoneWallingStatusFile") {
-            let seconds = *deadline.get_or_insert(IO500_STONEWALL);
+            let seconds = *deadline.get_or_insert(IO500_STONEWALL_SECONDS);
             let how = format!(
                 "the amount to read comes from an earlier run, so the plan first writes for \
                  {seconds} s; `stonewall` sets that time"
             );
-            test.warn("stoneWallingStatusFile", &how, sketch);
+            test.warn("stoneWallingStatusFile", &how, builder);
             ops.insert(0, "write");
             wears_out = true;
         }
         if wears_out && deadline.is_none() {
             return Err(test.invalid(WEAR_OUT, "needs a deadline; add -D SECONDS"));
         }
-        if least.is_some() && (wears_out || deadline.is_some_and(|d| Some(d) != least)) {
+        if min_duration.is_some()
+            && (wears_out || deadline.is_some_and(|d| Some(d) != min_duration))
+        {
             let cause = "goes only with a -D of the same length, and without a wear-out";
-            test.refuse("minTimeDuration", cause, sketch);
-        } else if least.is_some() && deadline.is_none() {
-            test.warn("minTimeDuration", "the last pass is cut short, where ior ends it", sketch);
+            test.refuse("minTimeDuration", cause, builder);
+        } else if min_duration.is_some() && deadline.is_none() {
+            test.warn("minTimeDuration", "the last pass is cut short, where ior ends it", builder);
         }
-        let time_limit = match (deadline, least) {
-            (_, Some(least)) if !wears_out => Some(("duration", least)),
+        let time_limit = match (deadline, min_duration) {
+            (_, Some(min_duration)) if !wears_out => Some(("duration", min_duration)),
             _ => deadline.map(|seconds| ("stonewall", seconds)),
         };
-        Ok(Self { ops, time_limit, wears_out, reads_older_files: !writes })
+        Ok(Self { ops, time_limit, wears_out, is_read_only: !writes })
     }
 }

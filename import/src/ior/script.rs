@@ -1,7 +1,7 @@
 //! The scripts of `ior -f`: directives that add up, and a test at each `RUN`.
 
 use crate::command_line::Options;
-use crate::{ImportError, Sketch};
+use crate::{ImportError, PlanBuilder};
 
 const MAX_TESTS: usize = 1000;
 const MAX_BYTES: usize = 64 << 10;
@@ -11,7 +11,7 @@ pub fn tests(
     file: &str,
     text: &str,
     mut options: Options,
-    sketch: &mut Sketch,
+    builder: &mut PlanBuilder,
 ) -> Result<Vec<Options>, ImportError> {
     if text.len() > MAX_BYTES {
         return Err(ImportError::at(file, "is larger than the limit of 64 KiB"));
@@ -29,7 +29,7 @@ pub fn tests(
             let cause = "is past the limit of 1,000 tests";
             return Err(ImportError::at(&format!("{file}, line {number}"), cause));
         } else if is_pending {
-            options.direct(line, &format!("{file}, line {number}: "), sketch)?;
+            options.apply_directives(line, &format!("{file}, line {number}: "), builder)?;
         } else {
             tests.push(options.clone());
         }

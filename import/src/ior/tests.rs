@@ -7,8 +7,8 @@ use crate::testing::{plan_of, preset};
 const SCRIPT: &str = "ignored\r\n ior start\r\n  blockSize = 4m # each\r\rRUN\r\n  filePerProc=1, \
                       transferSize=1m\r\nRUN\r\nfsyncPerWrite=1\r\nIOR STOP\r\nx";
 
-fn import(line: &str) -> Result<Sketch, ImportError> {
-    sketch(&[line.into()], Ranks::default(), &|_| Ok(SCRIPT.into()))
+fn import(line: &str) -> Result<PlanBuilder, ImportError> {
+    translate(&[line.into()], Ranks::default(), &|_| Ok(SCRIPT.into()))
 }
 
 fn plan(line: &str) -> Plan {
@@ -21,11 +21,11 @@ fn stream(plan: &Plan, index: usize) -> &Stream {
 }
 
 fn error(line: &str) -> String {
-    import(line).and_then(|sketch| sketch.finish(false)).unwrap_err().0
+    import(line).and_then(|builder| builder.finish(false)).unwrap_err().0
 }
 
 #[test]
-fn the_defaults_are_iors() {
+fn the_defaults_match_ior() {
     let plan = plan("ior");
     let (common, stream) = (&plan.workloads[0].common, stream(&plan, 0));
     assert_eq!((common.block_size.0, stream.region_bytes()), (256 << 10, 1 << 20));
@@ -67,7 +67,7 @@ fn io500_lines_equal_the_presets() {
 }
 
 #[test]
-fn a_script_adds_up_and_names_its_lines() {
+fn script_directives_accumulate_and_errors_name_their_line() {
     assert!(error("-f s.ior").starts_with("s.ior, line 8: fsyncPerWrite=1: "));
     let plan = plan("-s 2 -f s.ior");
     let tests: Vec<_> = (0..plan.workloads.len())
@@ -77,7 +77,7 @@ fn a_script_adds_up_and_names_its_lines() {
 }
 
 #[test]
-fn what_cannot_be_done_is_named() {
+fn errors_name_the_option() {
     for (line, expected) in [
         ("-a MPIIO -c", "-a MPIIO: only POSIX calls are made\n-c: "),
         ("-wY", "-Y: "),

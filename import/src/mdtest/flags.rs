@@ -1,13 +1,13 @@
 //! Every option of mdtest 3.2 to 4.1 that isn't particular to a back end other than POSIX.
 
-use crate::command_line::Effect::{Differs, PassedOver, Translated, Untranslated};
-use crate::command_line::{Effect, Spec, switch, valued};
+use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
+use crate::command_line::{Effect, OptionSpec, switch, valued};
 
-const IN_ORDER: Effect = Untranslated("items are visited in the order in which they were made");
+const RANDOM_ORDER: Effect = Untranslated("items are visited in the order in which they were made");
 const COMMAND: Effect = Untranslated("an imported plan runs no commands");
 const GPU: Effect = Untranslated("buffers are in the host's memory");
 
-pub const FLAGS: &[Spec] = &[
+pub const FLAGS: &[OptionSpec] = &[
     valued("-a", Translated),
     valued("-b", Translated),
     switch("-C", Translated),
@@ -35,13 +35,13 @@ pub const FLAGS: &[Spec] = &[
     switch("-Y", Translated),
     valued("-z", Translated),
     switch("--posix.odirect", Translated),
-    valued("-p", Differs("there is no pause before a repetition")),
+    valued("-p", Approximated("there is no pause before a repetition")),
     valued("-B", Untranslated("all ranks start each phase together")),
     switch("-c", Untranslated("each rank makes its own items")),
     switch("-g", Untranslated("folders take the target folder's layout, so set it there")),
     switch("-k", Untranslated("files are made with open and close, not mknod")),
-    switch("-R", IN_ORDER),
-    valued("--random-seed", IN_ORDER),
+    switch("-R", RANDOM_ORDER),
+    valued("--random-seed", RANDOM_ORDER),
     switch("-S", Untranslated("each rank has files of its own")),
     switch("--verify-write", Untranslated("files are checked only in the read phase, as with -X")),
     switch("--posix.gpfs.createsharing", Untranslated("no hints are given to the filesystem")),
@@ -50,10 +50,10 @@ pub const FLAGS: &[Spec] = &[
     valued("--allocateBufferOnGPU", GPU),
     switch("--gpuDirect", GPU),
     // Content.
-    valued("-G --dataPacketType", PassedOver),
+    valued("-G --dataPacketType", Ignored),
     // Reporting.
-    valued("-V --saveRankPerformanceDetails --savePerOpDataCSV --GPUid", PassedOver),
-    switch("-v -P -t -Z --print-all-procs --showRankStatistics --warningAsErrors", PassedOver),
+    valued("-V --saveRankPerformanceDetails --savePerOpDataCSV --GPUid", Ignored),
+    switch("-v -P -t -Z --print-all-procs --showRankStatistics --warningAsErrors", Ignored),
     // The stride of a series of rank counts, which -l reports.
-    valued("-s", PassedOver),
+    valued("-s", Ignored),
 ];

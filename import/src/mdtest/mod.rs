@@ -9,39 +9,39 @@ use std::time::Duration;
 
 use stallbench_common::plan::{Common, KindName, Metadata};
 
-use super::command_line::{self, CommandLine, IO500_STONEWALL, Options};
+use super::command_line::{self, CommandLine, IO500_STONEWALL_SECONDS, Options};
+use super::plan_builder::Table;
 use super::ranks::Placement;
-use super::sketch::Table;
-use super::{ImportError, Ranks, Sketch};
+use super::{ImportError, PlanBuilder, Ranks};
 
 const PHASES: [(&str, &str); 5] =
     [("-C", "create"), ("-T", "stat"), ("-E", "read"), ("-U", "rename"), ("-r", "remove")];
 
 /// `ranks` overrides the launcher's counts.
-pub fn sketch(words: &[String], ranks: Ranks) -> Result<Sketch, ImportError> {
-    let mut sketch = Sketch::new("mdtest");
-    sketch.note("Imported from mdtest. Phases without `create` get their items made, untimed.");
-    let command = CommandLine::parse("mdtest", words, &mut sketch)?;
-    let options = Options::parse(flags::FLAGS, &command.flags, &mut sketch)?;
-    options.report(&mut sketch);
-    command_line::set_target(&options, "-d", |folder| folder, &mut sketch);
-    command_line::ask_for_repeats(&options, &mut sketch)?;
-    let job = Job::of(&options, ranks.or(command.ranks), &mut sketch)?;
+pub fn translate(words: &[String], ranks: Ranks) -> Result<PlanBuilder, ImportError> {
+    let mut builder = PlanBuilder::new("mdtest");
+    builder.note("Imported from mdtest. Phases without `create` get their items made, untimed.");
+    let command = CommandLine::parse("mdtest", words, &mut builder)?;
+    let options = Options::parse(flags::FLAGS, &command.flags, &mut builder)?;
+    options.report_untranslated(&mut builder);
+    command_line::set_target(&options, "-d", |folder| folder, &mut builder);
+    command_line::warn_of_repetitions(&options, &mut builder)?;
+    let job = Job::from_options(&options, ranks.or(command.ranks), &mut builder)?;
 
     let (only_folders, only_files) = (options.is_on("-D"), options.is_on("-F"));
     // mdtest renames a folder to the name of another, so it needs two.
     let ops = job.ops_without(if job.tree.items > 1 { &["read"] } else { &["read", "rename"] });
     let has_folders = (only_folders || !only_files) && !ops.is_empty();
     if has_folders {
-        job.workload("folders", "folders_per_rank", ops, &mut sketch);
+        job.workload("folders", "folders_per_rank", ops, &mut builder);
     }
     if (only_files || !only_folders) && !job.ops_without(&["rename"]).is_empty() {
-        job.add_files(&mut sketch)?;
+        job.add_files(&mut builder)?;
     } else if !has_folders {
         let cause = "no phase is left to run, since only files are read and only folders renamed";
         return Err(ImportError(cause.into()));
     }
-    Ok(sketch)
+    Ok(builder)
 }
 
 /// Where a rank's items lie, and how many they are.
@@ -53,7 +53,7 @@ struct Tree {
 }
 
 impl Tree {
-    fn of(options: &Options, sketch: &mut Sketch) -> Result<Self, ImportError> {
+    fn from_options(options: &Options, builder: &mut PlanBuilder) -> Result<Self, ImportError> {
         let depth = options.count("-z")?.unwrap_or(0);
         let fanout = if depth == 0 { 1 } else { options.count("-b")?.unwrap_or(1) };
         if depth > 1000 || fanout == 0 {
@@ -61,18 +61,19 @@ impl Tree {
         }
         let leaf_only = options.is_on("-L") && depth > 0;
         let shape = Metadata { depth, fanout, ..Metadata::default() };
-        let homes = if leaf_only { shape.leaves() } else { shape.tree_folders() };
+        let item_folders = if leaf_only { shape.leaves() } else { shape.tree_folders() };
         let items = match (options.size("-n")?.unwrap_or(0), options.size("-I")?.unwrap_or(0)) {
             (0, 0) => {
                 return Err(ImportError("mdtest needs a number of items; add -n or -I".into()));
             }
-            (0, each) => each.saturating_mul(homes),
-            (total, 0) if total < homes => {
-                let cause =
-                    format!("leaves no item for each of the tree's {homes} folders; raise it");
+            (0, each) => each.saturating_mul(item_folders),
+            (total, 0) if total < item_folders => {
+                let cause = format!(
+                    "leaves no item for each of the tree's {item_folders} folders; raise it"
+                );
                 return Err(options.invalid("-n", &cause));
             }
-            (total, 0) => total - total % homes,
+            (total, 0) => total - total % item_folders,
             (total, each) if !total.is_multiple_of(each) => {
                 return Err(options.invalid("-n", "must be a multiple of -I"));
             }
@@ -84,9 +85,9 @@ impl Tree {
                 options.refuse(
                     "-I",
                     "with -n and -z it makes several trees; give one of -n and -I",
-                    sketch,
+                    builder,
                 );
-                total.saturating_mul(homes)
+                total.saturating_mul(item_folders)
             }
         };
         Ok(Self { depth, fanout, leaf_only, items })
@@ -103,40 +104,44 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    fn of(
+    fn from_options(
         options: &'a Options,
         mut ranks: Ranks,
-        sketch: &mut Sketch,
+        builder: &mut PlanBuilder,
     ) -> Result<Self, ImportError> {
         if let Some(last) = options.count("-l")?.filter(|last| *last > 0) {
             if options.count("-f")?.unwrap_or(1) != last {
                 let cause =
                     "asks for a series of rank counts; vary the last one with `run --sweep`";
-                options.refuse("-l", cause, sketch);
+                options.refuse("-l", cause, builder);
             }
-            ranks = ranks.first(last);
+            ranks = ranks.limited_to(last);
         }
         let by_default = !PHASES.iter().any(|(key, _)| options.is_on(key));
         let chosen = PHASES.iter().filter(|(key, _)| by_default || options.is_on(key));
         let ops: Vec<_> = chosen.map(|(_, op)| *op).collect();
         if options.is_on("-Y") && ops != ["create"] {
-            options.warn("-Y", "only `create` ends with a sync, and in mdtest every phase", sketch);
+            options.warn(
+                "-Y",
+                "only `create` ends with a sync, and in mdtest every phase",
+                builder,
+            );
         }
         let mut stonewall = options.count("-W")?.filter(|seconds| *seconds > 0);
         if !ops.contains(&"create") {
-            stonewall = options.is_on("-x").then(|| stonewall.unwrap_or(IO500_STONEWALL));
+            stonewall = options.is_on("-x").then(|| stonewall.unwrap_or(IO500_STONEWALL_SECONDS));
             if let Some(seconds) = stonewall {
                 let how = format!(
                     "the number of items comes from an earlier run, so the plan first makes them \
                      for {seconds} s; `stonewall` sets that time"
                 );
-                options.warn("-x", &how, sketch);
+                options.warn("-x", &how, builder);
             }
         }
         Ok(Self {
             options,
-            placement: ranks.place(sketch),
-            tree: Tree::of(options, sketch)?,
+            placement: ranks.place(builder),
+            tree: Tree::from_options(options, builder)?,
             ops,
             stonewall,
             shifts: options.count("-N")?.is_some_and(|stride| stride > 0),
@@ -147,7 +152,7 @@ impl<'a> Job<'a> {
         self.ops.iter().copied().filter(|op| !unwanted.contains(op)).collect()
     }
 
-    fn add_files(&self, sketch: &mut Sketch) -> Result<(), ImportError> {
+    fn add_files(&self, builder: &mut PlanBuilder) -> Result<(), ImportError> {
         let size = |key| self.options.size(key).map(Option::unwrap_or_default);
         let (written, read) = (size("-w")?, size("-e")?);
         let (creates, reads) = (self.ops.contains(&"create"), self.ops.contains(&"read"));
@@ -156,14 +161,14 @@ impl<'a> Job<'a> {
         }
         let bytes = if creates { written } else { written.max(read) };
         if !reads || read == bytes {
-            self.files("files", self.ops_without(&["rename"]), bytes, sketch);
+            self.files("files", self.ops_without(&["rename"]), bytes, builder);
             return Ok(());
         }
         let others = self.ops_without(&["rename", "read"]);
         if !others.is_empty() {
-            self.files("files", others, bytes, sketch);
+            self.files("files", others, bytes, builder);
         }
-        self.files("reads", vec!["read"], read, sketch)
+        self.files("reads", vec!["read"], read, builder)
             .note("Files are read whole, and -e is below -w, so this phase has files of its own.");
         Ok(())
     }
@@ -173,25 +178,25 @@ impl<'a> Job<'a> {
         name: &str,
         ops: Vec<&str>,
         bytes: u64,
-        sketch: &'s mut Sketch,
+        builder: &'s mut PlanBuilder,
     ) -> &'s mut Table {
-        let table = self.workload(name, "files_per_rank", ops, sketch);
+        let table = self.workload(name, "files_per_rank", ops, builder);
         if bytes == 0 {
             return table;
         }
         table.size("file_size", bytes);
         if bytes > Common::default().block_size.0 {
-            table.size("block_size", bytes).because("mdtest moves a file in one call");
+            table.size("block_size", bytes).comment("mdtest moves a file in one call");
         }
         for (flag, key) in [("-y", "fsync"), ("-X", "verify"), ("--posix.odirect", "direct")] {
             if self.options.is_on(flag) {
-                table.set(key, true).because(flag);
+                table.set(key, true).comment(flag);
             }
         }
         if self.ops.contains(&"create") {
             table
                 .set("cache", "keep")
-                .because("as in mdtest; \"evict\" makes reads reach the storage");
+                .comment("as in mdtest; \"evict\" makes reads reach the storage");
         }
         table
     }
@@ -201,27 +206,27 @@ impl<'a> Job<'a> {
         name: &str,
         count_key: &str,
         ops: Vec<&str>,
-        sketch: &'s mut Sketch,
+        builder: &'s mut PlanBuilder,
     ) -> &'s mut Table {
-        let table = sketch.workload(name, KindName::Metadata);
+        let table = builder.workload(name, KindName::Metadata);
         self.placement.write(table);
         table.set("ops", ops).count(count_key, self.tree.items);
         if self.tree.depth > 0 {
-            table.because("equally many in each folder, as mdtest counts them");
+            table.comment("equally many in each folder, as mdtest counts them");
             table.count("depth", self.tree.depth).count("fanout", self.tree.fanout);
             table.set("leaf_only", self.tree.leaf_only);
         }
-        table.set("shared_dir", !self.options.is_on("-u")).because("true without -u");
-        table.set("shift", self.shifts).because(if self.shifts {
+        table.set("shared_dir", !self.options.is_on("-u")).comment("true without -u");
+        table.set("shift", self.shifts).comment(if self.shifts {
             "-N"
         } else {
             "no -N: a rank visits what it made"
         });
         if let Some(seconds) = self.stonewall {
-            table.span("stonewall", Duration::from_secs(seconds)).set("wear_out", true);
+            table.duration("stonewall", Duration::from_secs(seconds)).set("wear_out", true);
         }
         if self.options.is_on("-Y") {
-            table.set("sync_filesystem", true).because("-Y");
+            table.set("sync_filesystem", true).comment("-Y");
         }
         table
     }

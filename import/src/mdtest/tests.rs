@@ -4,8 +4,8 @@ use stallbench_common::plan::{CachePolicy, Kind, MetadataOp};
 use super::*;
 use crate::testing::{plan_of, preset};
 
-fn import(line: &str) -> Result<Sketch, ImportError> {
-    sketch(&[line.into()], Ranks::default())
+fn import(line: &str) -> Result<PlanBuilder, ImportError> {
+    translate(&[line.into()], Ranks::default())
 }
 
 fn workloads(line: &str) -> Vec<Metadata> {
@@ -17,7 +17,7 @@ fn workloads(line: &str) -> Vec<Metadata> {
 }
 
 #[test]
-fn the_defaults_are_mdtests() {
+fn the_defaults_match_mdtest() {
     use MetadataOp::{Create, Read, Remove, Rename, Stat};
     let [folders, files] = &*workloads("-n 10 -y") else { panic!() };
     assert_eq!(
@@ -44,7 +44,7 @@ fn io500_lines_equal_the_presets() {
 }
 
 #[test]
-fn what_cannot_be_done_is_named() {
+fn errors_name_the_option() {
     for (line, expected) in [
         ("-n 9 -FR", "-R: "),
         ("-n 9 -a DFS", "-a DFS: "),
@@ -56,7 +56,7 @@ fn what_cannot_be_done_is_named() {
         ("-n 9 -DE", "no phase is left"),
         ("-F", "mdtest needs a number"),
     ] {
-        let error = import(line).and_then(|sketch| sketch.finish(false)).unwrap_err().0;
+        let error = import(line).and_then(|builder| builder.finish(false)).unwrap_err().0;
         assert!(error.starts_with(expected), "{line}: {error}");
     }
 }
@@ -70,10 +70,10 @@ proptest! {
         spare in 0..1000u64,
     ) {
         let first_level = if leaves.is_empty() { 0 } else { depth };
-        let homes: u64 = (first_level..=depth).map(|level| fanout.pow(level)).sum();
-        for items in [format!("-I {each}"), format!("-n{}", each * homes + spare % homes)] {
+        let item_folders: u64 = (first_level..=depth).map(|level| fanout.pow(level)).sum();
+        for items in [format!("-I {each}"), format!("-n{}", each * item_folders + spare % item_folders)] {
             let line = format!("-F{leaves}z {depth} -b={fanout} {items}");
-            prop_assert_eq!(workloads(&line)[0].files_per_rank, each * homes);
+            prop_assert_eq!(workloads(&line)[0].files_per_rank, each * item_folders);
         }
     }
 }

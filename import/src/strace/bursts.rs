@@ -2,62 +2,65 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::family::Writing;
-use super::ledger::Renames;
+use super::access_log::Renames;
+use super::file_group::FileWrite;
 use super::open_file::Period;
 
 /// A smaller file is a setting or a note, even in a checkpoint.
-const SMALL_FILE: u64 = 32 << 10;
+const MIN_CHECKPOINT_FILE_BYTES: u64 = 32 << 10;
 /// Bursts are of one series while the larger is at most this many times the smaller.
-const ALIKE: f64 = 1.5;
+const MAX_SIZE_RATIO: f64 = 1.5;
 
 /// One checkpoint.
 #[derive(Debug, Default)]
 pub struct Burst {
-    pub writings: Vec<Writing>,
+    pub file_writes: Vec<FileWrite>,
     pub period: Period,
     pub bytes: u64,
 }
 
 impl Burst {
     /// How many different files, threads or the like took part.
-    pub fn count<T: Ord>(&self, id: impl Fn(&Writing) -> T) -> u64 {
-        self.writings.iter().map(id).collect::<BTreeSet<_>>().len() as u64
+    pub fn count<T: Ord>(&self, id: impl Fn(&FileWrite) -> T) -> u64 {
+        self.file_writes.iter().map(id).collect::<BTreeSet<_>>().len() as u64
     }
 
     /// Without the lesser files that were written elsewhere at the same time.
-    fn without_bystanders(self) -> Self {
-        let least = self.writings.iter().map(|writing| writing.bytes).max().unwrap_or(0) / 20;
+    fn without_unrelated_files(self) -> Self {
+        let min_bytes = self.file_writes.iter().map(|write| write.bytes).max().unwrap_or(0) / 20;
         let folders: HashSet<_> =
-            self.writings.iter().filter(|w| w.bytes >= least).map(|w| w.folder).collect();
+            self.file_writes.iter().filter(|w| w.bytes >= min_bytes).map(|w| w.folder).collect();
         let mut own = Self::default();
-        self.writings.into_iter().filter(|w| folders.contains(&w.folder)).for_each(|w| own.add(w));
+        self.file_writes
+            .into_iter()
+            .filter(|w| folders.contains(&w.folder))
+            .for_each(|w| own.add(w));
         own
     }
 
-    fn add(&mut self, writing: Writing) {
-        self.period.extend(writing.period);
-        self.bytes += writing.bytes;
-        self.writings.push(writing);
+    fn add(&mut self, write: FileWrite) {
+        self.period.extend(write.period);
+        self.bytes += write.bytes;
+        self.file_writes.push(write);
     }
 }
 
 /// The burst under way, indexed.
 #[derive(Default)]
-struct Current {
+struct OpenBurst {
     burst: Burst,
-    places: HashSet<(u64, u64)>,
+    positions: HashSet<(u64, u64)>,
     /// The folder of each pattern.
     patterns: HashMap<u64, u64>,
     writers: HashSet<(u64, u32)>,
 }
 
-impl Current {
+impl OpenBurst {
     /// Whether `next` belongs to the next checkpoint. The more it repeats, the less of a pause
     /// that takes.
-    fn ends_before(&self, next: &Writing, renames: &Renames, timed: bool) -> bool {
+    fn ends_before(&self, next: &FileWrite, renames: &Renames, timed: bool) -> bool {
         let pause = Period { began: self.burst.period.ended, ended: next.period.began };
-        if self.burst.writings.is_empty() || pause.ended.line <= pause.began.line {
+        if self.burst.file_writes.is_empty() || pause.ended.line <= pause.began.line {
             return false;
         }
         let (seconds, took) = (pause.seconds(), self.burst.period.seconds());
@@ -66,36 +69,36 @@ impl Current {
             return seconds > 60.0 || (has_read && seconds > took.max(2.0));
         };
         let moved_on = *folder != next.folder;
-        if self.places.contains(&(next.path, next.first_offset))
+        if self.positions.contains(&(next.path, next.first_offset))
             || (moved_on && renames.contains_key(folder))
         {
             return true;
         }
-        match self.writers.contains(&(next.pattern, next.worker.thread)) {
+        match self.writers.contains(&(next.pattern, next.ids.thread)) {
             true if next.is_shard => moved_on || seconds > 60.0,
             true => has_read || paused || (moved_on && !timed),
             false => (has_read && (paused || (moved_on && !timed))) || (paused && seconds > 1.0),
         }
     }
 
-    fn add(&mut self, writing: Writing) {
-        self.places.insert((writing.path, writing.first_offset));
-        self.patterns.insert(writing.pattern, writing.folder);
-        self.writers.insert((writing.pattern, writing.worker.thread));
-        self.burst.add(writing);
+    fn add(&mut self, write: FileWrite) {
+        self.positions.insert((write.path, write.first_offset));
+        self.patterns.insert(write.pattern, write.folder);
+        self.writers.insert((write.pattern, write.ids.thread));
+        self.burst.add(write);
     }
 }
 
-pub fn split(mut writings: Vec<Writing>, renames: &Renames, timed: bool) -> Vec<Burst> {
-    writings.sort_by_key(|writing| writing.period.began.line);
-    let (mut bursts, mut current) = (Vec::new(), Current::default());
-    for mut writing in writings {
+pub fn split(mut file_writes: Vec<FileWrite>, renames: &Renames, timed: bool) -> Vec<Burst> {
+    file_writes.sort_by_key(|write| write.period.began.line);
+    let (mut bursts, mut current) = (Vec::new(), OpenBurst::default());
+    for mut write in file_writes {
         // A temporary name may be random, and says less than the final one.
-        writing.pattern = renames.get(&writing.path).copied().unwrap_or(writing.pattern);
-        if current.ends_before(&writing, renames, timed) {
+        write.pattern = renames.get(&write.path).copied().unwrap_or(write.pattern);
+        if current.ends_before(&write, renames, timed) {
             bursts.push(std::mem::take(&mut current).burst);
         }
-        current.add(writing);
+        current.add(write);
     }
     bursts.extend(Some(current.burst).filter(|burst| burst.bytes > 0));
     bursts
@@ -145,21 +148,24 @@ impl Series {
 }
 
 /// The largest checkpoints come first.
-pub fn find_series(writings: Vec<Writing>, renames: &Renames, timed: bool) -> Vec<Series> {
+pub fn find_series(file_writes: Vec<FileWrite>, renames: &Renames, timed: bool) -> Vec<Series> {
     let mut largest = HashMap::<u64, u64>::new();
-    for writing in &writings {
-        let bytes = largest.entry(writing.folder).or_default();
-        *bytes = writing.bytes.max(*bytes);
+    for write in &file_writes {
+        let bytes = largest.entry(write.folder).or_default();
+        *bytes = write.bytes.max(*bytes);
     }
-    let is_large = |w: &Writing| w.bytes >= SMALL_FILE.max(largest[&w.folder] / 1000);
-    let (large, small): (Vec<_>, Vec<_>) = writings.into_iter().partition(is_large);
+    let is_large =
+        |w: &FileWrite| w.bytes >= MIN_CHECKPOINT_FILE_BYTES.max(largest[&w.folder] / 1000);
+    let (large, small): (Vec<_>, Vec<_>) = file_writes.into_iter().partition(is_large);
     let mut bursts: Vec<_> =
-        split(large, renames, timed).into_iter().map(Burst::without_bystanders).collect();
+        split(large, renames, timed).into_iter().map(Burst::without_unrelated_files).collect();
     bursts.sort_by_key(|burst| std::cmp::Reverse(burst.bytes));
     let mut all: Vec<Series> = Vec::new();
     for burst in bursts {
         match all.last_mut() {
-            Some(series) if series.bursts[0].bytes as f64 <= ALIKE * burst.bytes as f64 => {
+            Some(series)
+                if series.bursts[0].bytes as f64 <= MAX_SIZE_RATIO * burst.bytes as f64 =>
+            {
                 series.bursts.push(burst);
             }
             _ => all.push(Series { bursts: vec![burst], small_files: 0 }),
@@ -168,7 +174,7 @@ pub fn find_series(writings: Vec<Writing>, renames: &Renames, timed: bool) -> Ve
     for series in &mut all {
         series.bursts.sort_by_key(|burst| burst.period.began.line);
         let folders: HashSet<_> =
-            series.bursts.iter().flat_map(|burst| &burst.writings).map(|w| w.folder).collect();
+            series.bursts.iter().flat_map(|burst| &burst.file_writes).map(|w| w.folder).collect();
         series.small_files = small.iter().filter(|w| folders.contains(&w.folder)).count() as u64;
     }
     all

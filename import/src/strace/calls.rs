@@ -3,15 +3,15 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::ledger::Ledger;
+use super::access_log::FileAccessLog;
 use super::open_file::Direction::{self, Read, Write};
-use super::open_file::{Finished, OpenFile, Period};
+use super::open_file::{FinishedAccesses, OpenFile, Period};
 use super::paths;
 use super::syntax::{Call, Descriptor, field, number, string};
-use super::tasks::{Slot, Task};
+use super::tasks::{FdEntry, Task};
 
 /// The calls that are worth tracing.
-pub const CALLS: &str = "open openat openat2 creat close close_range dup dup2 dup3 fcntl fcntl64 \
+pub const TRACED_SYSCALLS: &str = "open openat openat2 creat close close_range dup dup2 dup3 fcntl fcntl64 \
                          read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 \
                          sendfile sendfile64 copy_file_range splice lseek _llseek fstat fstat64 \
                          newfstatat fstatat64 statx fsync fdatasync mmap mmap2 io_uring_setup \
@@ -19,19 +19,19 @@ pub const CALLS: &str = "open openat openat2 creat close close_range dup dup2 du
                          execve execveat";
 
 /// Linux moves no more in one call.
-const LARGEST_TRANSFER: u64 = 0x7fff_f000;
+const MAX_TRANSFER_BYTES: u64 = 0x7fff_f000;
 
 /// Totals in bytes, and signs of I/O that a trace can't show.
 #[derive(Default)]
-pub struct Sights {
+pub struct IoTotals {
     pub read: u64,
     pub written: u64,
     /// To and from files that aren't data.
-    pub noise: u64,
+    pub non_data: u64,
     /// Of that, with relative paths that may have led under the folders asked for.
-    pub unplaced: u64,
+    pub unresolved_path: u64,
     /// Through descriptors whose opening isn't in the trace.
-    pub unknown: u64,
+    pub unknown_descriptor: u64,
     /// Of data files.
     pub mapped: u64,
     pub largest_mapping: Option<(u64, Rc<str>)>,
@@ -41,28 +41,28 @@ pub struct Sights {
     pub has_raw_flags: bool,
 }
 
-pub struct Observer {
-    pub ledger: Ledger,
-    pub sights: Sights,
+pub struct CallHandler {
+    pub access_log: FileAccessLog,
+    pub totals: IoTotals,
     under: Vec<String>,
-    finished: Finished,
+    finished: FinishedAccesses,
 }
 
-type Shared = Rc<RefCell<OpenFile>>;
+type SharedFile = Rc<RefCell<OpenFile>>;
 
-impl Observer {
+impl CallHandler {
     pub fn new(under: Vec<String>) -> Self {
         Self {
-            ledger: Ledger::default(),
-            sights: Sights::default(),
+            access_log: FileAccessLog::default(),
+            totals: IoTotals::default(),
             under,
             finished: Rc::default(),
         }
     }
 
-    pub fn book_visits(&mut self) {
-        for (facts, visit) in self.finished.borrow_mut().drain(..) {
-            self.ledger.book(&facts, &visit);
+    pub fn record_finished_accesses(&mut self) {
+        for (info, access) in self.finished.borrow_mut().drain(..) {
+            self.access_log.record(&info, &access);
         }
     }
 
@@ -71,14 +71,14 @@ impl Observer {
         // Linux frees the descriptor even when close fails.
         if call.name == "close" {
             let mut table = task.descriptors.borrow_mut();
-            if let Some(slot) = number(call.arg(0)).and_then(|number| table.remove(&number)) {
-                slot.file.borrow_mut().prolong_writing(task.worker.thread, period);
+            if let Some(entry) = number(call.arg(0)).and_then(|number| table.remove(&number)) {
+                entry.file.borrow_mut().extend_write_period(task.ids.thread, period);
             }
             return Some(());
         }
         let Some(result) = number::<u64>(call.returned) else { return Some(()) };
         // Which argument is the descriptor, and which the offset.
-        let sides: &[(Direction, usize, Option<usize>)] = match call.name {
+        let endpoints: &[(Direction, usize, Option<usize>)] = match call.name {
             "read" | "readv" => &[(Read, 0, None)],
             "pread64" | "pread" | "preadv" | "preadv2" => &[(Read, 0, Some(3))],
             "write" | "writev" => &[(Write, 0, None)],
@@ -86,13 +86,13 @@ impl Observer {
             "sendfile" | "sendfile64" => &[(Read, 1, Some(2)), (Write, 0, None)],
             "copy_file_range" | "splice" => &[(Read, 0, Some(1)), (Write, 2, Some(3))],
             _ => {
-                self.manage(task, call, result, period);
+                self.non_transfer_call(task, call, result, period);
                 return Some(());
             }
         };
-        for (direction, descriptor, offset) in sides.iter().filter(|_| result > 0) {
+        for (direction, descriptor, offset) in endpoints.iter().filter(|_| result > 0) {
             let offset = offset.and_then(|index| number(call.arg(index).trim_start_matches('[')));
-            let extent = (result <= LARGEST_TRANSFER).then_some((offset, result))?;
+            let extent = (result <= MAX_TRANSFER_BYTES).then_some((offset, result))?;
             self.transfer(task, call.arg(*descriptor), *direction, extent, period);
         }
         Some(())
@@ -108,24 +108,30 @@ impl Observer {
     ) {
         let Some(file) = self.file(task, descriptor) else {
             let is_plain = descriptor.parse::<u32>().is_ok_and(|number| number > 2);
-            self.sights.unknown += if is_plain { bytes } else { 0 };
+            self.totals.unknown_descriptor += if is_plain { bytes } else { 0 };
             return;
         };
-        let (mut file, sights) = (file.borrow_mut(), &mut self.sights);
+        let (mut file, totals) = (file.borrow_mut(), &mut self.totals);
         if file.is_data {
-            file.transfer(task.worker, direction, extent, period);
-            *(if direction == Read { &mut sights.read } else { &mut sights.written }) += bytes;
+            file.transfer(task.ids, direction, extent, period);
+            *(if direction == Read { &mut totals.read } else { &mut totals.written }) += bytes;
         } else {
-            sights.noise += bytes;
-            let path = &file.facts.path;
+            totals.non_data += bytes;
+            let path = &file.info.path;
             if !path.starts_with('/') && !self.under.is_empty() && paths::is_data(path, &[]) {
-                sights.unplaced += bytes;
+                totals.unresolved_path += bytes;
             }
         }
     }
 
     /// The calls that move no data. None if one concerns nothing known.
-    fn manage(&mut self, task: &mut Task, call: &Call, result: u64, period: Period) -> Option<()> {
+    fn non_transfer_call(
+        &mut self,
+        task: &mut Task,
+        call: &Call,
+        result: u64,
+        period: Period,
+    ) -> Option<()> {
         let arg = |index| call.arg(index);
         match call.name {
             "open" => self.open(task, call, "AT_FDCWD", arg(0), arg(1))?,
@@ -136,7 +142,7 @@ impl Observer {
                 self.duplicate(task, call, arg(1))?
             }
             "fcntl" | "fcntl64" if arg(1).contains("F_SETFL") => {
-                self.file(task, arg(0))?.borrow_mut().facts.direct = has(arg(2), "O_DIRECT");
+                self.file(task, arg(0))?.borrow_mut().info.direct = has(arg(2), "O_DIRECT");
             }
             "fcntl" | "fcntl64" | "ioctl" => {
                 let closes = match arg(1) {
@@ -152,7 +158,7 @@ impl Observer {
                 let mut file = file.borrow_mut();
                 file.position = if long { field(arg(2), "[")? } else { result };
                 if arg(1) == "0" && call.args.last()?.contains("SEEK_END") {
-                    file.facts.size = file.position;
+                    file.info.size = file.position;
                 }
             }
             "fstat" | "fstat64" => self.stat(task, arg(0), arg(1))?,
@@ -160,21 +166,21 @@ impl Observer {
             "statx" if arg(1) == "\"\"" => self.stat(task, arg(0), arg(4))?,
             "fsync" | "fdatasync" => {
                 let file = self.file(task, arg(0))?;
-                file.borrow_mut().facts.syncs += 1;
-                file.borrow_mut().prolong_writing(task.worker.thread, period);
+                file.borrow_mut().info.syncs += 1;
+                file.borrow_mut().extend_write_period(task.ids.thread, period);
             }
             "mmap" | "mmap2" => {
                 let file = self.file(task, arg(4)).filter(|file| file.borrow().is_data)?;
-                let mapping = (number(arg(1))?, file.borrow().facts.path.clone());
-                self.sights.mapped = self.sights.mapped.saturating_add(mapping.0);
-                self.sights.largest_mapping = self.sights.largest_mapping.take().max(Some(mapping));
+                let mapping = (number(arg(1))?, file.borrow().info.path.clone());
+                self.totals.mapped = self.totals.mapped.saturating_add(mapping.0);
+                self.totals.largest_mapping = self.totals.largest_mapping.take().max(Some(mapping));
             }
-            "io_uring_setup" | "io_uring_enter" => self.sights.uses_io_uring = true,
-            "io_setup" | "io_submit" => self.sights.uses_aio = true,
+            "io_uring_setup" | "io_uring_enter" => self.totals.uses_io_uring = true,
+            "io_setup" | "io_submit" => self.totals.uses_aio = true,
             "chdir" | "getcwd" => {
-                drop(task.folder.replace(self.locate(task, "AT_FDCWD", arg(0))?))
+                drop(task.folder.replace(self.resolve_path(task, "AT_FDCWD", arg(0))?))
             }
-            "fchdir" => drop(task.folder.replace(self.locate(task, arg(0), "\".\"")?)),
+            "fchdir" => drop(task.folder.replace(self.resolve_path(task, arg(0), "\".\"")?)),
             "rename" => self.rename(task, ["AT_FDCWD", arg(0), "AT_FDCWD", arg(1)])?,
             "renameat" | "renameat2" => self.rename(task, [0, 1, 2, 3].map(arg))?,
             "execve" | "execveat" => task.exec(),
@@ -188,64 +194,66 @@ impl Observer {
     }
 
     fn new_file(&self, task: &Task, path: &str, is_data: bool) -> OpenFile {
-        OpenFile::new(path.into(), is_data, task.worker.thread, self.finished.clone())
+        OpenFile::new(path.into(), is_data, task.ids.thread, self.finished.clone())
     }
 
     /// The file behind a descriptor. What `-y` shows overrules the table.
-    fn file(&self, task: &Task, descriptor: &str) -> Option<Shared> {
-        let Descriptor { number, shown } = Descriptor::parse(descriptor);
+    fn file(&self, task: &Task, descriptor: &str) -> Option<SharedFile> {
+        let Descriptor { number, annotation } = Descriptor::parse(descriptor);
         let (number, mut table) = (number?, task.descriptors.borrow_mut());
-        let known = table.get(&number).map(|slot| slot.file.clone());
-        let Some(shown) = shown else { return known };
-        if known.as_ref().is_some_and(|file| *file.borrow().real_path == *shown) {
+        let known = table.get(&number).map(|entry| entry.file.clone());
+        let Some(annotation) = annotation else { return known };
+        if known.as_ref().is_some_and(|file| *file.borrow().real_path == *annotation) {
             return known;
         }
         table.remove(&number);
-        let path = paths::join("", &shown).filter(|path| path.starts_with('/'))?;
+        let path = paths::join("", &annotation).filter(|path| path.starts_with('/'))?;
         // Output that was redirected before the job began is its log.
         let is_data = !matches!(number, 1 | 2) && paths::is_data(&path, &self.under);
         let file = Rc::new(RefCell::new(self.new_file(task, &path, is_data)));
-        table.insert(number, Slot { file: file.clone(), closes_on_exec: false });
+        table.insert(number, FdEntry { file: file.clone(), closes_on_exec: false });
         Some(file)
     }
 
     /// The path that a quoted `name` has in the folder of a descriptor.
-    fn locate(&self, task: &Task, folder: &str, name: &str) -> Option<String> {
+    fn resolve_path(&self, task: &Task, folder: &str, name: &str) -> Option<String> {
         let name = string(name)?;
         if !folder.contains("AT_FDCWD") && !name.starts_with('/') {
-            let unknown = || format!("(descriptor {folder})").into();
-            let base =
-                self.file(task, folder).map_or_else(unknown, |f| f.borrow().facts.path.clone());
+            let unknown_descriptor = || format!("(descriptor {folder})").into();
+            let base = self
+                .file(task, folder)
+                .map_or_else(unknown_descriptor, |f| f.borrow().info.path.clone());
             return paths::join(&base, &name);
         }
-        if let Descriptor { number: None, shown: Some(shown) } = Descriptor::parse(folder) {
-            task.folder.replace(shown.into());
+        if let Descriptor { number: None, annotation: Some(annotation) } = Descriptor::parse(folder)
+        {
+            task.folder.replace(annotation.into());
         }
         paths::join(&task.folder.borrow(), &name)
     }
 
     fn open(&mut self, task: &Task, call: &Call, at: &str, name: &str, flags: &str) -> Option<()> {
-        self.sights.has_raw_flags |= flags.starts_with('0') && !flags.contains("O_");
-        let Descriptor { number, shown } = Descriptor::parse(call.returned);
-        let given = self.locate(task, at, name);
+        self.totals.has_raw_flags |= flags.starts_with('0') && !flags.contains("O_");
+        let Descriptor { number, annotation } = Descriptor::parse(call.returned);
+        let given = self.resolve_path(task, at, name);
         task.descriptors.borrow_mut().remove(&number?);
         // Either a link or what it points to may lie under the folders asked for.
-        let names = || shown.as_deref().into_iter().chain(given.as_deref());
+        let names = || annotation.as_deref().into_iter().chain(given.as_deref());
         let is_data = |path: &&str| paths::is_data(path, &self.under);
         let real_path = names().next()?;
         let data = match self.under.is_empty() {
             true => Some(real_path).filter(|_| names().all(|path| is_data(&path))),
             false => given.as_deref().into_iter().chain([real_path]).find(is_data),
         };
-        let is_file = shown.as_ref().is_none_or(|shown| shown.starts_with('/'));
+        let is_file = annotation.as_ref().is_none_or(|annotation| annotation.starts_with('/'));
         let path = paths::join("", data.unwrap_or(real_path))?;
         let mut file = self.new_file(task, &path, is_file && data.is_some());
         file.real_path = real_path.into();
-        file.facts.direct = has(flags, "O_DIRECT");
-        file.facts.appends = has(flags, "O_APPEND");
-        file.facts.syncs_each_write = has(flags, "O_SYNC") || has(flags, "O_DSYNC");
-        let slot = Slot { file: Rc::new(file.into()), closes_on_exec: has(flags, "O_CLOEXEC") };
-        task.descriptors.borrow_mut().insert(number?, slot);
+        file.info.direct = has(flags, "O_DIRECT");
+        file.info.appends = has(flags, "O_APPEND");
+        file.info.syncs_each_write = has(flags, "O_SYNC") || has(flags, "O_DSYNC");
+        let entry = FdEntry { file: Rc::new(file.into()), closes_on_exec: has(flags, "O_CLOEXEC") };
+        task.descriptors.borrow_mut().insert(number?, entry);
         Some(())
     }
 
@@ -255,7 +263,7 @@ impl Observer {
         match file {
             _ if number(call.arg(0)) == Some(new) => None,
             Some(file) => {
-                table.insert(new, Slot { file, closes_on_exec: flags.contains("CLOEXEC") })
+                table.insert(new, FdEntry { file, closes_on_exec: flags.contains("CLOEXEC") })
             }
             None => table.remove(&new),
         };
@@ -267,13 +275,14 @@ impl Observer {
         let mut file = file.borrow_mut();
         file.is_data &=
             !["S_IFCHR", "S_IFIFO", "S_IFSOCK"].iter().any(|kind| status.contains(kind));
-        file.facts.size = field(status, "st_size=").or_else(|| field(status, "stx_size="))?;
+        file.info.size = field(status, "st_size=").or_else(|| field(status, "stx_size="))?;
         Some(())
     }
 
     fn rename(&mut self, task: &Task, [from_at, from, to_at, to]: [&str; 4]) -> Option<()> {
-        let (from, to) = (self.locate(task, from_at, from)?, self.locate(task, to_at, to)?);
-        paths::is_data(&from, &self.under).then(|| self.ledger.rename(&from, &to))
+        let (from, to) =
+            (self.resolve_path(task, from_at, from)?, self.resolve_path(task, to_at, to)?);
+        paths::is_data(&from, &self.under).then(|| self.access_log.rename(&from, &to))
     }
 }
 
@@ -287,8 +296,8 @@ fn close_range(task: &mut Task, call: &Call) -> Option<()> {
         task.unshare_descriptors();
     }
     let only_on_exec = has(call.arg(2), "CLOSE_RANGE_CLOEXEC");
-    task.descriptors.borrow_mut().retain(|number, slot| {
-        slot.closes_on_exec |= range.contains(number);
+    task.descriptors.borrow_mut().retain(|number, entry| {
+        entry.closes_on_exec |= range.contains(number);
         only_on_exec || !range.contains(number)
     });
     Some(())

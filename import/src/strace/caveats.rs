@@ -3,66 +3,66 @@
 use stallbench_common::text::{counted, grouped};
 use stallbench_common::units::{Bytes, format_seconds};
 
-use super::liberties;
-use super::replay::Observed;
-use super::roles::Part;
-use crate::{ImportError, Sketch};
+use super::activities::Activity;
+use super::approximations;
+use super::replay::TraceSummary;
+use crate::{ImportError, PlanBuilder};
 
 const HOW_TO_TRACE: &str = "make one with `strace -f -y -ttt -T -s 0 -o FILE COMMAND`";
 
 /// Signs, in this trace, of I/O that the plan lacks.
-fn blind_spots(Observed { sights, quality, .. }: &Observed) -> Vec<String> {
-    let mut spots = Vec::new();
-    let matters = |bytes: u64| bytes > ((sights.read + sights.written) / 50).max(32 << 10);
-    if let Some((_, path)) = sights.largest_mapping.as_ref().filter(|_| matters(sights.mapped)) {
-        spots.push(format!(
+fn missed_io_warnings(TraceSummary { totals, quality, .. }: &TraceSummary) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let matters = |bytes: u64| bytes > ((totals.read + totals.written) / 50).max(32 << 10);
+    if let Some((_, path)) = totals.largest_mapping.as_ref().filter(|_| matters(totals.mapped)) {
+        warnings.push(format!(
             "the job mapped {} of files, such as {path}; what it moved through mmap can't be seen",
-            Bytes(sights.mapped)
+            Bytes(totals.mapped)
         ));
     }
-    for (used, name) in [(sights.uses_io_uring, "io_uring"), (sights.uses_aio, "Linux AIO")] {
+    for (used, name) in [(totals.uses_io_uring, "io_uring"), (totals.uses_aio, "Linux AIO")] {
         if used {
-            spots.push(format!("the job set up {name}; what it moved that way can't be seen"));
+            warnings.push(format!("the job set up {name}; what it moved that way can't be seen"));
         }
     }
     if quality.has_children && !quality.has_pids {
-        spots.push(
+        warnings.push(
             "the job started threads or processes that the trace doesn't show; trace it with -f, \
              and join the files of -ff with strace-log-merge"
                 .into(),
         );
     }
-    if matters(sights.unknown) {
-        spots.push(format!(
+    if matters(totals.unknown_descriptor) {
+        warnings.push(format!(
             "{} went through pipes, sockets or files whose opening isn't in the trace, and is \
              left out; with strace -y they can be told apart",
-            Bytes(sights.unknown)
+            Bytes(totals.unknown_descriptor)
         ));
     }
-    if matters(sights.unplaced) {
-        spots.push(format!(
+    if matters(totals.unresolved_path) {
+        warnings.push(format!(
             "{} went to or from relative paths, and the trace doesn't say where the job started; \
              give --under as the job spelled it, or trace with -y",
-            Bytes(sights.unplaced)
+            Bytes(totals.unresolved_path)
         ));
     }
     if let Some(first) = quality.first_unreadable {
-        spots.push(format!(
+        warnings.push(format!(
             "passed over {} that can't be understood, the first at line {}; strace -o keeps the \
              job's output apart",
             counted(quality.unreadable, "line"),
             grouped(first)
         ));
     }
-    spots
+    warnings
 }
 
-pub fn require_enough(
-    observed: &Observed,
-    parts: &[Part],
-    narrowed: bool,
+pub fn check_usable(
+    summary: &TraceSummary,
+    activities: &[Activity],
+    is_filtered: bool,
 ) -> Result<(), ImportError> {
-    let Observed { sights, quality, end, .. } = observed;
+    let TraceSummary { totals, quality, end, .. } = summary;
     let cause = if end.line == 0 {
         format!("is empty; {HOW_TO_TRACE}")
     } else if quality.calls == 0 {
@@ -70,63 +70,65 @@ pub fn require_enough(
             "has no line of strace's that shows a call; {HOW_TO_TRACE}. If it is compressed or \
              not UTF-8, pipe it through zcat or iconv and give `-` as the file"
         )
-    } else if sights.has_raw_flags {
+    } else if totals.has_raw_flags {
         format!("has numbers for flags, as -X raw prints them; {HOW_TO_TRACE}")
-    } else if parts.is_empty() {
-        let (place, remedy) = match narrowed {
+    } else if activities.is_empty() {
+        let (location, remedy) = match is_filtered {
             false => ("", "if the data lies in a system folder, name it with --under"),
             true => (" under the given folders", "check --under"),
         };
         let cause = format!(
-            "shows too little I/O to imitate: {} read and {} written{place}, and {} in other \
+            "shows too little I/O to imitate: {} read and {} written{location}, and {} in other \
              files; {remedy}",
-            Bytes(sights.read),
-            Bytes(sights.written),
-            Bytes(sights.noise)
+            Bytes(totals.read),
+            Bytes(totals.written),
+            Bytes(totals.non_data)
         );
-        [vec![cause], blind_spots(observed)].concat().join("\n")
+        [vec![cause], missed_io_warnings(summary)].concat().join("\n")
     } else {
         return Ok(());
     };
     Err(ImportError(cause))
 }
 
-pub fn write(sketch: &mut Sketch, observed: &Observed, parts: &[Part]) {
-    let Observed { sights, quality, end, .. } = observed;
+pub fn write(builder: &mut PlanBuilder, summary: &TraceSummary, activities: &[Activity]) {
+    let TraceSummary { totals, quality, end, .. } = summary;
     let time = quality.has_times.then(|| format!(" over {}", format_seconds(end.seconds)));
     let calls = counted(quality.calls, "system call");
-    sketch.note(format!("Imitates a job, from a trace of {calls}{}.", time.unwrap_or_default()));
-    let moved = sights.read + sights.written;
-    sketch.note(format!(
+    builder.note(format!("Imitates a job, from a trace of {calls}{}.", time.unwrap_or_default()));
+    let moved = totals.read + totals.written;
+    builder.note(format!(
         "It read {} and wrote {} of data: {:.0}% reads.",
-        Bytes(sights.read),
-        Bytes(sights.written),
-        100.0 * sights.read as f64 / moved as f64
+        Bytes(totals.read),
+        Bytes(totals.written),
+        100.0 * totals.read as f64 / moved as f64
     ));
-    let rest = moved.saturating_sub(parts.iter().map(|part| part.read + part.written).sum());
-    sketch.note(format!(
+    let rest = moved
+        .saturating_sub(activities.iter().map(|activity| activity.read + activity.written).sum());
+    builder.note(format!(
         "Left out: {} of that, and {} of libraries, logs and files elsewhere.",
         Bytes(rest),
-        Bytes(sights.noise)
+        Bytes(totals.non_data)
     ));
-    sketch.note("A trace can't show I/O through mmap or io_uring, or over the network.");
-    sketch
+    builder.note("A trace can't show I/O through mmap or io_uring, or over the network.");
+    builder
         .note("Tracing slows a job, so times here are longer than its own. Check each \"guess\".");
-    sketch.note("A trace is of one node. Remove `nodes = 1` for every node to take part.");
+    builder.note("A trace is of one node. Remove `nodes = 1` for every node to take part.");
     if rest > moved / 10 {
-        sketch.warn(format!(
+        builder.warn(format!(
             "{} of the job's {} fit no workload and is left out; --under picks what matters",
             Bytes(rest),
             Bytes(moved)
         ));
     }
     if !quality.has_times {
-        sketch.warn(
+        builder.warn(
             "the trace has no times, so the plan has no pace or interval; trace with -ttt -T",
         );
     } else if !quality.has_fractions {
-        sketch.warn("the trace has only whole seconds, so times are rough; trace with -ttt -T");
+        builder.warn("the trace has only whole seconds, so times are rough; trace with -ttt -T");
     }
-    let remarks = [blind_spots(observed), liberties::of(parts, end.seconds)].concat();
-    remarks.into_iter().for_each(|remark| sketch.warn(remark));
+    let remarks =
+        [missed_io_warnings(summary), approximations::warnings(activities, end.seconds)].concat();
+    remarks.into_iter().for_each(|remark| builder.warn(remark));
 }

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::summaries::Transfers;
+use super::distinct_sample::SizeHistogram;
 
 /// A file that stays open while threads come and go hands in their visits in batches.
-const MOST_VISITS: usize = 1024;
+const MAX_OPEN_ACCESSES: usize = 1024;
 
 /// A point in the trace.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Moment {
+pub struct TracePoint {
     pub line: u64,
     /// Since the start. Zero in a trace without times.
     pub seconds: f64,
@@ -21,8 +21,8 @@ pub struct Moment {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Period {
-    pub began: Moment,
-    pub ended: Moment,
+    pub began: TracePoint,
+    pub ended: TracePoint,
 }
 
 impl Period {
@@ -45,16 +45,16 @@ impl Period {
     }
 
     pub fn lines(&self) -> u64 {
-        self.shared_lines(self)
+        self.overlap_lines(self)
     }
 
-    pub fn shared_lines(&self, other: &Period) -> u64 {
+    pub fn overlap_lines(&self, other: &Period) -> u64 {
         self.ended.line.min(other.ended.line).saturating_sub(self.began.line.max(other.began.line))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Worker {
+pub struct ThreadIds {
     pub thread: u32,
     pub process: u32,
     /// For whom it works: a thread for its process, and a process for its parent.
@@ -69,42 +69,42 @@ pub enum Direction {
 
 /// Reads, or writes.
 #[derive(Debug, Default)]
-pub struct Flow {
-    pub transfers: Transfers,
+pub struct IoStats {
+    pub transfers: SizeHistogram,
     pub period: Period,
     /// Stretches of calls of which each starts where the last ended.
-    pub runs: u64,
+    pub sequential_runs: u64,
     /// Runs that start before the last one's end.
-    pub steps_back: u64,
+    pub backward_seeks: u64,
 }
 
-impl Flow {
+impl IoStats {
     pub fn bytes(&self) -> u64 {
         self.transfers.bytes
     }
 
-    pub fn absorb(&mut self, other: &Flow) {
-        self.transfers.absorb(&other.transfers);
+    pub fn merge(&mut self, other: &IoStats) {
+        self.transfers.merge(&other.transfers);
         self.period.extend(other.period);
-        self.runs += other.runs;
-        self.steps_back += other.steps_back;
+        self.sequential_runs += other.sequential_runs;
+        self.backward_seeks += other.backward_seeks;
     }
 }
 
 /// One thread's use of one open file.
 #[derive(Debug, Default)]
-pub struct Visit {
-    pub worker: Worker,
-    pub read: Flow,
-    pub written: Flow,
+pub struct FileAccess {
+    pub ids: ThreadIds,
+    pub read: IoStats,
+    pub written: IoStats,
     pub first_offset: u64,
     /// The end of the furthest transfer.
-    pub reach: u64,
+    pub max_offset: u64,
     next_offset: u64,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub struct OpenFileInfo {
     pub path: Rc<str>,
     /// As far as stat, a seek or a write has shown.
     pub size: u64,
@@ -115,31 +115,31 @@ pub struct Facts {
 }
 
 /// Where visits go when they are over.
-pub type Finished = Rc<RefCell<Vec<(Facts, Visit)>>>;
+pub type FinishedAccesses = Rc<RefCell<Vec<(OpenFileInfo, FileAccess)>>>;
 
 /// Descriptors share one after `dup` and `fork`, as in the kernel.
 pub struct OpenFile {
-    pub facts: Facts,
+    pub info: OpenFileInfo,
     /// With links resolved, if the trace shows that.
     pub real_path: Rc<str>,
     pub is_data: bool,
     pub opener: u32,
     pub position: u64,
-    visits: BTreeMap<u32, Box<Visit>>,
-    finished: Finished,
+    accesses: BTreeMap<u32, Box<FileAccess>>,
+    finished: FinishedAccesses,
 }
 
 impl OpenFile {
-    pub fn new(path: Rc<str>, is_data: bool, opener: u32, finished: Finished) -> Self {
-        let facts = Facts { path: path.clone(), ..Facts::default() };
-        let visits = BTreeMap::new();
-        Self { facts, real_path: path, is_data, opener, position: 0, visits, finished }
+    pub fn new(path: Rc<str>, is_data: bool, opener: u32, finished: FinishedAccesses) -> Self {
+        let info = OpenFileInfo { path: path.clone(), ..OpenFileInfo::default() };
+        let accesses = BTreeMap::new();
+        Self { info, real_path: path, is_data, opener, position: 0, accesses, finished }
     }
 
     /// Without an `offset`, it happens at the file's position.
     pub fn transfer(
         &mut self,
-        worker: Worker,
+        ids: ThreadIds,
         direction: Direction,
         (offset, bytes): (Option<u64>, u64),
         period: Period,
@@ -149,40 +149,40 @@ impl OpenFile {
         if offset.is_none() {
             self.position = end;
         }
-        if self.visits.len() > MOST_VISITS {
-            self.hand_in();
+        if self.accesses.len() > MAX_OPEN_ACCESSES {
+            self.flush_accesses();
         }
-        let new = || Box::new(Visit { worker, first_offset: start, ..Visit::default() });
-        let visit = self.visits.entry(worker.thread).or_insert_with(new);
-        let flow = if direction == Direction::Read { &mut visit.read } else { &mut visit.written };
-        flow.runs += u64::from(flow.runs == 0 || start != visit.next_offset);
-        flow.steps_back += u64::from(start < visit.next_offset);
-        flow.transfers.record(bytes);
-        flow.period.extend(period);
-        visit.next_offset = end;
-        visit.reach = visit.reach.max(end);
+        let new = || Box::new(FileAccess { ids, first_offset: start, ..FileAccess::default() });
+        let access = self.accesses.entry(ids.thread).or_insert_with(new);
+        let io = if direction == Direction::Read { &mut access.read } else { &mut access.written };
+        io.sequential_runs += u64::from(io.sequential_runs == 0 || start != access.next_offset);
+        io.backward_seeks += u64::from(start < access.next_offset);
+        io.transfers.record(bytes);
+        io.period.extend(period);
+        access.next_offset = end;
+        access.max_offset = access.max_offset.max(end);
     }
 
     /// Writing isn't over until the file is synced or closed.
-    pub fn prolong_writing(&mut self, thread: u32, period: Period) {
-        if let Some(visit) = self.visits.get_mut(&thread).filter(|v| v.written.bytes() > 0) {
-            visit.written.period.extend(period);
+    pub fn extend_write_period(&mut self, thread: u32, period: Period) {
+        if let Some(access) = self.accesses.get_mut(&thread).filter(|v| v.written.bytes() > 0) {
+            access.written.period.extend(period);
         }
     }
 
     /// Roughly, in bytes of memory.
-    pub fn weight(&self) -> usize {
-        300 + self.facts.path.len() + self.real_path.len() + 400 * self.visits.len()
+    pub fn memory_bytes(&self) -> usize {
+        300 + self.info.path.len() + self.real_path.len() + 400 * self.accesses.len()
     }
 
-    fn hand_in(&mut self) {
-        let visits = std::mem::take(&mut self.visits).into_values();
-        self.finished.borrow_mut().extend(visits.map(|visit| (self.facts.clone(), *visit)));
+    fn flush_accesses(&mut self) {
+        let accesses = std::mem::take(&mut self.accesses).into_values();
+        self.finished.borrow_mut().extend(accesses.map(|access| (self.info.clone(), *access)));
     }
 }
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        self.hand_in();
+        self.flush_accesses();
     }
 }

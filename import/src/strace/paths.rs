@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Linux opens no longer one.
-const LONGEST: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
 
 const SYSTEM_FOLDERS: [&str; 26] = [
     "/bin",
@@ -43,7 +43,7 @@ const SOFTWARE_FOLDERS: [&str; 8] = [
     ".nv",
     ".triton",
 ];
-const SOFTWARE_AND_LOGS: [&str; 7] = ["so", "py", "pyc", "sh", "jar", "log", "wandb"];
+const SOFTWARE_AND_LOG_EXTENSIONS: [&str; 7] = ["so", "py", "pyc", "sh", "jar", "log", "wandb"];
 
 pub fn fingerprint(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -63,7 +63,7 @@ pub fn join(base: &str, path: &str) -> Option<String> {
         }
     }
     let root = if base.starts_with('/') { "/" } else { "" };
-    Some(root.to_owned() + &parts.join("/")).filter(|path| path.len() <= LONGEST)
+    Some(root.to_owned() + &parts.join("/")).filter(|path| path.len() <= MAX_PATH_BYTES)
 }
 
 /// The folder, with its last slash, and the name.
@@ -82,7 +82,7 @@ pub fn common_folder<'a>(a: &'a str, b: &str) -> &'a str {
 }
 
 /// With each number as `#`, so that `step-9` and `step-10` are alike.
-pub fn pattern(path: &str) -> String {
+pub fn mask_numbers(path: &str) -> String {
     let mut pattern = String::with_capacity(path.len());
     for c in path.chars() {
         match c.is_ascii_digit() {
@@ -95,12 +95,13 @@ pub fn pattern(path: &str) -> String {
 }
 
 /// A name's extension or, for want of one, the word that it starts with.
-pub fn kind(name: &str) -> String {
+pub fn file_type(name: &str) -> String {
     let is_word = |word: &&str| word.len() <= 12 && word.bytes().any(|b| b.is_ascii_alphabetic());
     let extension = name.rsplit_once('.').map(|(_, extension)| extension).filter(is_word);
     let first_word = || name.split_once(['-', '_', '.']).map(|(word, _)| word).filter(is_word);
-    let lettered = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
-    pattern(extension.or_else(|| first_word().filter(lettered)).unwrap_or("")).to_ascii_lowercase()
+    let is_alphabetic = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    mask_numbers(extension.or_else(|| first_word().filter(is_alphabetic)).unwrap_or(""))
+        .to_ascii_lowercase()
 }
 
 fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
@@ -113,13 +114,13 @@ fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 /// Whether a file is the job's data. `under`, unless empty, has the folders in which that lies.
 pub fn is_data(path: &str, under: &[String]) -> bool {
     let is_system = || SYSTEM_FOLDERS.iter().any(|folder| below(folder, path).is_some());
-    let judged = match under {
+    let relative = match under {
         [] => Some(path).filter(|_| !is_system()),
         _ => under.iter().filter_map(|folder| below(folder, path)).min_by_key(|rest| rest.len()),
     };
-    judged.map(split).is_some_and(|(folder, name)| {
+    relative.map(split).is_some_and(|(folder, name)| {
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        !(SOFTWARE_AND_LOGS.contains(&extension)
+        !(SOFTWARE_AND_LOG_EXTENSIONS.contains(&extension)
             || name.contains(".so.")
             || ["events.out.tfevents", "memfd:"].iter().any(|start| name.starts_with(start))
             || folder.contains("lib/python")
@@ -144,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn software_is_noise_and_under_narrows_or_widens() {
+    fn software_is_not_data_and_under_overrides_the_system_folders() {
         for path in ["/opt/ml/input/1.jpg", "/usr/src/app/model.pth", "/library/1", "data/1"] {
             assert!(is_data(path, &[]), "{path}");
         }

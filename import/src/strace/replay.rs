@@ -4,19 +4,19 @@ use std::io::BufRead;
 
 use stallbench_common::text::grouped;
 
-use super::calls::{Observer, Sights};
-use super::ledger::Ledger;
+use super::access_log::FileAccessLog;
+use super::calls::{CallHandler, IoTotals};
 use super::lines::Lines;
-use super::open_file::{Moment, Period};
-use super::syntax::{Body, Call, Line, Stamp, call_name, number};
-use super::tasks::{Tasks, spawns};
+use super::open_file::{Period, TracePoint};
+use super::syntax::{Body, Call, Line, Timestamp, call_name, number};
+use super::tasks::{Tasks, is_clone_or_fork};
 use crate::ImportError;
 
 const DAY: f64 = 86_400.0;
 
 /// What a trace shows of itself.
 #[derive(Default)]
-pub struct Quality {
+pub struct TraceQuality {
     pub calls: u64,
     pub unreadable: u64,
     pub first_unreadable: Option<u64>,
@@ -26,38 +26,38 @@ pub struct Quality {
     pub has_fractions: bool,
 }
 
-pub struct Observed {
-    pub ledger: Ledger,
-    pub sights: Sights,
-    pub quality: Quality,
-    pub end: Moment,
+pub struct TraceSummary {
+    pub access_log: FileAccessLog,
+    pub totals: IoTotals,
+    pub quality: TraceQuality,
+    pub end: TracePoint,
 }
 
 struct Replay {
     tasks: Tasks,
-    observer: Observer,
-    quality: Quality,
-    now: Moment,
-    last_stamp: Option<f64>,
+    handler: CallHandler,
+    quality: TraceQuality,
+    now: TracePoint,
+    last_timestamp: Option<f64>,
 }
 
-pub fn observe(input: impl BufRead, under: Vec<String>) -> Result<Observed, ImportError> {
+pub fn summarize(input: impl BufRead, under: Vec<String>) -> Result<TraceSummary, ImportError> {
     let mut replay = Replay {
         tasks: Tasks::default(),
-        observer: Observer::new(under),
-        quality: Quality::default(),
-        now: Moment::default(),
-        last_stamp: None,
+        handler: CallHandler::new(under),
+        quality: TraceQuality::default(),
+        now: TracePoint::default(),
+        last_timestamp: None,
     };
     let mut lines = Lines::new(input);
     while let Some(text) = lines.next().map_err(|e| ImportError(format!("can't be read: {e}")))? {
         replay.now.line += 1;
-        if Line::parse(&text).and_then(|line| replay.follow(line)).is_none() {
+        if Line::parse(&text).and_then(|line| replay.apply_line(line)).is_none() {
             replay.quality.unreadable += 1;
             replay.quality.first_unreadable.get_or_insert(replay.now.line);
         }
-        replay.observer.book_visits();
-        if !replay.tasks.fit(text.len()) {
+        replay.handler.record_finished_accesses();
+        if !replay.tasks.enforce_memory_limit(text.len()) {
             return Err(ImportError(format!(
                 "by line {}, more files are open at once than can be followed (over 100,000, or \
                  fewer with very long paths); check that `close` is traced, or trace fewer \
@@ -66,19 +66,21 @@ pub fn observe(input: impl BufRead, under: Vec<String>) -> Result<Observed, Impo
             )));
         }
     }
-    let Replay { tasks, mut observer, quality, now, .. } = replay;
+    let Replay { tasks, mut handler, quality, now, .. } = replay;
     drop(tasks);
-    observer.book_visits();
-    Ok(Observed { ledger: observer.ledger, sights: observer.sights, quality, end: now })
+    handler.record_finished_accesses();
+    Ok(TraceSummary { access_log: handler.access_log, totals: handler.totals, quality, end: now })
 }
 
 impl Replay {
-    fn advance(&mut self, stamp: Stamp) {
-        let (Stamp::Date(seconds) | Stamp::TimeOfDay(seconds) | Stamp::SinceLast(seconds)) = stamp;
-        let step = seconds - self.last_stamp.replace(seconds).unwrap_or(seconds);
-        self.now.seconds += match stamp {
-            Stamp::SinceLast(_) => seconds,
-            Stamp::TimeOfDay(_) if step < -DAY / 2.0 => step + DAY,
+    fn advance(&mut self, timestamp: Timestamp) {
+        let (Timestamp::Date(seconds)
+        | Timestamp::TimeOfDay(seconds)
+        | Timestamp::SinceLast(seconds)) = timestamp;
+        let step = seconds - self.last_timestamp.replace(seconds).unwrap_or(seconds);
+        self.now.seconds += match timestamp {
+            Timestamp::SinceLast(_) => seconds,
+            Timestamp::TimeOfDay(_) if step < -DAY / 2.0 => step + DAY,
             // The clock was set back.
             _ if step < -1.0 => 0.0,
             _ => step,
@@ -88,14 +90,14 @@ impl Replay {
     }
 
     /// None if the line makes no sense.
-    fn follow(&mut self, line: Line) -> Option<()> {
-        if let Some(stamp) = line.stamp {
-            self.advance(stamp);
+    fn apply_line(&mut self, line: Line) -> Option<()> {
+        if let Some(timestamp) = line.timestamp {
+            self.advance(timestamp);
         }
-        self.now.read = self.observer.sights.read;
+        self.now.read = self.handler.totals.read;
         let id = self.tasks.identify(line.pid, matches!(line.body, Body::Resumed { .. }));
         match line.body {
-            Body::Whole(text) => self.call(id, text, self.now)?,
+            Body::Complete(text) => self.call(id, text, self.now)?,
             // Another thread may be given the number before this call is shown to end.
             Body::Unfinished(start) if call_name(start) == Some("close") => {
                 self.call(id, &format!("{start}) = 0"), self.now)?;
@@ -111,26 +113,26 @@ impl Replay {
                 self.tasks.exit(thread);
                 self.tasks.enter(id, self.now.line).exec();
             }
-            Body::Remark => {}
+            Body::Ignored => {}
         }
         self.quality.has_pids |= line.pid.is_some();
         Some(())
     }
 
-    fn call(&mut self, id: u32, text: &str, began: Moment) -> Option<()> {
+    fn call(&mut self, id: u32, text: &str, began: TracePoint) -> Option<()> {
         let call = Call::parse(text)?;
         self.quality.calls += 1;
         let task = self.tasks.enter(id, self.now.line);
         match (call.name, number(call.returned)) {
             ("exit" | "exit_group", _) => self.tasks.exit(id),
-            (name, Some(child @ 1..)) if spawns(name) => {
+            (name, Some(child @ 1..)) if is_clone_or_fork(name) => {
                 self.quality.has_children = true;
                 self.tasks.spawned(id, child, text, began);
             }
             _ => {
                 let seconds = call.seconds.map_or(self.now.seconds, |took| began.seconds + took);
-                let period = Period { began, ended: Moment { seconds, ..self.now } };
-                self.observer.call(task, &call, period)?;
+                let period = Period { began, ended: TracePoint { seconds, ..self.now } };
+                self.handler.call(task, &call, period)?;
             }
         }
         Some(())

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 /// Linux has no larger process id, so a larger number is a time.
-const MOST_PIDS: u64 = 1 << 22;
+const MAX_PID: u64 = 1 << 22;
 /// A smaller time is one since the line before, not since 1970.
 const EARLIEST_DATE: f64 = 1e8;
 
 /// In seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stamp {
+pub enum Timestamp {
     Date(f64),
     TimeOfDay(f64),
     SinceLast(f64),
@@ -18,13 +18,13 @@ pub enum Stamp {
 #[derive(Debug, PartialEq)]
 pub struct Line<'a> {
     pub pid: Option<u32>,
-    pub stamp: Option<Stamp>,
+    pub timestamp: Option<Timestamp>,
     pub body: Body<'a>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Body<'a> {
-    Whole(&'a str),
+    Complete(&'a str),
     /// The start of a call, which a later line resumes.
     Unfinished(&'a str),
     Resumed {
@@ -35,7 +35,7 @@ pub enum Body<'a> {
     /// The thread with this id called exec, and goes on under the line's id.
     Superseded(u32),
     /// A signal, a stack frame, a dump of data, or a message of strace's.
-    Remark,
+    Ignored,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,7 +53,7 @@ pub struct Descriptor<'a> {
     /// None for `AT_FDCWD`.
     pub number: Option<u32>,
     /// What `-y` adds: a path, or something like `pipe:[7]`.
-    pub shown: Option<Cow<'a, str>>,
+    pub annotation: Option<Cow<'a, str>>,
 }
 
 /// The digits that `text` starts with.
@@ -71,20 +71,22 @@ fn decimal(text: &str) -> Option<f64> {
     text.parse().ok().filter(|seconds| plain && *seconds < 1e11)
 }
 
-fn stamp(word: &str) -> Option<Stamp> {
+fn timestamp(word: &str) -> Option<Timestamp> {
     let Some((hours, rest)) = word.split_once(':') else {
         let seconds = decimal(word)?;
-        let kind = if seconds < EARLIEST_DATE { Stamp::SinceLast } else { Stamp::Date };
+        let kind = if seconds < EARLIEST_DATE { Timestamp::SinceLast } else { Timestamp::Date };
         return Some(kind(seconds));
     };
     let (minutes, seconds) = rest.split_once(':')?;
-    Some(Stamp::TimeOfDay(decimal(hours)? * 3600.0 + decimal(minutes)? * 60.0 + decimal(seconds)?))
+    Some(Timestamp::TimeOfDay(
+        decimal(hours)? * 3600.0 + decimal(minutes)? * 60.0 + decimal(seconds)?,
+    ))
 }
 
 /// Takes `[pid 7]` or `7` off the front. `-Y` adds `<name>` to either.
 fn split_pid(text: &str) -> Option<(u32, &str)> {
     let text = text.strip_prefix("[pid ").unwrap_or(text).trim_ascii_start();
-    let pid = number(text).filter(|pid| (1..=MOST_PIDS).contains(pid))?;
+    let pid = number(text).filter(|pid| (1..=MAX_PID).contains(pid))?;
     let mut rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
     if rest.starts_with('<') {
         rest = rest.split_once('>')?.1;
@@ -101,13 +103,14 @@ pub fn call_name(text: &str) -> Option<&str> {
 impl<'a> Line<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         // On standard error, the job's own output may stand before strace's.
-        Self::parse_exactly(text).or_else(|| Self::parse_exactly(&text[text.find("[pid ")?..]))
+        Self::parse_from_start(text)
+            .or_else(|| Self::parse_from_start(&text[text.find("[pid ")?..]))
     }
 
-    fn parse_exactly(text: &'a str) -> Option<Self> {
+    fn parse_from_start(text: &'a str) -> Option<Self> {
         let (pid, mut rest) = split_pid(text).map_or((None, text), |(pid, rest)| (Some(pid), rest));
         let timed =
-            rest.split_once([' ', '\t']).and_then(|(word, rest)| Some((stamp(word)?, rest)));
+            rest.split_once([' ', '\t']).and_then(|(word, rest)| Some((timestamp(word)?, rest)));
         rest = timed.map_or(rest, |(_, rest)| rest.trim_ascii_start());
         // What -r adds to -t, and what -n and -i add.
         for (open, close) in [("(+", ") "), ("[", "] "), ("[", "] ")] {
@@ -115,7 +118,11 @@ impl<'a> Line<'a> {
                 rest = after;
             }
         }
-        Some(Self { pid, stamp: timed.map(|(stamp, _)| stamp), body: Body::parse(rest)? })
+        Some(Self {
+            pid,
+            timestamp: timed.map(|(timestamp, _)| timestamp),
+            body: Body::parse(rest)?,
+        })
     }
 }
 
@@ -125,8 +132,8 @@ impl<'a> Body<'a> {
             return Some(match text.strip_suffix(" <unfinished ...>") {
                 Some(start) => Body::Unfinished(start),
                 // Detached, or superseded.
-                None if text.ends_with(" ...>") => Body::Remark,
-                None => Body::Whole(text),
+                None if text.ends_with(" ...>") => Body::Ignored,
+                None => Body::Complete(text),
             });
         }
         if let Some(resumed) = text.strip_prefix("<... ") {
@@ -141,7 +148,7 @@ impl<'a> Body<'a> {
         }
         let remarks = ["--- ", "> ", "| ", "* ", "#", "strace: ", "[ Process ", "???"];
         (text.is_empty() || remarks.iter().any(|start| text.starts_with(start)))
-            .then_some(Body::Remark)
+            .then_some(Body::Ignored)
     }
 }
 
@@ -191,9 +198,10 @@ impl<'a> Call<'a> {
 
 impl<'a> Descriptor<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let shown = text.split_once('<').and_then(|(_, rest)| rest.split(['<', '>']).next());
-        let shown = shown.map(|path| unescape(path.strip_suffix(" (deleted)").unwrap_or(path)));
-        Self { number: number(text), shown }
+        let annotation = text.split_once('<').and_then(|(_, rest)| rest.split(['<', '>']).next());
+        let annotation =
+            annotation.map(|path| unescape(path.strip_suffix(" (deleted)").unwrap_or(path)));
+        Self { number: number(text), annotation }
     }
 }
 
@@ -208,8 +216,8 @@ fn unescape(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (mut plain, mut rest) = (Vec::new(), text.as_bytes());
-    let digits = |bytes: &[u8], most: usize, radix: u32| {
-        let digits = bytes.iter().take(most).map_while(|byte| char::from(*byte).to_digit(radix));
+    let digits = |bytes: &[u8], max: usize, radix: u32| {
+        let digits = bytes.iter().take(max).map_while(|byte| char::from(*byte).to_digit(radix));
         digits.fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1))
     };
     while let Some((first, after)) = rest.split_first() {
@@ -239,22 +247,22 @@ mod tests {
 
     #[test]
     fn every_prefix_is_understood() {
-        for (prefix, pid, stamp) in [
+        for (prefix, pid, timestamp) in [
             ("", None, None),
             ("71    ", Some(71), None),
             ("[pid    71] ", Some(71), None),
             ("50%|##  | [pid 71<my job>] ", Some(71), None),
-            ("71<python3> 01:02:03 ", Some(71), Some(Stamp::TimeOfDay(3723.0))),
-            ("01:02:03.5 (+     0.25) ", None, Some(Stamp::TimeOfDay(3723.5))),
-            ("1700000000 ", None, Some(Stamp::Date(1.7e9))),
-            ("71 1700000000.5 [   3] [00007f00] ", Some(71), Some(Stamp::Date(1.7e9 + 0.5))),
-            ("2.500000 ", None, Some(Stamp::SinceLast(2.5))),
-            ("[pid 71]      0.250000 ", Some(71), Some(Stamp::SinceLast(0.25))),
+            ("71<python3> 01:02:03 ", Some(71), Some(Timestamp::TimeOfDay(3723.0))),
+            ("01:02:03.5 (+     0.25) ", None, Some(Timestamp::TimeOfDay(3723.5))),
+            ("1700000000 ", None, Some(Timestamp::Date(1.7e9))),
+            ("71 1700000000.5 [   3] [00007f00] ", Some(71), Some(Timestamp::Date(1.7e9 + 0.5))),
+            ("2.500000 ", None, Some(Timestamp::SinceLast(2.5))),
+            ("[pid 71]      0.250000 ", Some(71), Some(Timestamp::SinceLast(0.25))),
         ] {
-            let body = Body::Whole("close(3) = 0");
+            let body = Body::Complete("close(3) = 0");
             assert_eq!(
                 Line::parse(&format!("{prefix}close(3) = 0")),
-                Some(Line { pid, stamp, body })
+                Some(Line { pid, timestamp, body })
             );
         }
     }
@@ -286,7 +294,7 @@ mod tests {
             prop_assert_eq!((call.args.len(), call.seconds), (3, Some(0.25)));
             prop_assert_eq!(string(call.arg(1)).unwrap(), name.as_str());
             for (text, number) in [(call.arg(0), 7), (call.returned, 3)] {
-                let expected = Descriptor { number: Some(number), shown: Some((&name).into()) };
+                let expected = Descriptor { number: Some(number), annotation: Some((&name).into()) };
                 prop_assert_eq!(Descriptor::parse(text), expected);
             }
         }

@@ -4,34 +4,34 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::open_file::{Moment, OpenFile, Worker};
+use super::open_file::{OpenFile, ThreadIds, TracePoint};
 use super::syntax::call_name;
 
 /// Stands for the first process while its lines bear no id.
-const UNNAMED: u32 = 0;
+const UNKNOWN_PID: u32 = 0;
 /// In bytes of memory: over 100,000 open files.
-const MOST_WEIGHT: usize = 128 << 20;
-const TASK_WEIGHT: usize = 600;
-const SLOT_WEIGHT: usize = 48;
+const MAX_MEMORY_BYTES: usize = 128 << 20;
+const TASK_BYTES: usize = 600;
+const FD_ENTRY_BYTES: usize = 48;
 /// Even a short line may open a file with the longest of paths.
-const LINE_WEIGHT: usize = 9000;
+const MAX_GROWTH_PER_LINE: usize = 9000;
 /// A new thread's parent is sought among so many calls under way.
-const MOST_SPAWNING: usize = 256;
+const MAX_SPAWNING: usize = 256;
 
 #[derive(Clone)]
-pub struct Slot {
+pub struct FdEntry {
     pub file: Rc<RefCell<OpenFile>>,
     pub closes_on_exec: bool,
 }
 
 #[derive(Default)]
 pub struct Task {
-    pub worker: Worker,
-    pub descriptors: Rc<RefCell<BTreeMap<u32, Slot>>>,
+    pub ids: ThreadIds,
+    pub descriptors: Rc<RefCell<BTreeMap<u32, FdEntry>>>,
     /// Relative to where the job started, as long as the trace hasn't said where that is.
     pub folder: Rc<RefCell<String>>,
     /// The start of a call that has yet to be resumed.
-    pending: Option<(String, Moment)>,
+    pending: Option<(String, TracePoint)>,
     /// The process that it was taken to come from, before the call that made it returned.
     presumed_parent: Option<u32>,
     last_line: u64,
@@ -39,7 +39,7 @@ pub struct Task {
 
 impl Task {
     fn new(id: u32) -> Self {
-        Self { worker: Worker { thread: id, process: id, owner: id }, ..Self::default() }
+        Self { ids: ThreadIds { thread: id, process: id, owner: id }, ..Self::default() }
     }
 
     /// `call` is the text of the clone or fork.
@@ -47,9 +47,9 @@ impl Task {
         fn inherit<T: Clone>(own: &Rc<RefCell<T>>, shared: bool) -> Rc<RefCell<T>> {
             if shared { own.clone() } else { Rc::new(RefCell::new(own.borrow().clone())) }
         }
-        let process = if call.contains("CLONE_THREAD") { self.worker.process } else { id };
+        let process = if call.contains("CLONE_THREAD") { self.ids.process } else { id };
         Self {
-            worker: Worker { thread: id, process, owner: self.worker.process },
+            ids: ThreadIds { thread: id, process, owner: self.ids.process },
             descriptors: inherit(&self.descriptors, call.contains("CLONE_FILES")),
             folder: inherit(&self.folder, call.contains("CLONE_FS")),
             last_line: self.last_line,
@@ -63,23 +63,23 @@ impl Task {
 
     pub fn exec(&mut self) {
         self.unshare_descriptors();
-        self.descriptors.borrow_mut().retain(|_, slot| !slot.closes_on_exec);
+        self.descriptors.borrow_mut().retain(|_, entry| !entry.closes_on_exec);
     }
 
     /// In bytes of memory, without its descriptors.
-    fn weight(&self) -> usize {
+    fn memory_bytes(&self) -> usize {
         let pending = self.pending.as_ref().map_or(0, |(start, _)| start.len());
-        TASK_WEIGHT + pending + self.folder.borrow().len()
+        TASK_BYTES + pending + self.folder.borrow().len()
     }
 }
 
-pub fn spawns(call: &str) -> bool {
+pub fn is_clone_or_fork(call: &str) -> bool {
     matches!(call, "clone" | "clone2" | "clone3" | "fork" | "vfork")
 }
 
 #[derive(Default)]
 pub struct Tasks {
-    living: BTreeMap<u32, Task>,
+    live: BTreeMap<u32, Task>,
     /// The name that the first process turned out to have.
     first: Option<u32>,
     /// Those in a clone or fork whose child hasn't shown itself.
@@ -92,16 +92,16 @@ impl Tasks {
     /// Whose line this is. On standard error, lines bear no id while only one thread lives.
     pub fn identify(&mut self, pid: Option<u32>, resumes: bool) -> u32 {
         let Some(id) = pid else {
-            let first = self.first.filter(|first| self.living.contains_key(first));
-            return first.or(self.living.keys().next().copied()).unwrap_or(UNNAMED);
+            let first = self.first.filter(|first| self.live.contains_key(first));
+            return first.or(self.live.keys().next().copied()).unwrap_or(UNKNOWN_PID);
         };
         let is_child = !resumes && !self.spawning.is_empty();
-        if !self.living.contains_key(&id)
+        if !self.live.contains_key(&id)
             && !is_child
-            && let Some(task) = self.living.remove(&UNNAMED)
+            && let Some(task) = self.live.remove(&UNKNOWN_PID)
         {
-            self.living.insert(id, task);
-            self.spawning.retain(|parent| *parent != UNNAMED);
+            self.live.insert(id, task);
+            self.spawning.retain(|parent| *parent != UNKNOWN_PID);
             self.first = Some(id);
         }
         id
@@ -109,92 +109,93 @@ impl Tasks {
 
     /// A child often runs before the call that made it has returned its id.
     pub fn enter(&mut self, id: u32, line: u64) -> &mut Task {
-        if !self.living.contains_key(&id) {
+        if !self.live.contains_key(&id) {
             let parent = (!self.spawning.is_empty()).then(|| self.spawning.remove(0));
-            let parent = parent.and_then(|parent| self.living.get(&parent));
+            let parent = parent.and_then(|parent| self.live.get(&parent));
             let child = parent.and_then(|parent| {
                 let child = parent.child(id, &parent.pending.as_ref()?.0);
-                Some(Task { presumed_parent: Some(parent.worker.thread), ..child })
+                Some(Task { presumed_parent: Some(parent.ids.thread), ..child })
             });
             self.add(id, child.unwrap_or_else(|| Task::new(id)));
         }
-        let task = self.living.get_mut(&id).expect("it was just added");
+        let task = self.live.get_mut(&id).expect("it was just added");
         task.last_line = line;
         task
     }
 
     fn add(&mut self, id: u32, task: Task) {
         // Even a shared table may be copied later, by exec.
-        self.growth += task.weight() + SLOT_WEIGHT * task.descriptors.borrow().len();
-        self.living.insert(id, task);
+        self.growth += task.memory_bytes() + FD_ENTRY_BYTES * task.descriptors.borrow().len();
+        self.live.insert(id, task);
     }
 
     /// `call`, of `parent`, has returned `id`.
-    pub fn spawned(&mut self, parent: u32, id: u32, call: &str, began: Moment) {
-        let Some(parent) = self.living.get(&parent) else { return };
-        let early = self.living.get(&id).filter(|task| task.last_line > began.line);
-        if early.is_some_and(|task| task.presumed_parent == Some(parent.worker.thread)) {
+    pub fn spawned(&mut self, parent: u32, id: u32, call: &str, began: TracePoint) {
+        let Some(parent) = self.live.get(&parent) else { return };
+        let early = self.live.get(&id).filter(|task| task.last_line > began.line);
+        if early.is_some_and(|task| task.presumed_parent == Some(parent.ids.thread)) {
             return;
         }
         let mut child = parent.child(id, call);
         // It was taken for another's child. What it has opened since stays its own.
         if let Some(early) = early {
-            let is_own = |slot: &Slot| slot.file.borrow().opener == id;
+            let is_own = |entry: &FdEntry| entry.file.borrow().opener == id;
             let mut own = early.descriptors.borrow().clone();
-            own.retain(|_, slot| is_own(slot));
-            early.descriptors.borrow_mut().retain(|_, slot| !is_own(slot));
+            own.retain(|_, entry| is_own(entry));
+            early.descriptors.borrow_mut().retain(|_, entry| !is_own(entry));
             child.descriptors.borrow_mut().extend(own);
             child.pending = early.pending.clone();
         }
         self.add(id, child);
     }
 
-    pub fn suspend(&mut self, id: u32, start: &str, now: Moment) {
+    pub fn suspend(&mut self, id: u32, start: &str, now: TracePoint) {
         self.enter(id, now.line).pending = Some((start.into(), now));
-        if call_name(start).is_some_and(spawns) && self.spawning.len() < MOST_SPAWNING {
+        if call_name(start).is_some_and(is_clone_or_fork) && self.spawning.len() < MAX_SPAWNING {
             self.spawning.push(id);
         }
     }
 
     /// The start of the call, if the trace had it.
-    pub fn resume(&mut self, id: u32, name: &str) -> Option<(String, Moment)> {
+    pub fn resume(&mut self, id: u32, name: &str) -> Option<(String, TracePoint)> {
         self.spawning.retain(|parent| *parent != id);
-        let pending = self.living.get_mut(&id)?.pending.take();
+        let pending = self.live.get_mut(&id)?.pending.take();
         pending.filter(|(start, _)| call_name(start) == Some(name))
     }
 
     pub fn exit(&mut self, id: u32) {
         self.spawning.retain(|parent| *parent != id);
-        self.living.remove(&id);
+        self.live.remove(&id);
     }
 
     /// Keeps the memory bounded, after a line of this length. False if that can't be done.
     ///
     /// Some traces don't show exits, so the threads that have been silent longest are forgotten.
-    pub fn fit(&mut self, line_length: usize) -> bool {
-        self.growth += LINE_WEIGHT + line_length;
-        if self.growth < MOST_WEIGHT / 2 {
+    pub fn enforce_memory_limit(&mut self, line_length: usize) -> bool {
+        self.growth += MAX_GROWTH_PER_LINE + line_length;
+        if self.growth < MAX_MEMORY_BYTES / 2 {
             return true;
         }
         self.growth = 0;
-        while self.weight() > MOST_WEIGHT {
-            let mut lines: Vec<_> = self.living.values().map(|task| task.last_line).collect();
+        while self.memory_bytes() > MAX_MEMORY_BYTES {
+            let mut lines: Vec<_> = self.live.values().map(|task| task.last_line).collect();
             let half = lines.len() / 2;
             if half < 512 {
                 return false;
             }
             let middle = *lines.select_nth_unstable(half).1;
-            self.living.retain(|_, task| task.last_line > middle);
+            self.live.retain(|_, task| task.last_line > middle);
         }
         true
     }
 
-    fn weight(&self) -> usize {
+    fn memory_bytes(&self) -> usize {
         let tables: BTreeMap<_, _> =
-            self.living.values().map(|t| (Rc::as_ptr(&t.descriptors), &t.descriptors)).collect();
-        let slot =
-            |slot: &Slot| SLOT_WEIGHT + slot.file.borrow().weight() / Rc::strong_count(&slot.file);
-        let slots = tables.values().map(|table| table.borrow().values().map(slot).sum::<usize>());
-        slots.chain(self.living.values().map(Task::weight)).sum()
+            self.live.values().map(|t| (Rc::as_ptr(&t.descriptors), &t.descriptors)).collect();
+        let entry = |entry: &FdEntry| {
+            FD_ENTRY_BYTES + entry.file.borrow().memory_bytes() / Rc::strong_count(&entry.file)
+        };
+        let slots = tables.values().map(|table| table.borrow().values().map(entry).sum::<usize>());
+        slots.chain(self.live.values().map(Task::memory_bytes)).sum()
     }
 }

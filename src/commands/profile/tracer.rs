@@ -8,11 +8,11 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
-use stallbench_import::strace::CALLS;
+use stallbench_import::strace::TRACED_SYSCALLS;
 
 use crate::signals::{Request, Requests};
 
-pub enum Ending {
+pub enum JobOutcome {
     Succeeded,
     Failed(ExitStatus),
     Interrupted,
@@ -20,7 +20,7 @@ pub enum Ending {
 
 fn strace(output: &str) -> Command {
     // The mark lets pass a call that this architecture or this strace doesn't have.
-    let calls: Vec<_> = CALLS.split_whitespace().map(|call| format!("?{call}")).collect();
+    let calls: Vec<_> = TRACED_SYSCALLS.split_whitespace().map(|call| format!("?{call}")).collect();
     let mut strace = Command::new("strace");
     // With seccomp, the other calls don't stop the job. `-s 0` leaves its data out, not its paths.
     strace.args(["-f", "--seccomp-bpf", "-q", "-y", "-ttt", "-T", "-s", "0", "-o", output]);
@@ -30,19 +30,19 @@ fn strace(output: &str) -> Command {
 
 /// Tells the faults of strace and of the command line from those of the job, before it starts.
 pub fn check(program: &OsStr) -> anyhow::Result<()> {
-    let trial = strace("/dev/null").arg(std::env::current_exe()?).arg("--version").output();
-    let trial = match trial {
+    let probe = strace("/dev/null").arg(std::env::current_exe()?).arg("--version").output();
+    let probe = match probe {
         Err(error) if error.kind() == ErrorKind::NotFound => bail!(
             "profile needs strace, which is not on PATH; install it, as with `apt install strace` \
              or `dnf install strace`"
         ),
-        trial => trial.context("can't start strace")?,
+        probe => probe.context("can't start strace")?,
     };
     ensure!(
-        trial.status.success(),
+        probe.status.success(),
         "strace doesn't work here:\n{}\nprofile needs strace 5.3 or later, and leave to use \
          ptrace (in a container, the capability SYS_PTRACE)",
-        String::from_utf8_lossy(&trial.stderr).trim()
+        String::from_utf8_lossy(&probe.stderr).trim()
     );
     let folders = match program.as_encoded_bytes().contains(&b'/') {
         true => ".".into(),
@@ -62,20 +62,20 @@ pub fn check(program: &OsStr) -> anyhow::Result<()> {
 pub fn trace<T: Send + 'static>(
     command: &[OsString],
     read: impl FnOnce(PipeReader) -> T + Send + 'static,
-) -> anyhow::Result<(T, Ending)> {
+) -> anyhow::Result<(T, JobOutcome)> {
     let (reader, writer) = io::pipe()?;
     // strace opens our end for itself, so that the job doesn't inherit it.
     let mut strace = strace(&format!("/proc/{}/fd/{}", std::process::id(), writer.as_raw_fd()));
     strace.args(command).stdout(Stdio::from(io::stderr()));
     let reading = std::thread::spawn(|| read(reader));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let ending = runtime.block_on(supervise(strace)).context("can't run strace")?;
+    let outcome = runtime.block_on(supervise(strace)).context("can't run strace")?;
     drop(writer);
-    Ok((reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ending))
+    Ok((reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), outcome))
 }
 
 /// strace itself must live as long as the job, whose calls would fail without it.
-async fn supervise(strace: Command) -> io::Result<Ending> {
+async fn supervise(strace: Command) -> io::Result<JobOutcome> {
     let mut requests = Requests::listen()?;
     let mut strace = tokio::process::Command::from(strace).spawn()?;
     let tracer = strace.id().unwrap_or_default().to_string();
@@ -85,9 +85,9 @@ async fn supervise(strace: Command) -> io::Result<Ending> {
             biased;
             request = requests.next() => request,
             status = strace.wait() => return Ok(match status? {
-                _ if interrupted => Ending::Interrupted,
-                status if status.success() => Ending::Succeeded,
-                status => Ending::Failed(status),
+                _ if interrupted => JobOutcome::Interrupted,
+                status if status.success() => JobOutcome::Succeeded,
+                status => JobOutcome::Failed(status),
             }),
         };
         interrupted = true;
@@ -112,8 +112,8 @@ fn is_in_foreground() -> bool {
 }
 
 /// To each process that has `tracer` as this relation: its parent, or its tracer.
-fn send(signal: Signal, relation: &str, tracer: &str) {
-    let wanted = format!("\n{relation}:\t{tracer}\n");
+fn send(signal: Signal, status_field: &str, tracer: &str) {
+    let wanted = format!("\n{status_field}:\t{tracer}\n");
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
         let status = || std::fs::read(entry.path().join("status")).unwrap_or_default();

@@ -1,15 +1,15 @@
 //! Which file a read belongs to, where only the descriptor tables can tell.
 
-use super::super::replay::observe;
+use super::super::replay::summarize;
 use super::import;
 
 /// The bytes read of each file, whose names must differ in their extensions.
 fn read(trace: &str) -> String {
-    let observed = observe(trace.as_bytes(), Vec::new()).unwrap();
-    assert_eq!(observed.quality.first_unreadable, None);
-    let families = observed.ledger.families.iter();
+    let summary = summarize(trace.as_bytes(), Vec::new()).unwrap();
+    assert_eq!(summary.quality.first_unreadable, None);
+    let groups = summary.access_log.groups.iter();
     let mut files: Vec<_> =
-        families.map(|f| format!("{}={}", f.example, f.reading.bytes())).collect();
+        groups.map(|f| format!("{}={}", f.example, f.reading.bytes())).collect();
     files.sort();
     files.join(" ")
 }
@@ -64,7 +64,7 @@ fn relative_paths_start_at_the_working_folder_or_a_descriptor() {
 }
 
 #[test]
-fn a_number_is_reused_before_its_close_is_shown_to_end() {
+fn a_descriptor_can_be_reused_before_its_close_returns() {
     let trace = r#"1 clone3({flags=CLONE_FILES|CLONE_THREAD} => {parent_tid=[2]}, 88) = 2
         1 open("/d/f.a", O_RDONLY) = 3
         1 close(3 <unfinished ...>
@@ -102,7 +102,7 @@ fn the_first_process_is_known_again_when_its_lines_get_an_id() {
 }
 
 #[test]
-fn with_y_no_opening_is_needed() {
+fn paths_from_strace_y_need_no_open_call() {
     let trace = r#"9 read(3</d/f.a>, "", 1) = 1
         9 read(3<pipe:[5]>, "", 2) = 2
         9 read(3</d/f.b (deleted)>, "", 4) = 4"#;
@@ -110,7 +110,7 @@ fn with_y_no_opening_is_needed() {
 }
 
 #[test]
-fn what_cannot_be_seen_is_named() {
+fn io_that_a_trace_cannot_show_gives_warnings() {
     let trace = r#"open("/d/f.a", O_RDONLY) = 3
         read(3, "", 100000) = 100000
         mmap(NULL, 1048576, PROT_READ, MAP_SHARED, 3, 0) = 0x7f00

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use stallbench_common::permutation::derive;
 
-use super::super::replay::observe;
+use super::super::replay::summarize;
 use super::import;
 
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +90,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(80))]
 
     #[test]
-    fn every_spelling_gives_the_job_back(
+    fn every_trace_format_gives_the_same_job(
         style in (0..80u64).prop_map(style),
         readers in 1..4u64,
         files_each in 16..20u64,
@@ -109,7 +109,7 @@ proptest! {
     }
 }
 
-const PIECES: &str = "\"|\\|<|>|(|)|[|]|,|\n| = \
+const FRAGMENTS: &str = "\"|\\|<|>|(|)|[|]|,|\n| = \
                       |é|\\x|\\7|-1|0|99999|2147479552|4294967295|18446744073709551615|../|[pid \
                       1] |<... read resumed>| <unfinished ...>\n|O_DIRECT|O_APPEND|\n1 vfork( \
                       <unfinished ...>\n|\n1 clone(CLONE_FILES) = 10\n|\n10 dup2(3, 4) = 4\n|\n10 \
@@ -121,7 +121,7 @@ const PIECES: &str = "\"|\\|<|>|(|)|[|]|,|\n| = \
 
 /// Traces of at most `length` bytes, each with a few faults. `MUTATIONS` makes a long run of it.
 fn damaged(length: usize) -> impl ExactSizeIterator<Item = Vec<u8>> {
-    let pieces: Vec<_> = PIECES.split('|').collect();
+    let pieces: Vec<_> = FRAGMENTS.split('|').collect();
     let seeds: Vec<_> =
         (0..80).map(|bits| trace(style(bits), 2, 1 + bits % 3, 70_001, 2)).collect();
     let cases: u32 = std::env::var("MUTATIONS").map_or(300, |cases| cases.parse().unwrap());
@@ -147,9 +147,9 @@ fn damaged(length: usize) -> impl ExactSizeIterator<Item = Vec<u8>> {
 }
 
 #[test]
-fn every_line_of_a_damaged_excerpt_is_passed() {
+fn a_damaged_excerpt_is_read_to_its_end() {
     for bytes in damaged(400) {
-        let end = observe(&bytes[..], Vec::new()).unwrap().end;
+        let end = summarize(&bytes[..], Vec::new()).unwrap().end;
         let lines = bytes.split_inclusive(|byte| *byte == b'\n').count() as u64;
         assert!((1..=lines).contains(&end.line) && end.seconds.is_finite());
     }

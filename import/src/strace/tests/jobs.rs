@@ -2,7 +2,7 @@
 
 use stallbench_common::permutation::Permutation;
 
-use super::{Printed, import};
+use super::{PrintedPlan, import};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -25,20 +25,20 @@ impl Job {
         self.call(pid, &format!("{call}(3<{path}>, \"\", {bytes}, {offset}) = {bytes}"));
     }
 
-    fn visit(&mut self, pid: u64, call: &str, path: &str, bytes: u64, offset: u64) {
+    fn transfer_and_close(&mut self, pid: u64, call: &str, path: &str, bytes: u64, offset: u64) {
         self.transfer(pid, call, path, bytes, offset);
         self.call(pid, "close(3) = 0");
     }
 
     fn read(&mut self, path: &str, bytes: u64) {
-        self.visit(1, "pread64", path, bytes, 0);
+        self.transfer_and_close(1, "pread64", path, bytes, 0);
     }
 
     fn write(&mut self, path: &str, bytes: u64) {
-        self.visit(1, "pwrite64", path, bytes, 0);
+        self.transfer_and_close(1, "pwrite64", path, bytes, 0);
     }
 
-    fn plan(&self) -> Printed {
+    fn plan(&self) -> PrintedPlan {
         import(self.trace.as_bytes(), &[]).unwrap()
     }
 }
@@ -69,7 +69,7 @@ fn class_folders_are_one_dataset_apart_from_weights_and_an_index() {
 }
 
 #[test]
-fn files_read_by_name_are_said_to_be() {
+fn reading_in_name_order_is_noted() {
     let mut job = Job::default();
     (0..50).for_each(|file| job.read(&format!("/d/{file}.tar"), MIB));
     job.plan().says("in the order of their names");
@@ -97,7 +97,7 @@ fn a_few_large_files_are_streamed_in_samples() {
 }
 
 #[test]
-fn a_dataset_that_the_job_makes_in_fits_and_starts_is_no_checkpoint() {
+fn a_dataset_written_with_pauses_is_not_a_checkpoint() {
     let mut job = Job::default();
     for file in 0..100 {
         job.write(&format!("/d/sample-{file}"), MIB);
@@ -141,7 +141,7 @@ fn a_rename_ends_a_checkpoint_and_its_files_are_known_when_read_back() {
     let mut job = Job::default();
     for step in 0..20 {
         (1..=4).for_each(|rank| {
-            job.visit(rank, "pwrite64", &format!("/o/{step}.tmp/r{rank}"), MIB, 0)
+            job.transfer_and_close(rank, "pwrite64", &format!("/o/{step}.tmp/r{rank}"), MIB, 0)
         });
         job.call(1, &format!("rename(\"/o/{step}.tmp\", \"/o/{step}\") = 0"));
         (1..=4).for_each(|rank| job.read(&format!("/o/{step}/r{rank}"), MIB));
@@ -155,7 +155,7 @@ fn a_rename_ends_a_checkpoint_and_its_files_are_known_when_read_back() {
 fn processes_that_rewrite_one_file_share_it() {
     let mut job = Job::default();
     for rank in (0..3).flat_map(|_| [2, 0, 1, 3]) {
-        job.visit(rank + 1, "pwrite64", "/o/state", MIB, rank * MIB);
+        job.transfer_and_close(rank + 1, "pwrite64", "/o/state", MIB, rank * MIB);
     }
     job.plan().has("save.count=3 save.ranks_per_node=4 save.layout=shared-file");
 }
@@ -198,7 +198,7 @@ fn reads_and_writes_in_turn_are_a_mixed_stream() {
 }
 
 #[test]
-fn a_log_that_is_synced_after_every_other_write_says_so() {
+fn a_log_synced_after_every_other_write_gets_fsync_every() {
     let mut job = Job::default();
     job.call(1, "openat(AT_FDCWD, \"/d/wal\", O_WRONLY|O_APPEND) = 3</d/wal>");
     for record in 0..300 {
@@ -214,16 +214,16 @@ fn a_log_that_is_synced_after_every_other_write_says_so() {
 fn processes_that_each_read_the_same_weights_load_them_once() {
     let mut job = Job::default();
     for path in ["/m/a.bin", "/m/b.bin"] {
-        (1..=4).for_each(|pid| job.visit(pid, "pread64", path, 100 * MIB, 0));
+        (1..=4).for_each(|pid| job.transfer_and_close(pid, "pread64", path, 100 * MIB, 0));
     }
     job.plan().has("load.bytes=200MiB load.files=2 train.kind=");
 }
 
 #[test]
-fn what_the_plan_evens_out_or_speeds_up_is_warned_of() {
+fn approximations_give_warnings() {
     let mut uneven = Job::default();
     for pid in 1..=4 {
-        uneven.visit(
+        uneven.transfer_and_close(
             pid,
             "pwrite64",
             &format!("/c/rank{pid}"),
@@ -241,14 +241,16 @@ fn what_the_plan_evens_out_or_speeds_up_is_warned_of() {
     paced.plan().says("reads flat out");
 
     let mut columns = Job::default();
-    (0..20).for_each(|file| columns.visit(1, "pread64", &format!("/d/{file}"), MIB, 9 * MIB));
+    (0..20).for_each(|file| {
+        columns.transfer_and_close(1, "pread64", &format!("/d/{file}"), MIB, 9 * MIB)
+    });
     columns.plan().says("read 10% of its files");
 
     let mut background = Job::default();
     for file in 0..400 {
         background.read(&format!("/d/{file}"), MIB);
         if file % 100 >= 90 {
-            let call = if file % 100 == 99 { Job::visit } else { Job::transfer };
+            let call = if file % 100 == 99 { Job::transfer_and_close } else { Job::transfer };
             call(
                 &mut background,
                 2,

@@ -6,20 +6,20 @@ mod jobs;
 
 use std::path::PathBuf;
 
-struct Printed {
+struct PrintedPlan {
     text: String,
     workloads: Vec<toml::Value>,
 }
 
-fn import(trace: &[u8], under: &[&str]) -> Result<Printed, String> {
+fn import(trace: &[u8], under: &[&str]) -> Result<PrintedPlan, String> {
     let under: Vec<_> = under.iter().map(PathBuf::from).collect();
-    let imported = super::sketch(trace, &under).and_then(|sketch| sketch.finish(false));
+    let imported = super::translate(trace, &under).and_then(|builder| builder.finish(false));
     let text = imported.map_err(|error| error.0)?.plan;
     let workloads = text.parse::<toml::Table>().unwrap()["workload"].as_array().unwrap().clone();
-    Ok(Printed { text, workloads })
+    Ok(PrintedPlan { text, workloads })
 }
 
-impl Printed {
+impl PrintedPlan {
     /// `expected` has `WORKLOAD.KEY=VALUE`s, with spaces between. An empty value is no value.
     #[track_caller]
     fn has(&self, expected: &str) -> &Self {

@@ -8,7 +8,7 @@ use stallbench_common::text::printable;
 use stallbench_common::units::Span;
 
 /// An error lists no more than this many untranslated options.
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 /// The cause, with its place in the input and its remedy.
 #[derive(Debug, thiserror::Error, PartialEq)]
@@ -22,14 +22,14 @@ impl ImportError {
 }
 
 #[derive(Debug)]
-pub struct Imported {
+pub struct ImportedPlan {
     /// TOML that `run` accepts as it is.
     pub plan: String,
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Sketch {
+pub struct PlanBuilder {
     name: String,
     notes: Vec<String>,
     untranslated: Vec<String>,
@@ -43,7 +43,7 @@ pub struct Sketch {
 pub struct Table(Vec<String>);
 
 /// Control characters are escaped, so that the input's text can't end a comment.
-fn comment(text: &str) -> String {
+fn comment_line(text: &str) -> String {
     format!("# {}", printable(text)).trim_end().into()
 }
 
@@ -66,26 +66,26 @@ impl Table {
         }
     }
 
-    pub fn span(&mut self, key: &str, span: Duration) -> &mut Self {
+    pub fn duration(&mut self, key: &str, span: Duration) -> &mut Self {
         self.set(key, Span(span).to_string())
     }
 
     /// Ends the last line with a comment.
-    pub fn because(&mut self, reason: &str) -> &mut Self {
+    pub fn comment(&mut self, reason: &str) -> &mut Self {
         if let Some(line) = self.0.last_mut() {
-            *line += &format!("  {}", comment(reason));
+            *line += &format!("  {}", comment_line(reason));
         }
         self
     }
 
     /// A comment on a line of its own.
     pub fn note(&mut self, text: &str) -> &mut Self {
-        self.0.push(comment(text));
+        self.0.push(comment_line(text));
         self
     }
 }
 
-impl Sketch {
+impl PlanBuilder {
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
@@ -126,7 +126,7 @@ impl Sketch {
     }
 
     /// A workload name close to `wanted` that none has yet.
-    pub fn fresh_name(&self, wanted: &str) -> String {
+    pub fn unique_name(&self, wanted: &str) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
         let stem: String = wanted.chars().take(56).map(plain).collect();
         let stem = if stem.is_empty() { "job".into() } else { stem };
@@ -136,14 +136,14 @@ impl Sketch {
     }
 
     /// With `lenient`, what can't be translated is only a warning and a comment.
-    pub fn finish(mut self, lenient: bool) -> Result<Imported, ImportError> {
+    pub fn finish(mut self, lenient: bool) -> Result<ImportedPlan, ImportError> {
         for entries in [&mut self.untranslated, &mut self.warnings, &mut self.notes] {
             let mut seen = HashSet::new();
             entries.retain(|entry| entry.is_empty() || seen.insert(entry.clone()));
         }
         if !lenient && !self.untranslated.is_empty() {
-            let rest = self.untranslated.len().saturating_sub(MOST_LISTED);
-            self.untranslated.truncate(MOST_LISTED);
+            let rest = self.untranslated.len().saturating_sub(MAX_LISTED);
+            self.untranslated.truncate(MAX_LISTED);
             self.untranslated.extend((rest > 0).then(|| format!("and {rest} more")));
             return Err(ImportError(format!(
                 "{}\n--lenient imports the rest, and notes in the plan what is left out",
@@ -151,7 +151,8 @@ impl Sketch {
             )));
         }
         self.warnings.extend(self.untranslated.iter().map(|entry| format!("left out: {entry}")));
-        let mut head = Table(self.notes.iter().chain(&self.warnings).map(|n| comment(n)).collect());
+        let mut head =
+            Table(self.notes.iter().chain(&self.warnings).map(|n| comment_line(n)).collect());
         head.set("name", self.name.as_str());
         let tables: Vec<_> =
             [&head].into_iter().chain(&self.tables).map(|t| t.0.join("\n")).collect();
@@ -159,7 +160,7 @@ impl Sketch {
         Draft::from_toml("the equivalent plan", &plan)
             .and_then(|draft| draft.finish(&[]))
             .map_err(|error| ImportError(error.0))?;
-        Ok(Imported { plan, warnings: self.warnings })
+        Ok(ImportedPlan { plan, warnings: self.warnings })
     }
 }
 
@@ -172,14 +173,14 @@ mod tests {
     proptest! {
         #[test]
         fn any_text_stays_text_and_sizes_stay_exact(text in "(?s).{0,40}", bytes in 1..1u64 << 50) {
-            let mut sketch = Sketch::new(&text);
-            sketch.note(&text);
-            sketch.untranslated(&text, &text);
+            let mut builder = PlanBuilder::new(&text);
+            builder.note(&text);
+            builder.untranslated(&text, &text);
             for _ in 0..2 {
-                let name = sketch.fresh_name(&text);
-                sketch.workload(&name, KindName::Stream).size("bytes_per_rank", bytes).because(&text);
+                let name = builder.unique_name(&text);
+                builder.workload(&name, KindName::Stream).size("bytes_per_rank", bytes).comment(&text);
             }
-            let printed = sketch.finish(true).unwrap().plan;
+            let printed = builder.finish(true).unwrap().plan;
             let plan = Draft::from_toml("", &printed).unwrap().finish(&[]).unwrap();
             prop_assert_eq!((&plan.name, plan.workloads.len()), (&text, 2));
             let stallbench_common::plan::Kind::Stream(stream) = &plan.workloads[1].kind else { panic!() };

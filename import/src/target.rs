@@ -3,10 +3,10 @@
 
 use std::path::Path;
 
-use super::Sketch;
+use super::PlanBuilder;
 
 /// The target for a tool that works in `folder`; None for the default, the current folder.
-pub fn target_for(folder: &str, origin: &str, sketch: &mut Sketch) -> Option<String> {
+pub fn usable_path(folder: &str, origin: &str, builder: &mut PlanBuilder) -> Option<String> {
     let path = Path::new(folder);
     let is_special = ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root));
     let obstacle = if folder.contains(['$', '`']) || folder.starts_with('~') {
@@ -20,14 +20,14 @@ pub fn target_for(folder: &str, origin: &str, sketch: &mut Sketch) -> Option<Str
         let usable = path.ancestors().find(|path| path.is_absolute() || path.is_dir())?;
         return usable.to_str().filter(|usable| *usable != ".").map(Into::into);
     };
-    sketch.untranslated(origin, &format!("{obstacle}; give the folder with `run --target`"));
+    builder.untranslated(origin, &format!("{obstacle}; give the folder with `run --target`"));
     None
 }
 
-pub fn set_main_target(path: Option<&str>, source: &str, sketch: &mut Sketch) {
+pub fn set_main_target(path: Option<&str>, source: &str, builder: &mut PlanBuilder) {
     if let Some(path) = path {
         let reason = format!("from {source}; `run --target` overrides it");
-        sketch.target("main").set("path", path).because(&reason);
+        builder.target("main").set("path", path).comment(&reason);
     }
 }
 
@@ -37,7 +37,7 @@ mod tests {
 
     #[test]
     fn only_folders_become_targets() {
-        let target = |folder: &str| target_for(folder, "", &mut Sketch::default());
+        let target = |folder: &str| usable_path(folder, "", &mut PlanBuilder::default());
         for kept in ["/no/such/mount", "/dev/shm/x", "/devel", "src/import"] {
             assert_eq!(target(kept).as_deref(), Some(kept));
         }

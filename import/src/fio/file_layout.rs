@@ -3,29 +3,35 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::job::{Job, Read, Remarks};
+use super::job::{Diagnostics, ImportResult, Job};
 use super::syntax::Line;
 
 const MAX_FILES: u64 = 100_000_000;
 const DEFAULT_FORMAT: &str = "$jobname.$jobnum.$filenum";
 
-pub struct Places {
+pub struct FileLayout {
     /// The clones are dealt out over these.
     pub folders: Vec<PathBuf>,
     pub files: u64,
     /// Whether the clones use the same files.
     pub shared: bool,
     /// The first file's path, with fio's variables in it. Jobs with the same one share files.
-    pub identity: PathBuf,
+    pub first_path: PathBuf,
 }
 
-impl Places {
-    pub fn of(job: &Job, name: &str, section: &Line, remarks: &mut Remarks) -> Read<Self> {
-        let given = |key| job.get(key).filter(|value| !list(&value.text).is_empty());
-        let directories = given("directory").map_or(vec![".".into()], |value| list(&value.text));
+impl FileLayout {
+    pub fn from_job(
+        job: &Job,
+        name: &str,
+        section: &Line,
+        diagnostics: &mut Diagnostics,
+    ) -> ImportResult<Self> {
+        let given = |key| job.get(key).filter(|value| !split_list(&value.text).is_empty());
+        let directories =
+            given("directory").map_or(vec![".".into()], |value| split_list(&value.text));
         let (source, names, files, shared) = match (given("filename"), given("filename_format")) {
             (Some(value), _) => {
-                let names = list(&value.text);
+                let names = split_list(&value.text);
                 let files = names.len() as u64;
                 (Some(value), names, files, true)
             }
@@ -33,7 +39,8 @@ impl Places {
                 let format = value.map_or(DEFAULT_FORMAT, |value| &value.text);
                 let files = job.count("nrfiles", MAX_FILES)?;
                 if let Some(value) = value.filter(|_| files > 1 && !format.contains("$filenum")) {
-                    remarks.refuse(value, "gives all of a clone's files one name; add $filenum");
+                    diagnostics
+                        .refuse(value, "gives all of a clone's files one name; add $filenum");
                 }
                 // A job that is named after a device uses that device.
                 let is_path = value.is_none() && is_device(Path::new(name));
@@ -47,32 +54,33 @@ impl Places {
             Some(_) => PathBuf::from(format!("{directory}/{name}")),
             None => Path::new(directory).join(name),
         };
-        let identity = path(&directories[0], &names[0]);
+        let first_path = path(&directories[0], &names[0]);
         let mut folders =
             Vec::from_iter(directories.iter().map(|d| folder_of(&path(d, &names[0]))));
         let paths = || names.iter().map(|name| path(&directories[0], name));
         if paths().chain(folders.iter().cloned()).any(|path| is_device(&path)) {
             let cause = "names a device or a stream, which stallbench never touches; name a \
                          folder on its filesystem with `directory`";
-            let blamed = source.or(given("directory")).map_or(section, |value| &value.line);
-            remarks.untranslated.insert((blamed.clone(), cause.into()));
+            let error_line = source.or(given("directory")).map_or(section, |value| &value.line);
+            diagnostics.untranslated.insert((error_line.clone(), cause.into()));
             folders = vec![".".into()];
         } else if let Some(value) = source.filter(|_| paths().any(|p| folder_of(&p) != folders[0]))
         {
-            remarks.refuse(value, "spans several folders; list them in `directory`, or in jobs");
+            diagnostics
+                .refuse(value, "spans several folders; list them in `directory`, or in jobs");
         }
-        Ok(Self { folders, files, shared, identity })
+        Ok(Self { folders, files, shared, first_path })
     }
 
     /// The size of the first file, if it is there already. It is not opened.
     pub fn existing_size(&self) -> Option<u64> {
-        let first = self.identity.to_str()?.replace("$jobnum", "0").replace("$filenum", "0");
+        let first = self.first_path.to_str()?.replace("$jobnum", "0").replace("$filenum", "0");
         std::fs::metadata(first).ok().filter(|file| file.is_file()).map(|file| file.len())
     }
 }
 
 /// Colons separate, unless a backslash is before them.
-fn list(text: &str) -> Vec<String> {
+fn split_list(text: &str) -> Vec<String> {
     let unescape = |part: &str| part.replace('\0', ":");
     text.replace("\\:", "\0").split(':').filter(|part| !part.is_empty()).map(unescape).collect()
 }

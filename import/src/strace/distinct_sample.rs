@@ -7,12 +7,12 @@ use std::collections::btree_map::{BTreeMap, Values};
 /// Whether one is kept depends on its fingerprint alone, so seeing it again changes nothing.
 /// With n kept, the count's relative error is about 1/√n.
 #[derive(Debug, Default)]
-pub struct Distinct<T> {
+pub struct DistinctSample<T> {
     kept: BTreeMap<u64, T>,
     halvings: u32,
 }
 
-impl<T: Default> Distinct<T> {
+impl<T: Default> DistinctSample<T> {
     fn admits(&self, fingerprint: u64) -> bool {
         fingerprint.leading_zeros() >= self.halvings
     }
@@ -21,25 +21,25 @@ impl<T: Default> Distinct<T> {
         self.admits(fingerprint).then(|| self.kept.entry(fingerprint).or_default())
     }
 
-    pub fn may_hold(&self, fingerprint: u64) -> bool {
+    pub fn may_contain(&self, fingerprint: u64) -> bool {
         !self.admits(fingerprint) || self.kept.contains_key(&fingerprint)
     }
 
     pub fn halve(&mut self) {
-        self.thin_to(self.halvings + 1);
+        self.downsample_to(self.halvings + 1);
     }
 
-    fn thin_to(&mut self, halvings: u32) {
+    fn downsample_to(&mut self, halvings: u32) {
         self.halvings = halvings;
         if halvings > 0 {
             self.kept.split_off(&(1 << (64 - halvings)));
         }
     }
 
-    pub fn absorb(&mut self, mut other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
         let halvings = self.halvings.max(other.halvings);
-        self.thin_to(halvings);
-        other.thin_to(halvings);
+        self.downsample_to(halvings);
+        other.downsample_to(halvings);
         self.kept.extend(other.kept);
     }
 
@@ -48,52 +48,52 @@ impl<T: Default> Distinct<T> {
     }
 
     /// How many each one that is kept stands for.
-    pub fn weight(&self) -> u64 {
+    pub fn sampling_interval(&self) -> u64 {
         1 << self.halvings
     }
 
     pub fn count(&self) -> u64 {
-        self.kept.len() as u64 * self.weight()
+        self.kept.len() as u64 * self.sampling_interval()
     }
 }
 
 /// The sizes of reads or writes, by powers of two.
 #[derive(Debug, Default)]
-pub struct Transfers {
+pub struct SizeHistogram {
     pub calls: u64,
     pub bytes: u64,
     /// In ascending order.
-    classes: Vec<Class>,
+    buckets: Vec<Bucket>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Class {
+struct Bucket {
     bytes: u64,
     largest: u64,
 }
 
-impl Transfers {
+impl SizeHistogram {
     pub fn record(&mut self, bytes: u64) {
         self.calls += 1;
-        self.add(Class { bytes, largest: bytes });
+        self.add(Bucket { bytes, largest: bytes });
     }
 
-    fn add(&mut self, new: Class) {
+    fn add(&mut self, new: Bucket) {
         self.bytes += new.bytes;
-        let limit = |class: &Class| class.largest.next_power_of_two();
-        match self.classes.binary_search_by_key(&limit(&new), limit) {
+        let limit = |bucket: &Bucket| bucket.largest.next_power_of_two();
+        match self.buckets.binary_search_by_key(&limit(&new), limit) {
             Ok(index) => {
-                let class = &mut self.classes[index];
-                class.bytes += new.bytes;
-                class.largest = class.largest.max(new.largest);
+                let bucket = &mut self.buckets[index];
+                bucket.bytes += new.bytes;
+                bucket.largest = bucket.largest.max(new.largest);
             }
-            Err(index) => self.classes.insert(index, new),
+            Err(index) => self.buckets.insert(index, new),
         }
     }
 
-    pub fn absorb(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
-        other.classes.iter().for_each(|class| self.add(*class));
+        other.buckets.iter().for_each(|bucket| self.add(*bucket));
     }
 
     pub fn mean(&self) -> f64 {
@@ -101,17 +101,17 @@ impl Transfers {
     }
 
     pub fn largest(&self) -> u64 {
-        self.classes.last().map_or(0, |class| class.largest)
+        self.buckets.last().map_or(0, |bucket| bucket.largest)
     }
 
     /// Half of the bytes moved in calls of up to this size.
     pub fn typical(&self) -> u64 {
         let mut sum = 0;
-        let middle = self.classes.iter().find(|class| {
-            sum += class.bytes;
+        let middle = self.buckets.iter().find(|bucket| {
+            sum += bucket.bytes;
             sum >= self.bytes.div_ceil(2)
         });
-        middle.map_or(0, |class| class.largest)
+        middle.map_or(0, |bucket| bucket.largest)
     }
 }
 
@@ -121,21 +121,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_thinned_count_is_close_and_ignores_repeats() {
-        let mut distinct = Distinct::<()>::default();
+    fn a_sampled_count_is_close_and_ignores_repeats() {
+        let mut distinct = DistinctSample::<()>::default();
         for number in (0..100_000).chain(0..50_000) {
             distinct.entry(fingerprint(number));
             if distinct.kept().len() > 10_000 {
                 distinct.halve();
             }
         }
-        assert_eq!(distinct.weight(), 16);
+        assert_eq!(distinct.sampling_interval(), 16);
         assert!(distinct.count().abs_diff(100_000) < 4000, "{}", distinct.count());
     }
 
     #[test]
     fn headers_and_tails_do_not_set_the_typical_size() {
-        let mut transfers = Transfers::default();
+        let mut transfers = SizeHistogram::default();
         for bytes in [8, 8, 8, 8, 65_536, 65_536, 40_000] {
             transfers.record(bytes);
         }

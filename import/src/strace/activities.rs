@@ -1,0 +1,192 @@
+//! Tells what each family of files was to the job.
+
+use std::collections::HashSet;
+
+use super::access_log::{FileAccessLog, Renames};
+use super::bursts::{self, Series};
+use super::file_group::{self, FileGroup};
+use super::open_file::Period;
+use super::paths::common_folder;
+use super::replay::TraceSummary;
+
+/// So many files are a dataset, or a job's output, whatever their size.
+pub const MANY_FILES: u64 = 16;
+/// Less is left out, as is less than a hundredth of the reading or writing.
+const MIN_BYTES: u64 = 32 << 10;
+const MAX_ACTIVITIES: usize = 8;
+
+pub enum ActivityKind {
+    Dataset(FileGroup),
+    /// A few files, read once.
+    Weights(FileGroup),
+    Checkpoints(Checkpoints),
+    /// Many files, each written once.
+    Output(FileGroup),
+    /// Files written bit by bit, at random, or in turn with reads.
+    Stream(FileGroup),
+}
+
+pub struct Checkpoints {
+    pub series: Series,
+    pub location: String,
+    pub restored: bool,
+}
+
+/// Something that the job did, and that becomes one workload.
+pub struct Activity {
+    pub kind: ActivityKind,
+    pub period: Period,
+    /// What the workload stands for.
+    pub read: u64,
+    pub written: u64,
+}
+
+impl Activity {
+    fn new(kind: fn(FileGroup) -> ActivityKind, group: FileGroup) -> Self {
+        let (read, written) = (group.reading.bytes(), group.writing.bytes());
+        let (mut period, write) = (group.reading.io.period, group.writing.io.period);
+        let kind = kind(group);
+        // A plan prepares its dataset untimed.
+        if !matches!(kind, ActivityKind::Dataset(_)) {
+            period.extend(write);
+        }
+        Self { kind, period, read, written }
+    }
+
+    fn files(&self) -> u64 {
+        match &self.kind {
+            ActivityKind::Dataset(group) | ActivityKind::Output(group) => group.files.count(),
+            _ => 0,
+        }
+    }
+}
+
+fn read_passes(group: &FileGroup) -> f64 {
+    let sizes = group.sizes(|file| file.was_read.then_some(file.max_offset));
+    group.reading.bytes() as f64 / sizes.total()
+}
+
+pub fn is_mixed(group: &FileGroup) -> bool {
+    let (read, written) = (group.reading.bytes(), group.writing.bytes());
+    group.mixed_bytes > (read + written) / 2 && read.min(written) > (read + written) / 50
+}
+
+pub fn writes_at_random(group: &FileGroup) -> bool {
+    let io = &group.writing.io;
+    io.backward_seeks >= 8 && io.sequential_runs as f64 >= 0.8 * io.transfers.calls as f64
+}
+
+/// As a log is, or results that come out while the input goes in.
+fn is_written_steadily(group: &FileGroup, all_read: u64) -> bool {
+    let spans_the_job = |period: Period| all_read > MIN_BYTES && period.bytes_read() > all_read / 2;
+    let is_steady = group.appended_bytes > group.writing.bytes() / 2
+        || group.file_writes.iter().all(|write| spans_the_job(write.period));
+    is_steady && group.files.count() < MANY_FILES
+}
+
+/// Whether the job made its dataset first, and read it afterwards.
+fn is_generated_dataset(group: &FileGroup) -> bool {
+    let (read, written) = (&group.reading.io, &group.writing.io);
+    let is_large = group.files.count() >= MANY_FILES || read_passes(group) >= 1.5;
+    is_large && is_read_back(group) && read.period.began.line > written.period.ended.line
+}
+
+fn is_read_back(group: &FileGroup) -> bool {
+    group.reading.bytes() > group.writing.bytes() / 2
+}
+
+/// Whether files were written one after another, rather than in checkpoints.
+fn is_written_in_bulk(group: &FileGroup, renames: &Renames, timed: bool) -> bool {
+    let (file_writes, files) = (&group.file_writes, group.files.count());
+    if group.writing.accesses > file_writes.len() as u64 {
+        return true;
+    }
+    if files < MANY_FILES
+        || file_writes.iter().any(|w| w.is_shard || renames.contains_key(&w.folder))
+    {
+        return false;
+    }
+    let series =
+        Series { bursts: bursts::split(file_writes.clone(), renames, timed), small_files: 0 };
+    let (is_long, is_even) = (series.bursts.len() as u64 >= 4 * MANY_FILES, series.is_even());
+    match series.interval() {
+        None => files >= 2 * series.typical().count(|write| write.ids.thread),
+        Some(seconds) if seconds < 1.0 => is_long || !is_even,
+        Some(_) => is_long && !is_even,
+    }
+}
+
+/// How many processes each read all of the files at the same time, as ranks do that load a model.
+pub fn loading_processes(group: &FileGroup) -> u64 {
+    let processes = group.reading.max_concurrent(|ids| ids.process);
+    let each_opens_once = group.reading.accesses <= processes * group.files.count();
+    let each_reads_all = (read_passes(group) / processes as f64 - 1.0).abs() < 0.1;
+    if each_opens_once && each_reads_all { processes } else { 1 }
+}
+
+fn is_read_once_through(group: &FileGroup) -> bool {
+    let io = &group.reading.io;
+    let seeks_randomly = io.backward_seeks >= 32 && io.backward_seeks >= io.sequential_runs / 4;
+    group.files.count() < MANY_FILES
+        && read_passes(group) < 1.5 * loading_processes(group) as f64
+        && !seeks_randomly
+}
+
+/// `families` were written in bursts.
+fn checkpoints(groups: Vec<FileGroup>, renames: &Renames, timed: bool) -> Vec<Activity> {
+    let file_writes = groups.iter().flat_map(|group| group.file_writes.iter().copied()).collect();
+    let mut all = bursts::find_series(file_writes, renames, timed);
+    all.sort_by_key(|series| std::cmp::Reverse(series.bytes()));
+    let activity = |series: Series| {
+        let paths: HashSet<_> =
+            series.typical().file_writes.iter().map(|write| write.path).collect();
+        let is_own = |group: &&FileGroup| group.file_writes.iter().any(|w| paths.contains(&w.path));
+        let own: Vec<_> = groups.iter().filter(is_own).collect();
+        let location = own.iter().map(|group| group.location()).reduce(common_folder);
+        let location = location.filter(|location| !location.is_empty()).unwrap_or("./").into();
+        let read: u64 = own.iter().map(|group| group.reading.bytes()).sum();
+        let restored = read > own.iter().map(|group| group.writing.bytes()).sum::<u64>() / 2;
+        let (period, written) = (series.period(), series.bytes());
+        let kind = ActivityKind::Checkpoints(Checkpoints { series, location, restored });
+        Activity { kind, period, read: if restored { written } else { 0 }, written }
+    };
+    all.into_iter().take(MAX_ACTIVITIES).map(activity).collect()
+}
+
+/// The parts that matter, in the order in which they began.
+pub fn classify(summary: &mut TraceSummary) -> Vec<Activity> {
+    let FileAccessLog { groups, renames, .. } = std::mem::take(&mut summary.access_log);
+    let (totals, timed) = (&summary.totals, summary.quality.has_times);
+    let (mut activities, mut in_bursts) = (Vec::new(), Vec::new());
+    for group in file_group::merge_related(groups) {
+        let kind = if !group.is_written() {
+            if is_read_once_through(&group) { ActivityKind::Weights } else { ActivityKind::Dataset }
+        } else if is_mixed(&group) || writes_at_random(&group) {
+            ActivityKind::Stream
+        } else if is_generated_dataset(&group) {
+            ActivityKind::Dataset
+        } else if is_written_steadily(&group, totals.read) {
+            ActivityKind::Stream
+        } else if is_written_in_bulk(&group, &renames, timed) {
+            if is_read_back(&group) { ActivityKind::Dataset } else { ActivityKind::Output }
+        } else {
+            in_bursts.push(group);
+            continue;
+        };
+        activities.push(Activity::new(kind, group));
+    }
+    activities.extend(checkpoints(in_bursts, &renames, timed));
+
+    let all_files: u64 = activities.iter().map(Activity::files).sum();
+    let share = |activity: &Activity| {
+        let of = |own: u64, min, all: u64| if own < min { 0.0 } else { own as f64 / all as f64 };
+        of(activity.read, MIN_BYTES, totals.read)
+            .max(of(activity.written, MIN_BYTES, totals.written))
+            .max(of(activity.files(), MANY_FILES, all_files))
+    };
+    activities.retain(|activity| share(activity) >= 0.01);
+    activities.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    activities.truncate(MAX_ACTIVITIES);
+    activities.sort_by_key(|activity| activity.period.began.line);
+    activities
+}
