@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Do imported plans do what ior and mdtest do? The tools' system calls are counted with strace,
-# and set against the plans' results. As root: tests/lab/run bench/imports.sh
+# and compared with the plans' results. As root: tests/lab/run bench/imports.sh
 
 for tool in ior mdtest mpirun; do
   command -v "$tool" >/dev/null || fail "$tool is not on PATH"
@@ -30,7 +30,8 @@ count_metrics() {
     | group_by(.key)[] | "\(.[0].key) \(map(.value.value) | add)"' out/result.json | sort
 }
 
-# same RANKS TOOL FLAGS...: with $BEFORE as further flags, the tool first makes what it will read.
+# same RANKS TOOL FLAGS...: checks that the tool and its imported plan do the same operations.
+# If $BEFORE is set, the tool first runs with that extra flag, to make the files that it will read.
 same() {
   local command=(mpirun -np "$@") wanted='^((read|write)_(ops|bytes)|fsync_ops)$'
   [[ $2 == ior ]] || wanted='^((read|write)_bytes|.*_ops)(?<!close_ops)$'

@@ -1,4 +1,6 @@
-//! Plans made from other tools' jobs, and from traces of real ones.
+//! Translates fio, ior, mdtest and DLIO jobs, and strace traces, into plans.
+//!
+//! Each importer's `translate` returns a [`PlanBuilder`], whose `finish` gives the plan's text.
 
 mod command_line;
 pub mod dlio;

@@ -1,4 +1,5 @@
-//! Damaged inputs must give a plan or an error. `MUTATIONS=200000` makes the run a long one.
+//! Damaged input must give a plan or an error, never a panic. Set `MUTATIONS=200000` for a long
+//! run.
 
 use stallbench_common::permutation::derive;
 
@@ -47,7 +48,8 @@ const FRAGMENTS: [&str; 40] = [
     "\n---\n",
 ];
 
-/// A few edits: a piece, or a stretch of any sample, in place of a stretch or of a number.
+/// Picks a sample and makes up to four edits: delete text, insert a fragment, splice in part of
+/// another sample, or replace a number.
 fn mutate(samples: &[&str], case: u64) -> String {
     let mut draws = (0..).map(|draw| derive(case, draw) as usize);
     let mut below = |bound: usize| draws.next().unwrap() % bound;
@@ -90,7 +92,7 @@ fn assert_never_panics(
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
         plans += u64::from(outcome.unwrap_or_else(|_| panic!("case {case}: {text:?}")));
     }
-    // Otherwise the damage is too crude, or too mild, to reach the code.
+    // If nearly all cases fail or nearly all pass, the mutations aren't exercising the importer.
     assert!((cases / 20..cases * 19 / 20).contains(&plans), "{plans} plans in {cases} cases");
 }
 

@@ -1,4 +1,4 @@
-//! A plan being put together, with the comments that say where its values came from.
+//! Builds a plan's TOML, with comments that say where each value came from.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,10 +7,10 @@ use stallbench_common::plan::{Draft, KindName};
 use stallbench_common::text::printable;
 use stallbench_common::units::Span;
 
-/// An error lists no more than this many untranslated options.
+/// The most untranslated options that one error lists.
 const MAX_LISTED: usize = 20;
 
-/// The cause, with its place in the input and its remedy.
+/// A message that gives the place in the input, the cause and the remedy.
 #[derive(Debug, thiserror::Error, PartialEq)]
 #[error("{0}")]
 pub struct ImportError(pub String);
@@ -38,11 +38,11 @@ pub struct PlanBuilder {
     workload_names: HashSet<String>,
 }
 
-/// One table of the plan. Its lines stand in the order in which they were added.
+/// One TOML table of the plan, as lines in the order in which they were added.
 #[derive(Debug, Default)]
 pub struct Table(Vec<String>);
 
-/// Control characters are escaped, so that the input's text can't end a comment.
+/// Escapes control characters, so that a newline in the input can't end the comment.
 fn comment_line(text: &str) -> String {
     format!("# {}", printable(text)).trim_end().into()
 }
@@ -53,7 +53,7 @@ impl Table {
         self
     }
 
-    /// TOML has no larger integer, and no plan allows one so large.
+    /// Saturates at TOML's largest integer, which the plan's validation then rejects.
     pub fn count(&mut self, key: &str, count: u64) -> &mut Self {
         self.set(key, i64::try_from(count).unwrap_or(i64::MAX))
     }
@@ -70,7 +70,7 @@ impl Table {
         self.set(key, Span(span).to_string())
     }
 
-    /// Ends the last line with a comment.
+    /// Appends a comment to the last line.
     pub fn comment(&mut self, reason: &str) -> &mut Self {
         if let Some(line) = self.0.last_mut() {
             *line += &format!("  {}", comment_line(reason));
@@ -78,7 +78,7 @@ impl Table {
         self
     }
 
-    /// A comment on a line of its own.
+    /// Adds a comment on a line of its own.
     pub fn note(&mut self, text: &str) -> &mut Self {
         self.0.push(comment_line(text));
         self
@@ -90,22 +90,23 @@ impl PlanBuilder {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// A line of the comment at the top.
+    /// Adds a line to the plan's header comment.
     pub fn note(&mut self, text: impl Into<String>) {
         self.notes.push(text.into());
     }
 
-    /// Said on standard error too.
+    /// Adds a warning, which goes both into the header comment and to standard error.
     pub fn warn(&mut self, text: impl Into<String>) {
         self.warnings.push(text.into());
     }
 
-    /// An option that changes the I/O but has no counterpart. `origin` is its file and line.
+    /// Records an option that changes the I/O but has no counterpart in a plan. `origin` names the
+    /// option and where it was given.
     pub fn untranslated(&mut self, origin: &str, cause: &str) {
         self.untranslated.push(ImportError::at(origin, cause).0);
     }
 
-    /// `name` must be fit for a workload; see [`Sketch::fresh_name`].
+    /// `name` must be a valid, unused workload name; see [`PlanBuilder::unique_name`].
     pub fn workload(&mut self, name: &str, kind: KindName) -> &mut Table {
         self.workload_names.insert(name.into());
         self.table("[[workload]]".into()).set("name", name).set("kind", kind.as_str())
@@ -125,7 +126,7 @@ impl PlanBuilder {
         self.tables.last_mut().expect("one was just added")
     }
 
-    /// A workload name close to `wanted` that none has yet.
+    /// A valid, unused workload name that resembles `wanted`.
     pub fn unique_name(&self, wanted: &str) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
         let stem: String = wanted.chars().take(56).map(plain).collect();
@@ -135,7 +136,7 @@ impl PlanBuilder {
         std::iter::once(stem.clone()).chain(numbered).find(is_free).expect("numbers don't run out")
     }
 
-    /// With `lenient`, what can't be translated is only a warning and a comment.
+    /// Renders and validates the plan. Untranslated options are an error, or warnings if `lenient`.
     pub fn finish(mut self, lenient: bool) -> Result<ImportedPlan, ImportError> {
         for entries in [&mut self.untranslated, &mut self.warnings, &mut self.notes] {
             let mut seen = HashSet::new();

@@ -1,4 +1,4 @@
-//! An MPI job's ranks, as a plan's nodes and ranks on each.
+//! Converts an MPI job's size into a plan's `nodes` and `ranks_per_node`.
 
 use super::PlanBuilder;
 use super::plan_builder::Table;
@@ -11,16 +11,16 @@ pub struct Ranks {
     pub per_node: Option<u64>,
 }
 
-/// Equally many ranks on each node.
+/// A job's size with the same number of ranks on every node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Placement {
-    /// None stands for all that the run has.
+    /// None means every node of the run.
     pub nodes: Option<u64>,
     pub per_node: Option<u64>,
 }
 
 impl Ranks {
-    /// Takes from `other` what `self` leaves open.
+    /// Fills the counts that `self` lacks from `other`.
     pub(super) fn or(self, other: Self) -> Self {
         let (total, nodes) = (self.total.or(other.total), self.nodes.or(other.nodes));
         let implies_per_node = self.nodes.is_some() && total.is_some();
@@ -31,13 +31,14 @@ impl Ranks {
         }
     }
 
-    /// The lowest `count` ranks, which fill one node after another.
+    /// Keeps only the first `count` ranks, assuming that ranks fill one node before the next.
     pub(super) fn limited_to(self, count: u64) -> Self {
         let spread = self.total.zip(self.nodes).map(|(total, nodes)| total.div_ceil(nodes));
         let total = Some(self.total.map_or(count, |total| total.min(count)));
         Self { total, per_node: self.per_node.or(spread), ..self }
     }
 
+    /// Spreads the ranks evenly over the nodes. Ranks without a node count all go on one node.
     pub(super) fn place(self, builder: &mut PlanBuilder) -> Placement {
         let Some(total) = self.total else {
             return Placement { nodes: self.nodes, per_node: self.per_node };

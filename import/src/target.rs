@@ -1,11 +1,12 @@
-//! Another tool's path, as a target. A run works in a new folder of its own below its target,
-//! so no file that the other tool would use is ever opened.
+//! Turns another tool's path into a plan's target. A run works in a new subfolder of its target, so
+//! it never opens the other tool's files.
 
 use std::path::Path;
 
 use super::PlanBuilder;
 
-/// The target for a tool that works in `folder`; None for the default, the current folder.
+/// The target path for a tool that works in `folder`. None leaves the plan's default, the current
+/// folder.
 pub fn usable_path(folder: &str, origin: &str, builder: &mut PlanBuilder) -> Option<String> {
     let path = Path::new(folder);
     let is_special = ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root));
@@ -16,7 +17,8 @@ pub fn usable_path(folder: &str, origin: &str, builder: &mut PlanBuilder) -> Opt
     } else if is_special && !path.starts_with("/dev/shm") {
         "leads to a device, and stallbench works only on filesystems"
     } else {
-        // A missing absolute path may be a mount that this host lacks, so no parent stands in.
+        // A missing relative path falls back to its nearest parent. A missing absolute path is
+        // kept, because it may be a mount that only the nodes have.
         let usable = path.ancestors().find(|path| path.is_absolute() || path.is_dir())?;
         return usable.to_str().filter(|usable| *usable != ".").map(Into::into);
     };

@@ -1,4 +1,4 @@
-//! What the importers' tests share.
+//! Helpers for the importers' tests.
 
 use stallbench_common::plan::{Draft, Plan, presets};
 

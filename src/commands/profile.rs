@@ -43,7 +43,8 @@ struct TraceFilter {
 }
 
 impl TraceFilter {
-    /// A trace may spell a folder as it was typed, in full, or with its links resolved.
+    /// Matches each `--under` folder as typed, as an absolute path and with links resolved, since a
+    /// trace may use any of them.
     fn translate(&self, trace: impl Read, name: &str) -> anyhow::Result<PlanBuilder> {
         let spellings =
             |dir: &PathBuf| [Ok(dir.clone()), std::path::absolute(dir), dir.canonicalize()];
@@ -53,7 +54,8 @@ impl TraceFilter {
     }
 }
 
-/// Copies what is read. A failure to copy must not stop the reading, which the job waits for.
+/// Copies what is read to a file. Reading continues if the copy fails, because the job would block
+/// on a full pipe.
 struct TeeReader<R> {
     source: R,
     copy: Option<File>,

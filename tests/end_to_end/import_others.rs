@@ -72,7 +72,8 @@ fn dlio_workloads_run() {
         &run("packed", ""),
         &[("train.read_bytes", 96 * 1024), ("save.write_bytes", 2 * 2 * 65_536)],
     );
-    // 43,552 parameters: two bytes each, and twelve for each and for a rank's 160 further values.
+    // 43,552 parameters at 2 + 12 bytes each, and 160 more optimizer values of 12 bytes on each
+    // rank.
     let bytes = 2 * (14 * 43_552 + 4 * 12 * 160);
     assert_counts(
         &run("transformer", "--ranks 4 --nodes 2"),

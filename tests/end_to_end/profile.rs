@@ -1,4 +1,4 @@
-//! Plans from traces. What needs strace itself is in the lab.
+//! `import strace` and `profile`. The tests that need strace itself are in the lab.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use crate::support::{BINARY, Scratch, metric};
 /// A real PyTorch job: 2 DataLoader workers, 2 epochs, and a `torch.save` after each.
 /// Most lines about libraries, pipes and system files are cut.
 const PYTORCH: &str = include_str!("fixtures/pytorch.strace");
-/// As the job's files lay on disk.
+/// The true values, from the job's files on disk.
 const SAMPLES: f64 = 24.0;
 const DATASET_BYTES: f64 = 2_438_232.0;
 const CHECKPOINT_BYTES: f64 = 6_358_259.0;

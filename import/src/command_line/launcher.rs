@@ -1,4 +1,5 @@
-//! The counts of ranks and nodes that stand before the program: `mpirun -np 64`, `srun -N 8`.
+//! Reads the counts of ranks and nodes from an MPI launcher's options: `mpirun -np 64`, `srun -N
+//! 8`.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +16,7 @@ enum LauncherOption {
     Hosts,
     Mapping,
     OnePerNode,
-    /// The count depends on hardware that only the nodes know.
+    /// Ranks for each socket, core or GPU. The total depends on hardware that only the nodes know.
     PerSocket,
 }
 
@@ -44,7 +45,7 @@ fn has_word(names: &str, name: &str) -> bool {
     names.split(' ').any(|listed| listed == name)
 }
 
-/// Whether the next word is this option's value, whatever it looks like.
+/// True if `word` is an option whose value is free text, such as a job name that could be `ior`.
 pub fn takes_text_value(word: &str) -> bool {
     word.starts_with('-') && has_word(TEXT_OPTIONS, word.trim_start_matches('-'))
 }
@@ -107,14 +108,14 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
         }
         hosts.total = None;
     }
-    // MPICH starts again at the first host when the last is full.
+    // MPICH wraps around to the first host when the last is full, so `-ppn` no longer holds.
     if let (Some(total), Some(each), Some(nodes)) = (ranks.total, ranks.per_node, hosts.nodes)
         && total.div_ceil(each) > nodes
     {
         ranks.per_node = None;
     }
     Ok(match (ranks.total, ranks.nodes, ranks.per_node) {
-        // With both counts, Slurm takes the third for an upper bound.
+        // Given a total and a node count, Slurm treats ranks per node as only an upper bound.
         (Some(_), Some(_), _) => Ranks { per_node: None, ..ranks },
         (None, None, None) => hosts,
         (Some(total), None, None) if hosts.total > Some(total) && !round_robin => {
@@ -136,7 +137,7 @@ fn split_option(word: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// `a:4,b:4` or `n[1-8]`. None where the list is in a variable or a file.
+/// Counts the hosts and slots in `a:4,b:4` or `n[1-8]`. None if the list is a variable or a file.
 fn ranks_of_host_list(list: &str) -> Option<Ranks> {
     if list.contains(['$', '`', '/']) {
         return None;

@@ -8,17 +8,17 @@ pub use options::{Effect, OptionSpec, Options, switch, valued};
 use super::{ImportError, PlanBuilder, Ranks, target};
 
 const MAX_BYTES: usize = 64 << 10;
-/// How long the IO500 writes before the commands that read.
+/// How long the IO500's write phases last. Its read commands depend on what those wrote.
 pub const IO500_STONEWALL_SECONDS: u64 = 300;
 
 pub struct CommandLine {
-    /// What its launcher says.
+    /// The counts given to the launcher, if the command has one.
     pub ranks: Ranks,
     pub flags: Vec<String>,
 }
 
 impl CommandLine {
-    /// `words` are the tool's flags or a whole command, apart or in one string.
+    /// `words` are the tool's flags or a whole command, as separate words or as one string.
     pub fn parse(
         tool: &str,
         words: &[String],
@@ -33,7 +33,7 @@ impl CommandLine {
             })?,
             _ => words.to_vec(),
         };
-        // Continued lines leave blanks behind, and web pages no-break spaces.
+        // Line continuations leave blank words, and text copied from the web has no-break spaces.
         let parts = words.iter().flat_map(|word| word.split('\u{a0}')).map(str::trim);
         let mut words: Vec<String> = parts.filter(|w| !w.is_empty()).map(Into::into).collect();
         if words.iter().any(|word| word == "&&" || word == "||" || word.ends_with(';')) {
@@ -70,7 +70,8 @@ fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// `ior`, `./IOR` or `/opt/bin/ior-4.0`, but not the name of a job or of a container image.
+/// True if `words[at]` is the tool, as in `ior`, `./IOR` or `/opt/bin/ior-4.0`, and not a job name
+/// or a container image.
 fn is_program(tool: &str, words: &[String], at: usize) -> bool {
     let name = file_name(&words[at]).to_lowercase();
     name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
@@ -100,7 +101,7 @@ pub fn set_target(
     target::set_main_target(path.as_deref(), path_flag, builder);
 }
 
-/// Repeating is the business of `run`, which then gives each figure a spread.
+/// A plan has no key for `-i`, so the user is told to pass `run --repeat`.
 pub fn warn_of_repetitions(
     options: &Options,
     builder: &mut PlanBuilder,

@@ -1,4 +1,4 @@
-//! The option syntax that ior and mdtest share, read against a table of a tool's options.
+//! Parses the option syntax that ior and mdtest share, driven by a table of each tool's options.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,19 @@ use crate::{ImportError, PlanBuilder};
 
 #[derive(Clone, Copy)]
 pub enum Effect {
-    /// The importer asks for it.
+    /// The importer reads the option and writes its counterpart.
     Translated,
-    /// It leaves the I/O as it is.
+    /// The option doesn't affect the I/O.
     Ignored,
-    /// The same I/O is done, in other circumstances, which this describes.
+    /// The plan does the same I/O in another order or at another time. The text is the warning.
     Approximated(&'static str),
+    /// The option changes the I/O in a way that a plan can't express. The text says why.
     Untranslated(&'static str),
 }
 
 pub struct OptionSpec {
-    /// Apart by spaces: `-x`, `--long`, or a directive's name. The first is its key.
+    /// Separated by spaces: `-x`, `--long`, or a directive's name. Lookups use the first as the
+    /// key.
     spellings: &'static str,
     takes_value: bool,
     effect: Effect,
@@ -40,13 +42,13 @@ impl OptionSpec {
 
 #[derive(Clone)]
 struct GivenOption {
-    /// As it was written, with its line if it has one.
+    /// The option as the user wrote it, with its script line if it has one.
     origin: String,
-    /// For a switch, how often it was given.
+    /// For a switch, the number of times it was given.
     value: String,
 }
 
-/// The last value of each option.
+/// The last value given for each option.
 #[derive(Clone)]
 pub struct Options {
     specs: &'static [OptionSpec],
@@ -97,7 +99,7 @@ impl Options {
         Ok(options)
     }
 
-    /// Only single letters differ by case.
+    /// Short flags are case-sensitive; long names and directives are not.
     fn find(&self, name: &str) -> Option<&'static OptionSpec> {
         let is_match =
             |known: &str| known == name || (name.len() > 2 && known.eq_ignore_ascii_case(name));
@@ -116,7 +118,7 @@ impl Options {
             let times = self.count(spec.key())?.unwrap_or(0).saturating_add(1);
             return self.set(spec, name.into(), &times.to_string());
         }
-        // A negative number is a value; any other word with a dash shows that one is missing.
+        // A word that starts with a dash is the next flag, unless it is a negative number.
         let is_value = |word: &&str| !word.starts_with('-') || word.parse::<i64>().is_ok();
         let value = attached.or_else(|| words.next().filter(is_value)).filter(|v| !v.is_empty());
         let value = value.ok_or_else(|| ImportError::at(name, "needs a value"))?;
@@ -134,7 +136,8 @@ impl Options {
         Ok(())
     }
 
-    /// ior's directives: `name=value`, apart by commas. `place` says where they stand.
+    /// Applies ior's comma-separated `name=value` directives. `place` prefixes each one in
+    /// messages.
     pub fn apply_directives(
         &mut self,
         line: &str,
@@ -158,7 +161,7 @@ impl Options {
         Ok(())
     }
 
-    /// Its value isn't repeated, since the options of other back ends hold secrets.
+    /// The message omits the value, because options of other back ends may hold secrets.
     fn refuse_unknown(&self, origin: &str, name: &str, builder: &mut PlanBuilder) {
         let cause = if name.contains('.') && !name.contains("posix") {
             "is an option of another back end, and only POSIX calls are made".into()
@@ -170,7 +173,7 @@ impl Options {
         builder.untranslated(origin, &cause);
     }
 
-    /// Tells of every option in force that the plan won't reflect.
+    /// Reports every active option that the plan approximates or can't express.
     pub fn report_untranslated(&self, builder: &mut PlanBuilder) {
         for spec in self.specs.iter().filter(|spec| self.is_on(spec.key())) {
             match spec.effect {

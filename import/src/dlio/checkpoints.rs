@@ -15,7 +15,7 @@ use crate::{ImportError, PlanBuilder};
 pub struct Checkpoints {
     state: SavedState,
     schedule: Schedule,
-    /// Of the ranks that write.
+    /// Covers only the ranks that write.
     placement: Placement,
 }
 
@@ -26,7 +26,7 @@ enum Schedule {
 }
 
 impl Checkpoints {
-    /// None if the training ends before its first.
+    /// None if training ends before the first checkpoint is due.
     pub fn from_config(
         config: &Config,
         placement: Placement,
@@ -48,7 +48,7 @@ impl Checkpoints {
         Ok(Some(Self { state, schedule, placement }))
     }
 
-    /// The steps between training's pauses, if it pauses.
+    /// The number of training steps between checkpoints, if training pauses for them.
     pub fn steps_between(&self) -> Option<u64> {
         match self.schedule {
             Schedule::EverySteps(steps) => Some(steps),

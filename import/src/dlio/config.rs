@@ -1,4 +1,4 @@
-//! A workload file's settings under their current names, read as the types that DLIO expects.
+//! Typed access to a workload file's settings, under the names that the current DLIO uses.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,9 +11,10 @@ use crate::{ImportError, PlanBuilder};
 
 pub struct Config {
     file: String,
-    /// Each with its key as it was written.
+    /// By current name. The string is the key as the file spells it, for messages.
     settings: BTreeMap<String, (String, Setting)>,
-    /// DLIO 1.0's, in which `model` is a name and `checkpoint` holds the model's sizes.
+    /// True for DLIO 1.0's layout, in which `model` is a name and `checkpoint` holds the model's
+    /// sizes.
     pub has_v1_layout: bool,
 }
 
@@ -128,7 +129,7 @@ impl Config {
         let is_octal = text.len() > 1 && text.starts_with('0') && !text.contains('.');
         let cause = match text.replace('_', "").parse() {
             Ok(_) if is_octal => "starts with 0, which YAML takes for octal; drop the 0",
-            // Whole numbers are exact in this range.
+            // An f64 holds every whole number in this range exactly.
             Ok(number) if (0.0..=9e15).contains(&number) => return Ok(number),
             _ if text.contains("${") => {
                 "refers to another value, and nothing is evaluated here; write the number"

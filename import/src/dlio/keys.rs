@@ -1,6 +1,6 @@
 //! The keys of DLIO 1.0 to 2.0, which MLPerf Storage 0.5 to 3.0 use.
 
-/// Earlier names, and the current ones under which they are read.
+/// Pairs of an old key and its current name.
 pub const RENAMED: [(&str, &str); 11] = [
     ("model", "model.name"),
     ("model.model_size", "model.model_size_bytes"),
@@ -15,7 +15,7 @@ pub const RENAMED: [(&str, &str); 11] = [
     ("checkpoint.pipeline_parallelism", "model.parallelism.pipeline"),
 ];
 
-/// Each section with the keys that the importer asks for.
+/// The keys that the importer translates, by section.
 const TRANSLATED: [(&str, &str); 10] = [
     ("workflow.", "generate_data train evaluation checkpoint"),
     ("storage.", "storage_type storage_root"),
@@ -60,7 +60,8 @@ const TRANSLATED: [(&str, &str); 10] = [
     ("metric.", "au"),
 ];
 
-/// What concerns only DLIO's reports, memory, names and seeds. A final dot takes in all below it.
+/// Keys that affect only DLIO's reports, memory use, file names and seeds. A key that ends in a dot
+/// covers every key below it.
 const IGNORED: [(&str, &str); 6] = [
     ("", "framework output. profiling. hydra. storage.storage_options."),
     ("workflow.", "debug profiling"),
@@ -79,7 +80,7 @@ const IGNORED: [(&str, &str); 6] = [
     ("checkpoint.", "rank_sync recovery_rank_shift randomize_tensor ksm."),
 ];
 
-/// Where -1 stands for "not set".
+/// Keys for which -1 means "not set".
 pub const UNSET_AT_MINUS_ONE: [&str; 7] = [
     "train.total_training_steps",
     "checkpoint.steps_between_checkpoints",
@@ -90,7 +91,7 @@ pub const UNSET_AT_MINUS_ONE: [&str; 7] = [
     "model.parallelism.data",
 ];
 
-/// Settings for which only some values can be imitated: the key, those values, and why.
+/// A key, the only values of it that a plan can reproduce, and the reason to give for any other.
 pub type Restriction = (&'static str, &'static str, &'static str);
 
 pub const TRAINING_RESTRICTIONS: [Restriction; 11] = [

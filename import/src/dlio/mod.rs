@@ -1,4 +1,4 @@
-//! The workload files of DLIO and MLPerf Storage.
+//! Imports the workload files of DLIO and MLPerf Storage.
 
 mod checkpoints;
 mod config;
@@ -18,7 +18,7 @@ use checkpoints::Checkpoints;
 use config::Config;
 use training::Training;
 
-/// `ranks` are the emulated accelerators, of which a workload file says nothing.
+/// `ranks` counts the emulated accelerators, which a workload file doesn't give.
 pub fn translate(file: &Path, text: &str, ranks: Ranks) -> Result<PlanBuilder, ImportError> {
     let mut builder = PlanBuilder::new(&file.file_stem().unwrap_or_default().to_string_lossy());
     builder.note("Imported from a DLIO workload. The figures are not official MLPerf results.");

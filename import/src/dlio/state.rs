@@ -1,4 +1,5 @@
-//! What DLIO's ranks save in a checkpoint, and which of them do. The defaults here are DLIO's.
+//! How much each DLIO rank saves in a checkpoint, and which ranks save. The defaults here are
+//! DLIO's.
 
 use stallbench_common::plan::ModelShape;
 
@@ -24,7 +25,7 @@ struct Parallelism {
     zero_stage: u64,
 }
 
-/// With the placement of the ranks that write, out of all that `job` has.
+/// Returns the state, and the placement of those of `job`'s ranks that write it.
 pub fn from_config(
     config: &Config,
     job: Placement,
@@ -83,7 +84,8 @@ impl Parallelism {
             tensor_parallel: self.tensor,
             pipeline_parallel: self.pipeline,
             data_parallel: 1,
-            // Stage 2 saves what stage 1 does, and no sharding is stage 3 over a single copy.
+            // ZeRO stage 2 saves the same files as stage 1. Stage 0 equals stage 3 with one
+            // replica.
             zero_stage: if matches!(self.zero_stage, 1 | 2) { 1 } else { 3 },
         };
         let ranks = job.per_node.and(job.total());
@@ -125,7 +127,7 @@ impl Parallelism {
         }
     }
 
-    /// The mean over the ranks that write, where the file gives sizes instead of a shape.
+    /// The mean bytes of a writing rank, for a file that gives sizes and not a model's shape.
     fn bytes_from_sizes(
         &self,
         config: &Config,
@@ -143,7 +145,7 @@ impl Parallelism {
             }
             Ok::<_, ImportError>(sum as f64)
         };
-        // Each group is saved twice by itself, and once more together with the others.
+        // DLIO saves each optimization group three times: twice alone, and once with the others.
         let (optimizer, layer) = (3.0 * sum(GROUPS)?, sum(LAYER_SIZES)?);
         let (layers, sharing_ranks) = match (config.has_v1_layout, self.zero_stage) {
             (true, _) if self.tensor > 1 => (self.layers + self.tensor, self.pipeline),

@@ -19,7 +19,7 @@ pub struct Training<'a> {
     split: Split,
 }
 
-/// What training and evaluation each have of their own.
+/// The settings that differ between the training set and the evaluation set.
 struct Split {
     files: u64,
     subfolders: Option<u64>,
@@ -73,7 +73,7 @@ impl<'a> Training<'a> {
         Ok(training)
     }
 
-    /// Of an epoch: exact if the ranks are known, else with as few ranks as may run.
+    /// Exact if the number of ranks is known. Otherwise it assumes one rank, which gives the most.
     pub fn max_steps_per_epoch(&self) -> u64 {
         let ranks = self.placement.total().unwrap_or(1);
         self.split.files.saturating_mul(self.samples_per_file) / self.split.batch / ranks
@@ -83,7 +83,8 @@ impl<'a> Training<'a> {
         self.split.epochs
     }
 
-    /// How many epochs are followed by something that starts after `first` and recurs `every`.
+    /// Counts the epochs that are followed by an evaluation or a checkpoint. `first` and `every`
+    /// are the keys that give the first such epoch and the period.
     pub fn count_scheduled_epochs(&self, first: &str, every: &str) -> Result<u64, ImportError> {
         let (first, every) = (self.config.positive(first, 1)?, self.config.positive(every, 1)?);
         Ok(self.split.epochs.checked_sub(first).map_or(0, |rest| rest / every + 1))
@@ -170,7 +171,7 @@ impl<'a> Training<'a> {
         Ok(table)
     }
 
-    /// The readers, and the batches that they may hold.
+    /// Returns the plan's `readers` and `prefetch`.
     fn loader(
         &self,
         uses_pytorch: bool,
@@ -181,7 +182,7 @@ impl<'a> Training<'a> {
         let queued = self.config.count("reader.prefetch_size")?.unwrap_or(2);
         let readers = threads.max(1);
         let prefetch = match (uses_pytorch, threads, queued) {
-            // Besides TensorFlow's queue, each of its threads has a sample under way.
+            // Each TensorFlow thread has a sample in flight, even if the prefetch queue is shorter.
             (false, ..) => queued.max(readers.div_ceil(batch)),
             (true, 0, _) => {
                 let cause = "is 0, but reading always overlaps computing";
@@ -194,7 +195,7 @@ impl<'a> Training<'a> {
         Ok((readers, prefetch))
     }
 
-    /// Whether the samples of a packed file are fetched one by one.
+    /// True if DLIO opens a multi-sample file once for each sample.
     fn reads_samples_singly(
         &self,
         uses_pytorch: bool,

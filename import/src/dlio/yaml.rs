@@ -27,10 +27,10 @@ pub struct Setting {
     pub value: Rc<Value>,
 }
 
-/// A line, and what is wrong on it.
+/// A line number and a message.
 pub type YamlError = (usize, String);
 
-/// No setting is a table or null.
+/// Tables are flattened into dotted keys, and null values are dropped.
 pub fn settings(text: &str) -> Result<BTreeMap<String, Setting>, YamlError> {
     let mut reader =
         Reader { events: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0, line: 1 };
@@ -80,7 +80,7 @@ fn given_twice(key: &str, line: usize) -> YamlError {
 struct Node {
     value: Rc<Value>,
     height: usize,
-    /// Itself and all below it.
+    /// The size of the subtree, with this node and with aliases expanded.
     nodes: usize,
 }
 
@@ -88,7 +88,7 @@ struct Reader<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     nodes: usize,
-    /// Of the last event.
+    /// The line of the latest event.
     line: usize,
 }
 
@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The node that starts with `first`.
+    /// Reads the node whose first event is `first`.
     fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Node, YamlError> {
         if let Event::Alias(anchor) = first {
             let Some(node) = self.anchors.get(&anchor).cloned() else {
@@ -146,7 +146,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
-    /// With the height of their parent.
+    /// Reads nodes up to the event `end`. Returns them and the height of their parent.
     fn children(
         &mut self,
         end: &Event<'a>,
@@ -165,7 +165,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `items` are keys and values in turn. `<<` brings in other tables, whose keys give way.
+/// `items` alternate between keys and values. `<<` merges in other tables, whose keys lose to this
+/// table's own.
 fn table(items: &[Setting]) -> Result<Value, YamlError> {
     let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
     for pair in items.chunks_exact(2) {

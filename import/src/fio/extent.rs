@@ -1,4 +1,4 @@
-//! How large a job's files are, how it goes through them, and how much it moves.
+//! A job's file sizes, offsets, order of files, and total bytes to transfer.
 
 use stallbench_common::units::MAX_BYTES;
 
@@ -8,18 +8,18 @@ use super::syntax::Line;
 use super::transfers::Transfers;
 use crate::plan_builder::Table;
 
-/// For a file whose size nothing tells, such as a device.
+/// Used with `--lenient` when neither the job nor the filesystem gives a size, as for a device.
 const FALLBACK_FILE_SIZE: u64 = 1 << 30;
 
 pub struct Extent {
     files: u64,
-    /// The part of each file that is used: fio leaves out a last, short block.
+    /// The bytes used of each file. fio skips a partial block at the end.
     file_bytes: u64,
     offset: u64,
-    /// From one clone's offset to the next one's.
+    /// The distance between the offsets of consecutive clones.
     stride: u64,
     shared: bool,
-    /// What a clone moves, unless time ends it.
+    /// The bytes that one clone transfers, unless a time limit stops it first.
     volume: u64,
     open_files: u64,
     switch_every: u64,
@@ -34,12 +34,12 @@ pub struct ExtentInputs<'a> {
     pub layout: &'a FileLayout,
     pub transfers: &'a Transfers,
     pub clones: u64,
-    /// Of a file that an earlier job makes.
+    /// The file's size, if an earlier job creates it.
     pub earlier_size: Option<u64>,
 }
 
 impl ExtentInputs<'_> {
-    /// `asker` is the line that needs it.
+    /// The size that the file has before the job starts. If it is unknown, `needed_by` is reported.
     fn existing_size(&self, needed_by: &Line, diagnostics: &mut Diagnostics) -> u64 {
         self.earlier_size.or_else(|| self.layout.existing_size()).unwrap_or_else(|| {
             let cause = "needs the size of a file that isn't here; give `size` and offsets in \
@@ -49,7 +49,7 @@ impl ExtentInputs<'_> {
         })
     }
 
-    /// An amount, or a percentage of `whole`. Zero if it isn't given.
+    /// Parses bytes, or a percentage of `whole` (by default the file's size). Zero if not given.
     fn bytes(
         &self,
         value: Option<&Value>,
@@ -65,7 +65,7 @@ impl ExtentInputs<'_> {
         Ok(bytes.min(MAX_BYTES.into()) as u64)
     }
 
-    /// fio rounds a percentage up to a block.
+    /// Parses an offset. fio rounds a percentage up to a whole block.
     fn position(&self, value: Option<&Value>, diagnostics: &mut Diagnostics) -> ImportResult<u64> {
         let bytes = self.bytes(value, None, diagnostics)?;
         match value {
@@ -146,7 +146,7 @@ impl Extent {
         Ok(extent)
     }
 
-    /// `size` is what fio allows one loop.
+    /// `size` is fio's limit on the bytes of one loop.
     fn set_volume(
         &mut self,
         job: &Job,
@@ -159,13 +159,14 @@ impl Extent {
         if let Some(value) = job.get("io_size").filter(|_| io_size > size && loops > 1) {
             diagnostics.refuse(value, "above `size` doesn't multiply with `loops` in fio; use one");
         }
-        // These never run out of blocks, so fio goes on until it has moved `size` or more.
+        // Such jobs never run out of blocks, so fio continues until it has transferred at least
+        // `size`.
         let is_endless = transfers.with_replacement
             || (transfers.reads && transfers.writes && !transfers.random);
         let each_loop = match io_size {
             0 if is_endless => size,
             0 => size.min(self.region()),
-            // After a whole pass, fio starts no other for less than a block.
+            // fio doesn't start another pass if less than one block of `io_size` remains.
             _ if !is_endless
                 && io_size > self.region()
                 && io_size % self.region() < transfers.min_size() =>

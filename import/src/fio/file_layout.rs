@@ -1,4 +1,4 @@
-//! Where a job's files lie. Only the folder is kept: a run makes its own files in a new subfolder.
+//! Where a job's files are. The plan keeps only the folders, since a run makes its own files.
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
@@ -10,12 +10,13 @@ const MAX_FILES: u64 = 100_000_000;
 const DEFAULT_FORMAT: &str = "$jobname.$jobnum.$filenum";
 
 pub struct FileLayout {
-    /// The clones are dealt out over these.
+    /// fio assigns clones to these folders round-robin.
     pub folders: Vec<PathBuf>,
     pub files: u64,
     /// Whether the clones use the same files.
     pub shared: bool,
-    /// The first file's path, with fio's variables in it. Jobs with the same one share files.
+    /// The first file's path, with `$jobnum` and `$filenum` unexpanded. Jobs with equal paths share
+    /// files.
     pub first_path: PathBuf,
 }
 
@@ -49,7 +50,7 @@ impl FileLayout {
             }
         };
 
-        // fio joins the two even if the name is absolute.
+        // fio prepends `directory` even to an absolute file name.
         let path = |directory: &str, name: &str| match given("directory") {
             Some(_) => PathBuf::from(format!("{directory}/{name}")),
             None => Path::new(directory).join(name),
@@ -79,13 +80,13 @@ impl FileLayout {
     }
 }
 
-/// Colons separate, unless a backslash is before them.
+/// Splits at colons, except those escaped with a backslash.
 fn split_list(text: &str) -> Vec<String> {
     let unescape = |part: &str| part.replace('\0', ":");
     text.replace("\\:", "\0").split(':').filter(|part| !part.is_empty()).map(unescape).collect()
 }
 
-/// The folder above the file, and above any that is named after a clone or a file.
+/// The file's parent folder, cut before the first component that has a variable such as `$jobnum`.
 fn folder_of(file: &Path) -> PathBuf {
     let is_fixed = |part: &Component| !part.as_os_str().as_encoded_bytes().contains(&b'$');
     let parts = file.parent().unwrap_or(file).components().take_while(is_fixed);

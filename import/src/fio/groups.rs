@@ -1,4 +1,4 @@
-//! Which jobs run together, and how long after each other they start.
+//! Splits jobs into groups that run concurrently, and works out each job's start delay.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -12,7 +12,7 @@ pub struct GroupMember {
     pub section: Line,
     pub job: Job,
     pub workload: Workload,
-    /// After the first of its group.
+    /// Counted from the start of the group's first job.
     pub delay: Duration,
 }
 
@@ -35,7 +35,7 @@ pub fn arrange(
     Ok(groups)
 }
 
-/// Whether `member` starts only when all of `group` have ended.
+/// True if `member` starts only after every job of `group` has ended.
 fn waits_for(
     member: &GroupMember,
     group: &[GroupMember],
@@ -58,8 +58,10 @@ fn waits_for(
     Ok(false)
 }
 
-/// fio counts `startdelay` from its own start, of which `elapsed` has passed, if that is known.
-/// Returns what has passed when the group ends.
+/// fio counts `startdelay` from its own start, and a plan from the start of the group.
+///
+/// `elapsed` is the time from fio's start to this group's, if known. Returns the same for the next
+/// group.
 fn set_delays(
     group: &mut [GroupMember],
     elapsed: Option<Duration>,

@@ -1,4 +1,4 @@
-//! A job's options, its own over those of the global sections above it, as typed values.
+//! Typed access to a job's options. Its own override those of the global sections above it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -12,7 +12,7 @@ use crate::ImportError;
 
 pub type ImportResult<T> = Result<T, ImportError>;
 
-/// What must be said about lines of the file, each thing once.
+/// Messages about lines of the job file, deduplicated and in file order.
 #[derive(Default)]
 pub struct Diagnostics {
     pub untranslated: BTreeSet<(Line, String)>,
@@ -33,7 +33,7 @@ impl Diagnostics {
 pub struct Value {
     pub line: Line,
     pub text: String,
-    /// As it was in the section that gave the value.
+    /// The `kb_base` in force in the section that set this value.
     kb_base: u64,
 }
 
@@ -84,7 +84,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// The options after `section` has had its say.
+    /// A copy of these options with `section`'s settings applied.
     pub fn with_section(
         &self,
         section: &Section,
@@ -133,7 +133,7 @@ impl Job {
         Ok(job)
     }
 
-    /// Reports the options that no part of the translation looks at.
+    /// Reports the options that the translation never reads.
     pub fn report_untranslated(&self, diagnostics: &mut Diagnostics) {
         for (key, value) in &self.values {
             match options::support(key, &value.text) {
@@ -150,7 +150,7 @@ impl Job {
         self.values.get(key).map(Rc::as_ref)
     }
 
-    /// Of two options that set the same thing, the one given last, and whether it is the first.
+    /// For two options that set the same thing: the one given last, and true if that is `keys[0]`.
     pub fn last_given(&self, keys: [&str; 2]) -> Option<(&Value, bool)> {
         let given = keys.iter().filter_map(|key| Some((self.get(key)?, *key == keys[0])));
         given.max_by_key(|(value, _)| &value.line)
@@ -165,17 +165,18 @@ impl Job {
         Ok(self.get(key).is_some() && self.flag(key)?.is_none())
     }
 
-    /// The option with its amount, unless that is zero, which to fio means that it isn't set.
+    /// The option and its amount. None for zero too, which fio treats as unset.
     pub fn amount(&self, key: &str, max: u64) -> ImportResult<Option<(&Value, u64)>> {
         let Some(value) = self.get(key) else { return Ok(None) };
         Ok(Some((value, value.amount(0..=max)?)).filter(|(_, amount)| *amount > 0))
     }
 
+    /// A positive amount that defaults to 1.
     pub fn count(&self, key: &str, max: u64) -> ImportResult<u64> {
         self.get(key).map_or(Ok(1), |value| value.amount(1..=max))
     }
 
-    /// As `amount`, for a time.
+    /// Like [`Job::amount`], for a time.
     pub fn time(
         &self,
         key: &str,

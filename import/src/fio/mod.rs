@@ -1,4 +1,5 @@
-//! fio job files. Each job becomes a `stream` workload on one node, with a rank for each clone.
+//! Imports fio job files. Each job becomes a `stream` workload on one node, with a rank for each of
+//! its `numjobs` clones.
 
 mod extent;
 mod file_layout;
@@ -89,7 +90,7 @@ fn clones_by_folder(workload: &Workload) -> impl Iterator<Item = (&Path, u64)> {
     })
 }
 
-/// Returns the name of each folder's target.
+/// Adds a target for each folder, and returns the targets' names by folder.
 fn write_targets(
     builder: &mut PlanBuilder,
     groups: &[Vec<GroupMember>],

@@ -1,4 +1,4 @@
-//! fio's numbers. Where fio would drop part of one without a word, it is refused.
+//! Parses fio's sizes, times and arithmetic. A number that fio would silently truncate is an error.
 
 use std::time::Duration;
 
@@ -26,10 +26,10 @@ fn split_digits(text: &str) -> Parsed<(u64, String)> {
     Ok((u64::from_str_radix(digits, radix).map_err(|_| TOO_LARGE)?, unit.into()))
 }
 
-/// With `kb_base` 1024, `1m` and `1MB` are 2^20 and `1MiB` is 10^6. With 1000 it is the other way.
+/// With `kb_base` 1024, `1m` and `1MB` are 2^20 and `1MiB` is 10^6. With 1000 they swap.
 pub fn amount(text: &str, kb_base: u64) -> Parsed<u64> {
     if text.starts_with('(') {
-        // To fio, 8m/4k is (8m/4)k.
+        // fio reads 8m/4k as (8m/4)k.
         let has_unit = |operand: &str| {
             operand
                 .trim_start()
@@ -57,7 +57,7 @@ pub fn amount(text: &str, kb_base: u64) -> Parsed<u64> {
     number.checked_mul(multiplier).ok_or_else(|| TOO_LARGE.into())
 }
 
-/// `bare` is the unit of a number that has none.
+/// `default_unit` applies to a number without a unit.
 pub fn time(text: &str, default_unit: Duration) -> Parsed<Duration> {
     let (number, unit) = split_digits(text)?;
     let micros = match unit.as_str() {
@@ -77,7 +77,7 @@ pub fn time(text: &str, default_unit: Duration) -> Parsed<Duration> {
 const BAD_EXPRESSION: &str =
     "can't be worked out; use whole numbers, k, m, g or t, + - * / ^ and brackets";
 
-/// Arithmetic in brackets, whose units are powers of 1024 whatever `kb_base` says.
+/// A parser for arithmetic in brackets. Its units are powers of 1024 whatever `kb_base` says.
 struct Expression<'a> {
     rest: &'a str,
 }

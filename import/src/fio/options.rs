@@ -1,4 +1,4 @@
-//! What becomes of each of fio's options. Lists are of words between spaces.
+//! How the importer treats each fio option. Each list is a string of words separated by spaces.
 
 use stallbench_common::text::suggest;
 
@@ -37,8 +37,8 @@ const OUTPUT_ONLY: &str = "description group_reporting new_group stats per_job_l
      disable_bw_measurement unified_rw_reporting unit_base error_dump verify_dump \
      verify_state_save comm";
 
-/// Whatever their value, the measured I/O is as stallbench does it anyway, or they only qualify
-/// an option that is reported itself.
+/// Options that don't change the measured I/O, or that only modify another option which is itself
+/// reported.
 const WITHOUT_EFFECT: &str = "thread unique_filename create_serialize create_fsync allow_file_create \
      allow_mounted_write refill_buffers scramble_buffers softrandommap exitall_on_error \
      verify_fatal verify_interval verify_offset verify_async verify_async_cpus \
@@ -48,13 +48,13 @@ const WITHOUT_EFFECT: &str = "thread unique_filename create_serialize create_fsy
      ss_interval flow_id flow_sleep flow_watermark cpus_allowed_policy randrepeat allrandrepeat \
      randseed";
 
-/// They tune fio's own process, and leave the requests as they are.
+/// Options that tune fio's own process and don't change its requests.
 const CLIENT_TUNING: &str = "cpus_allowed cpumask numa_cpu_nodes numa_mem_policy nice mem iomem mem_align iomem_align \
      hugepage-size iodepth_batch iodepth_batch_submit iodepth_batch_complete \
      iodepth_batch_complete_min iodepth_batch_complete_max userspace_reap fixedbufs registerfiles \
      sqthread_poll sqthread_poll_cpu nonvectored hipri thinktime_spin";
 
-/// Options, the values with which they change nothing, and why the others can't be translated.
+/// Each row has options, their harmless values, and why any other value can't be translated.
 const REFUSED: [(&str, &str, &str); 14] = [
     ("exec_prerun exec_postrun", "", "is a command, and nothing imported is executed"),
     (

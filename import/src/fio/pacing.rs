@@ -10,16 +10,16 @@ use crate::plan_builder::Table;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 const MICROSECOND: Duration = Duration::from_micros(1);
-/// The most for a clone's rate, so that thousands of them stay within a plan's limit.
+/// The highest rate of one clone, so that the sum over all clones stays within a plan's limit.
 const MAX_RATE: u64 = MAX_BYTES >> 14;
 
 pub struct Pacing {
     pub runtime: Option<Duration>,
     pub is_time_based: bool,
     ramp: Duration,
-    /// Bytes a second, of one clone.
+    /// Bytes a second for one clone.
     rate: Option<u64>,
-    /// The pause, and the transfers between two.
+    /// The think time, and the number of transfers between pauses.
     think: Option<(Duration, u64)>,
     sync_every: Option<u64>,
     syncs_at_end: bool,
@@ -27,7 +27,8 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    /// Rates and pauses overrule the mix and the depth of `transfers`, as they do in fio.
+    /// May change `transfers`: as in fio, rates override the read/write mix, and think times cap
+    /// the queue depth.
     pub fn from_job(
         job: &Job,
         transfers: &mut Transfers,
@@ -124,7 +125,7 @@ impl Pacing {
         self.rate.is_none() && self.think.is_none()
     }
 
-    /// How long it takes, if that doesn't depend on the storage.
+    /// The job's total run time, if that doesn't depend on the storage's speed.
     pub fn fixed_duration(&self) -> Option<Duration> {
         self.runtime.filter(|_| self.is_time_based).map(|runtime| runtime + self.ramp)
     }

@@ -1,4 +1,4 @@
-//! From the text of a job file to its sections: comments, includes and variables.
+//! Parses a job file into sections, handling comments, includes and variables.
 
 use std::path::Path;
 
@@ -11,31 +11,31 @@ const MAX_OPTIONS: usize = 20_000;
 const MAX_INCLUDES: usize = 2_000;
 const MAX_INCLUDE_DEPTH: usize = 8;
 const MAX_INCLUDED_BYTES: u64 = 16 << 20;
-/// As in fio, and after variables are filled in.
+/// fio's own limit, which applies after variables are expanded.
 const MAX_LINE_BYTES: usize = 8192;
 /// Messages quote no more characters of a line than this.
 const MAX_QUOTED_CHARS: usize = 80;
 
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// A line as messages name it. Lines sort in the order in which they were read.
+/// A line of a job file, for messages. Lines sort in the order in which they were read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     order: usize,
     /// The file and the line's number.
     pub origin: String,
-    /// As it was written, so without what variables hold.
+    /// The text before variables are expanded, so that messages don't reveal their values.
     pub text: String,
 }
 
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub line: Line,
-    /// The option's main name.
+    /// The option's canonical name.
     pub key: String,
-    /// Empty after a bare key.
+    /// Empty for an option without `=`.
     pub value: String,
-    /// The keyword in it, such as `$ncpus`, that got this machine's value.
+    /// A keyword such as `$ncpus` that was replaced with the importing machine's value.
     pub keyword: Option<&'static str>,
 }
 
@@ -53,7 +53,7 @@ impl Line {
 }
 
 impl Section {
-    /// fio looks only at how the name starts.
+    /// fio treats any section whose name starts with `global` as global.
     pub fn is_global(&self) -> bool {
         self.name.starts_with("global")
     }
@@ -144,7 +144,7 @@ impl Reader<'_> {
         self.read(path, &text, depth)
     }
 
-    /// None for an option that is passed over, whose variables needn't be set.
+    /// None for an ignored option. Its variables aren't expanded, so they needn't be set.
     fn setting(&self, line: Line, content: &str) -> Result<Option<Setting>, ImportError> {
         let split = |text: &str| {
             let (key, value) = text.split_once('=').unwrap_or((text, ""));
@@ -170,7 +170,7 @@ impl Reader<'_> {
         Ok((!key.is_empty() || !value.is_empty()).then_some(Setting { line, key, value, keyword }))
     }
 
-    /// What a variable holds is not searched for more variables.
+    /// Expands `${NAME}`, without recursing into the values.
     fn expand(&self, mut rest: &str) -> Result<String, String> {
         let mut expanded = String::new();
         while let Some((before, after)) = rest.split_once("${") {

@@ -9,7 +9,7 @@ use stallbench_common::units::{ByteRate, Bytes};
 use super::options;
 use crate::{ImportError, ImportedPlan, PlanBuilder};
 
-/// A job file from its lines between spaces.
+/// Builds a job file from lines separated by spaces.
 fn file(lines: &str) -> String {
     lines.replace(' ', "\n")
 }
@@ -160,7 +160,7 @@ fn mutant(seed: u64, keys: &[&str]) -> String {
     let mut lines = Vec::from_iter(SEED.split(' ').map(String::from));
     for _ in 0..=below(10) {
         let at = below(lines.len());
-        // The options that are translated come first.
+        // The first 50 keys are the translated options, which deserve most of the cases.
         let among = if below(8) == 0 { keys.len() } else { 50 };
         let option = format!("{}={}", keys[below(among)], values[below(values.len())]);
         match below(12) {
@@ -177,7 +177,8 @@ fn mutant(seed: u64, keys: &[&str]) -> String {
     lines.join("\n")
 }
 
-/// Returns how many were understood. Checking the plan is the slow part, so only some are checked.
+/// Returns how many mutants were translated. Validating a plan is slow, so only one in
+/// `check_every` is validated.
 fn fuzz(cases: u64, check_every: u64) -> usize {
     let keys = options::all();
     let is_understood = |seed: &u64| {

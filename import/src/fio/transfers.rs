@@ -1,4 +1,4 @@
-//! What a job's transfers are like: direction, pattern, sizes, and how they are issued.
+//! A job's I/O direction, access pattern, block sizes and queue depth.
 
 use super::file_layout::FileLayout;
 use super::job::{Diagnostics, ImportResult, Job, Value};
@@ -10,7 +10,7 @@ const MAX_SIZES: u64 = 64;
 const MAX_DEPTH: u64 = 1024;
 const SECTOR: u64 = 512;
 
-/// Sizes with their weights.
+/// Pairs of a block size and its weight.
 type WeightedSizes = Vec<(u64, u64)>;
 
 pub struct Transfers {
@@ -20,7 +20,7 @@ pub struct Transfers {
     pub with_replacement: bool,
     /// The share of the transfers that are reads.
     pub read_fraction: f64,
-    /// Of reads and of writes. They are equal in a job that does only one of them.
+    /// Read sizes, then write sizes. The two are equal in a job that only reads or only writes.
     sizes: [WeightedSizes; 2],
     pub direct: bool,
     keeps_cache: bool,
@@ -53,7 +53,7 @@ impl Transfers {
         let [of_reads, of_writes] = [reads, !writes].map(|is_read| {
             sizes(job, if is_read { "read" } else { "write" }, direct, random, diagnostics)
         });
-        // This generator never repeats a block, with fio's map of them or without.
+        // The LFSR generator never repeats a block, even with `norandommap`.
         let is_lfsr = job.get("random_generator").is_some_and(|value| value.word() == "lfsr");
         let may_loop = job.flag("time_based")?.is_some() || job.count("loops", u64::MAX)? > 1;
         let mut transfers = Self {
@@ -126,7 +126,7 @@ impl Transfers {
         self.all_sizes().any(|size| size != self.min_size())
     }
 
-    /// Of a read and of a write.
+    /// The mean read size and the mean write size.
     pub fn mean_sizes(&self) -> [f64; 2] {
         self.sizes.each_ref().map(|sizes| {
             let total: u64 = sizes.iter().map(|(size, weight)| size * weight).sum();
@@ -139,7 +139,7 @@ impl Transfers {
         write + (read - write) * self.read_fraction
     }
 
-    /// What direct I/O needs offsets to be a multiple of.
+    /// The alignment that offsets need: 1 without direct I/O.
     pub fn alignment(&self) -> u64 {
         match self.direct {
             true if self.all_sizes().all(|size| size.is_multiple_of(4096)) => 4096,
@@ -179,7 +179,7 @@ impl Transfers {
     }
 }
 
-/// Whether it reads, whether it writes, and whether it is random.
+/// Parses `rw` into (reads, writes, is random).
 fn directions(value: &Value, diagnostics: &mut Diagnostics) -> ImportResult<(bool, bool, bool)> {
     let word = value.word();
     let (mode, modifier) = word.split_once(':').unwrap_or((&word, ""));
@@ -228,14 +228,15 @@ fn sizes(
     Ok(sizes)
 }
 
-/// The multiples of `low` up to `high` or, of too many, an even choice with the same mean.
+/// The multiples of `low` up to `high`. If there are too many, an evenly spaced subset with the
+/// same mean.
 fn sizes_in_range((low, high): (u64, u64)) -> WeightedSizes {
     let multiples = high / low;
     let count = multiples.min(MAX_SIZES);
     (0..count).map(|index| ((1 + (2 * index + 1) * multiples / (2 * count)) * low, 1)).collect()
 }
 
-/// `SIZE/PERCENT:SIZE/PERCENT...`, where those without a percentage share the rest.
+/// Parses `SIZE/PERCENT:SIZE/PERCENT...`. Sizes without a percentage share the remainder.
 fn parse_bssplit(value: &Value) -> ImportResult<WeightedSizes> {
     let mut sizes = WeightedSizes::new();
     for entry in value.text.split(':').take_while(|entry| !entry.is_empty()) {
@@ -252,7 +253,7 @@ fn parse_bssplit(value: &Value) -> ImportResult<WeightedSizes> {
     for (_, percent) in sizes.iter_mut().filter(|(_, percent)| *percent == 0) {
         *percent = (100 - given) / blanks;
     }
-    // fio gives what is still left to the largest.
+    // fio adds any remaining percentage to the largest size.
     let left = 100 - sizes.iter().map(|(_, percent)| percent).sum::<u64>();
     sizes.retain(|(_, percent)| *percent > 0);
     sizes.last_mut().into_iter().for_each(|(_, percent)| *percent += left);

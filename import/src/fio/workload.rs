@@ -1,4 +1,4 @@
-//! One job as a `stream` workload.
+//! Translates one fio job into a `stream` workload.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use crate::plan_builder::Table;
 
 const MAX_CLONES: u64 = 4096;
 
-/// The sizes of the files that earlier jobs made, by [`Places::identity`].
+/// The sizes of the files that earlier jobs created, by [`FileLayout::first_path`].
 pub type CreatedFiles = BTreeMap<PathBuf, u64>;
 
 pub struct Workload {
@@ -91,7 +91,7 @@ impl Workload {
         Ok(())
     }
 
-    /// `clones` are those that work in one folder.
+    /// `clones` counts only the clones that work in this table's folder.
     pub fn write(&self, table: &mut Table, clones: u64) {
         table.count("nodes", 1).count("ranks_per_node", clones);
         match (self.transfers.reads, self.transfers.writes) {

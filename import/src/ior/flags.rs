@@ -1,4 +1,4 @@
-//! Every option of ior 3.2 to 4.1 that isn't particular to a back end other than POSIX.
+//! Every option of ior 3.2 to 4.1, except those of back ends other than POSIX.
 
 use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
 use crate::command_line::{Effect, OptionSpec, switch, valued};
@@ -75,7 +75,7 @@ pub const FLAGS: &[OptionSpec] = &[
     switch("-S useStridedDatatype", OTHER_API),
     valued("-U hintsFileName", OTHER_API),
     switch("-V useFileView", OTHER_API),
-    // Content and seeds.
+    // Data patterns and seeds.
     valued("-G setTimeStampSignature", Ignored),
     valued("-l --dataPacketType storeFileOffset", Ignored),
     valued("-X --random-offset-seed reorderTasksRandomSeed", Ignored),
@@ -84,8 +84,8 @@ pub const FLAGS: &[OptionSpec] = &[
     valued("summaryFile summaryFormat saveRankPerformanceDetailsCSV savePerOpDataCSV", Ignored),
     switch("-v -H verbose showHints summaryAlways", Ignored),
     switch("-K -q -x keepFileWithError quitOnError singleXferAttempt --warningAsErrors", Ignored),
-    // These aim the shift, which in a plan always goes to the next node.
+    // ior uses these to compute -C's shift. A plan always shifts by one node.
     valued("nodes numNodes numTasksOnNode0", Ignored),
-    // Bandwidth runs from open to close with or without barriers, and each repeat has new files.
+    // Barriers don't change open-to-close bandwidth, and every repeat already gets new files.
     switch("-g -m intraTestBarriers multiFile", Ignored),
 ];

@@ -1,4 +1,4 @@
-//! ior command lines and scripts. Each test becomes a `stream` workload.
+//! Imports ior command lines and scripts. Each test becomes a `stream` workload.
 
 mod flags;
 mod script;
@@ -126,7 +126,7 @@ fn add_test(
     Ok(())
 }
 
-/// What one rank covers.
+/// The bytes that one rank covers, in ior's terms.
 struct Region {
     transfer: u64,
     block: u64,
@@ -175,10 +175,10 @@ fn is_random(
     Ok(true)
 }
 
-/// What runs, and for how long.
+/// A test's phases and its time limit.
 struct Phases {
     ops: Vec<&'static str>,
-    /// The plan's key, and seconds.
+    /// The plan key (`duration` or `stonewall`), and its value in seconds.
     time_limit: Option<(&'static str, u64)>,
     wears_out: bool,
     is_read_only: bool,

@@ -1,4 +1,4 @@
-//! The scripts of `ior -f`: directives that add up, and a test at each `RUN`.
+//! Parses `ior -f` scripts. Directives accumulate, and each `RUN` starts a test with those so far.
 
 use crate::command_line::Options;
 use crate::{ImportError, PlanBuilder};
@@ -6,7 +6,7 @@ use crate::{ImportError, PlanBuilder};
 const MAX_TESTS: usize = 1000;
 const MAX_BYTES: usize = 64 << 10;
 
-/// `options` are the command line's, from which the first test starts.
+/// Returns the options of each test. The first test starts from the command line's `options`.
 pub fn tests(
     file: &str,
     text: &str,

@@ -1,4 +1,4 @@
-//! Every option of mdtest 3.2 to 4.1 that isn't particular to a back end other than POSIX.
+//! Every option of mdtest 3.2 to 4.1, except those of back ends other than POSIX.
 
 use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
 use crate::command_line::{Effect, OptionSpec, switch, valued};
@@ -49,11 +49,11 @@ pub const FLAGS: &[OptionSpec] = &[
     valued("--run-cmd-after-phase", COMMAND),
     valued("--allocateBufferOnGPU", GPU),
     switch("--gpuDirect", GPU),
-    // Content.
+    // Data patterns.
     valued("-G --dataPacketType", Ignored),
     // Reporting.
     valued("-V --saveRankPerformanceDetails --savePerOpDataCSV --GPUid", Ignored),
     switch("-v -P -t -Z --print-all-procs --showRankStatistics --warningAsErrors", Ignored),
-    // The stride of a series of rank counts, which -l reports.
+    // The step of a series of rank counts. The series itself is reported under -l.
     valued("-s", Ignored),
 ];

@@ -1,5 +1,5 @@
-//! mdtest command lines. Folders and files each get a `metadata` workload, since mdtest renames
-//! only the first and reads only the second.
+//! Imports mdtest command lines. Folders and files each get a `metadata` workload, because mdtest
+//! renames only folders and reads only files.
 
 mod flags;
 #[cfg(test)]
@@ -44,7 +44,7 @@ pub fn translate(words: &[String], ranks: Ranks) -> Result<PlanBuilder, ImportEr
     Ok(builder)
 }
 
-/// Where a rank's items lie, and how many they are.
+/// The folder tree of one rank, and the number of items in it.
 struct Tree {
     depth: u64,
     fanout: u64,
@@ -77,7 +77,7 @@ impl Tree {
             (total, each) if !total.is_multiple_of(each) => {
                 return Err(options.invalid("-n", "must be a multiple of -I"));
             }
-            // mdtest makes a whole tree for every -I items of -n.
+            // mdtest makes a separate tree for each batch of -I items.
             (total, each) if depth == 0 => {
                 return Ok(Self { depth: 1, fanout: total / each, leaf_only: true, items: total });
             }

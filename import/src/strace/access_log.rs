@@ -1,4 +1,4 @@
-//! Books every visit to its file's family, in bounded memory.
+//! Adds each finished file access to its file's group, in bounded memory.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -7,20 +7,20 @@ use super::file_group::{FileGroup, FileWrite, GroupUsage, ThreadUsage};
 use super::open_file::{FileAccess, IoStats, OpenFileInfo};
 use super::paths::{self, fingerprint};
 
-/// Files and folders. Past this, the largest family keeps only a sample.
+/// Files and folders of all groups together. Past this, the largest group keeps only a sample.
 const MAX_TRACKED_PATHS: usize = 500_000;
-/// Past this, and again past twice this, new families are drawn more widely.
+/// Each time this many more groups exist, new groups get a coarser [`key`].
 const MAX_GROUPS_PER_LEVEL: usize = 2048;
 const MAX_THREADS: usize = 100_000;
-/// A family that comes late may still tell so many threads apart.
+/// Each group may track this many threads even after `MAX_THREADS` is reached.
 const MIN_THREADS_PER_GROUP: usize = 32;
-/// Of one family, and four times as many in all.
+/// The limit for one group. All groups together may hold four times as many.
 const MAX_FILE_WRITES: usize = 50_000;
 const MAX_RENAMES: usize = 100_000;
 const MAX_MOVED_FOLDERS: usize = 4096;
 const MAX_READERS: usize = 4096;
 
-/// For the path of each file or folder that was renamed, the pattern of its new path.
+/// Maps the old path of a renamed file or folder to its new path's pattern, both as fingerprints.
 pub type Renames = HashMap<u64, u64>;
 
 #[derive(Default)]
@@ -28,17 +28,19 @@ pub struct FileAccessLog {
     pub groups: Vec<FileGroup>,
     pub renames: Renames,
     by_key: HashMap<u64, usize>,
-    /// For the new path of a file that was written, its family and its old path.
+    /// Maps the new path of a renamed file to its group's index and its old path.
     aliases: HashMap<u64, (usize, u64)>,
-    /// For the new path of a folder, the old one.
+    /// Maps the new path of a renamed folder to its old path.
     moved_folders: HashMap<u64, String>,
+    /// The path that each thread read last.
     last_read: HashMap<u32, Rc<str>>,
+    /// This and the next two are totals over all groups, to check against the limits.
     kept: usize,
     threads: usize,
     file_writes: usize,
 }
 
-/// The key of a file's family at each of the three widths.
+/// Files with equal keys share a group. A higher `level` is coarser, and so makes fewer groups.
 fn key(path: &str, written: bool, level: usize) -> u64 {
     let (folder, name) = paths::split(path);
     match level {
@@ -53,7 +55,8 @@ impl FileAccessLog {
         0..=self.groups.len() / MAX_GROUPS_PER_LEVEL
     }
 
-    /// The family and fingerprint of a file that the job has written.
+    /// If the job wrote this file, perhaps under an earlier name: its group's index and its
+    /// fingerprint.
     fn find_written(&self, path: &str) -> Option<(usize, u64)> {
         let find = |path: &str| {
             let index =
@@ -161,7 +164,7 @@ impl FileAccessLog {
         }
         let (group, path) = (&mut self.groups[index], &info.path);
         match self.last_read.insert(access.ids.thread, path.clone()) {
-            // As numbers, 10 follows 9.
+            // "10" sorts before "9" as text, so a path that is one byte longer counts as in order.
             Some(last) if last < *path || last.len() + 1 == path.len() => {
                 group.name_order_steps += 1
             }
@@ -174,7 +177,7 @@ impl FileAccessLog {
         if self.renames.len() < MAX_RENAMES {
             self.renames.insert(fingerprint(from), fingerprint(paths::mask_numbers(to)));
         }
-        // What is read back was mostly written of late, so the old ones can go.
+        // A job mostly reads back what it wrote recently, so old renames can be forgotten.
         if self.aliases.len() >= MAX_RENAMES || self.moved_folders.len() >= MAX_MOVED_FOLDERS {
             self.aliases.clear();
             self.moved_folders.clear();

@@ -1,4 +1,4 @@
-//! Tells what each family of files was to the job.
+//! Classifies each group of files by what the job did with it.
 
 use std::collections::HashSet;
 
@@ -9,9 +9,9 @@ use super::open_file::Period;
 use super::paths::common_folder;
 use super::replay::TraceSummary;
 
-/// So many files are a dataset, or a job's output, whatever their size.
+/// This many files count as a dataset or as bulk output, whatever their size.
 pub const MANY_FILES: u64 = 16;
-/// Less is left out, as is less than a hundredth of the reading or writing.
+/// Activities with fewer bytes are dropped, as are those with under 1% of the reads or writes.
 const MIN_BYTES: u64 = 32 << 10;
 const MAX_ACTIVITIES: usize = 8;
 
@@ -22,7 +22,7 @@ pub enum ActivityKind {
     Checkpoints(Checkpoints),
     /// Many files, each written once.
     Output(FileGroup),
-    /// Files written bit by bit, at random, or in turn with reads.
+    /// Files that are appended to, written at random, or read and written in turn.
     Stream(FileGroup),
 }
 
@@ -36,7 +36,7 @@ pub struct Checkpoints {
 pub struct Activity {
     pub kind: ActivityKind,
     pub period: Period,
-    /// What the workload stands for.
+    /// The job's bytes that the workload accounts for.
     pub read: u64,
     pub written: u64,
 }
@@ -46,7 +46,7 @@ impl Activity {
         let (read, written) = (group.reading.bytes(), group.writing.bytes());
         let (mut period, write) = (group.reading.io.period, group.writing.io.period);
         let kind = kind(group);
-        // A plan prepares its dataset untimed.
+        // A plan generates its dataset untimed, so a dataset's period covers only the reads.
         if !matches!(kind, ActivityKind::Dataset(_)) {
             period.extend(write);
         }
@@ -61,6 +61,7 @@ impl Activity {
     }
 }
 
+/// How many times over the job read the files.
 fn read_passes(group: &FileGroup) -> f64 {
     let sizes = group.sizes(|file| file.was_read.then_some(file.max_offset));
     group.reading.bytes() as f64 / sizes.total()
@@ -76,7 +77,7 @@ pub fn writes_at_random(group: &FileGroup) -> bool {
     io.backward_seeks >= 8 && io.sequential_runs as f64 >= 0.8 * io.transfers.calls as f64
 }
 
-/// As a log is, or results that come out while the input goes in.
+/// True for appended logs, and for output that is written throughout the job's reading.
 fn is_written_steadily(group: &FileGroup, all_read: u64) -> bool {
     let spans_the_job = |period: Period| all_read > MIN_BYTES && period.bytes_read() > all_read / 2;
     let is_steady = group.appended_bytes > group.writing.bytes() / 2
@@ -84,7 +85,7 @@ fn is_written_steadily(group: &FileGroup, all_read: u64) -> bool {
     is_steady && group.files.count() < MANY_FILES
 }
 
-/// Whether the job made its dataset first, and read it afterwards.
+/// True if the job wrote all of the files first, and then read them as a dataset.
 fn is_generated_dataset(group: &FileGroup) -> bool {
     let (read, written) = (&group.reading.io, &group.writing.io);
     let is_large = group.files.count() >= MANY_FILES || read_passes(group) >= 1.5;
@@ -95,7 +96,7 @@ fn is_read_back(group: &FileGroup) -> bool {
     group.reading.bytes() > group.writing.bytes() / 2
 }
 
-/// Whether files were written one after another, rather than in checkpoints.
+/// True if files were written one after another, and not in checkpoint bursts.
 fn is_written_in_bulk(group: &FileGroup, renames: &Renames, timed: bool) -> bool {
     let (file_writes, files) = (&group.file_writes, group.files.count());
     if group.writing.accesses > file_writes.len() as u64 {
@@ -116,7 +117,7 @@ fn is_written_in_bulk(group: &FileGroup, renames: &Renames, timed: bool) -> bool
     }
 }
 
-/// How many processes each read all of the files at the same time, as ranks do that load a model.
+/// The number of concurrent processes that each read every file, as ranks that load a model do.
 pub fn loading_processes(group: &FileGroup) -> u64 {
     let processes = group.reading.max_concurrent(|ids| ids.process);
     let each_opens_once = group.reading.accesses <= processes * group.files.count();
@@ -132,7 +133,7 @@ fn is_read_once_through(group: &FileGroup) -> bool {
         && !seeks_randomly
 }
 
-/// `families` were written in bursts.
+/// Makes an activity for each series of checkpoints in `groups`, which were written in bursts.
 fn checkpoints(groups: Vec<FileGroup>, renames: &Renames, timed: bool) -> Vec<Activity> {
     let file_writes = groups.iter().flat_map(|group| group.file_writes.iter().copied()).collect();
     let mut all = bursts::find_series(file_writes, renames, timed);
@@ -153,7 +154,7 @@ fn checkpoints(groups: Vec<FileGroup>, renames: &Renames, timed: bool) -> Vec<Ac
     all.into_iter().take(MAX_ACTIVITIES).map(activity).collect()
 }
 
-/// The parts that matter, in the order in which they began.
+/// Returns the significant activities, in the order in which they began.
 pub fn classify(summary: &mut TraceSummary) -> Vec<Activity> {
     let FileAccessLog { groups, renames, .. } = std::mem::take(&mut summary.access_log);
     let (totals, timed) = (&summary.totals, summary.quality.has_times);

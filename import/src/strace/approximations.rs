@@ -1,4 +1,4 @@
-//! Where a workload does something else than the part of the job that it stands for.
+//! Warnings for where a workload behaves differently from the job's activity that it imitates.
 
 use std::collections::HashMap;
 
@@ -69,7 +69,8 @@ fn uneven_writers(saves: &Checkpoints) -> Option<String> {
     })
 }
 
-/// A loader that only fills its queue reads at its full pace too, if the pause is short.
+/// Warns if the job kept reading during its checkpoints. This is only a hint: during a short pause,
+/// a loader that refills its queue reads at full speed too.
 fn background_checkpoints(saves: &Checkpoints, activities: &[Activity]) -> Option<String> {
     let datasets =
         activities.iter().filter(|activity| matches!(activity.kind, ActivityKind::Dataset(_)));

@@ -6,9 +6,9 @@ use super::access_log::Renames;
 use super::file_group::FileWrite;
 use super::open_file::Period;
 
-/// A smaller file is a setting or a note, even in a checkpoint.
+/// Smaller files are taken for configuration or metadata, even inside a checkpoint.
 const MIN_CHECKPOINT_FILE_BYTES: u64 = 32 << 10;
-/// Bursts are of one series while the larger is at most this many times the smaller.
+/// The largest burst of a series is at most this many times the smallest.
 const MAX_SIZE_RATIO: f64 = 1.5;
 
 /// One checkpoint.
@@ -20,12 +20,12 @@ pub struct Burst {
 }
 
 impl Burst {
-    /// How many different files, threads or the like took part.
+    /// Counts the distinct values of `id`, such as files or threads, among the burst's writes.
     pub fn count<T: Ord>(&self, id: impl Fn(&FileWrite) -> T) -> u64 {
         self.file_writes.iter().map(id).collect::<BTreeSet<_>>().len() as u64
     }
 
-    /// Without the lesser files that were written elsewhere at the same time.
+    /// Drops concurrent writes to folders that hold none of the burst's large files.
     fn without_unrelated_files(self) -> Self {
         let min_bytes = self.file_writes.iter().map(|write| write.bytes).max().unwrap_or(0) / 20;
         let folders: HashSet<_> =
@@ -45,19 +45,21 @@ impl Burst {
     }
 }
 
-/// The burst under way, indexed.
+/// The burst being collected, with indexes for recognizing repeated writes.
 #[derive(Default)]
 struct OpenBurst {
     burst: Burst,
+    /// The path and first offset of each write.
     positions: HashSet<(u64, u64)>,
-    /// The folder of each pattern.
+    /// The latest folder for each path pattern.
     patterns: HashMap<u64, u64>,
+    /// The path pattern and thread of each write.
     writers: HashSet<(u64, u32)>,
 }
 
 impl OpenBurst {
-    /// Whether `next` belongs to the next checkpoint. The more it repeats, the less of a pause
-    /// that takes.
+    /// True if `next` starts a new checkpoint. The more `next` resembles a write already in this
+    /// burst, the shorter the pause that is needed.
     fn ends_before(&self, next: &FileWrite, renames: &Renames, timed: bool) -> bool {
         let pause = Period { began: self.burst.period.ended, ended: next.period.began };
         if self.burst.file_writes.is_empty() || pause.ended.line <= pause.began.line {
@@ -89,11 +91,12 @@ impl OpenBurst {
     }
 }
 
+/// Splits writes into bursts. `timed` is true if the trace has timestamps.
 pub fn split(mut file_writes: Vec<FileWrite>, renames: &Renames, timed: bool) -> Vec<Burst> {
     file_writes.sort_by_key(|write| write.period.began.line);
     let (mut bursts, mut current) = (Vec::new(), OpenBurst::default());
     for mut write in file_writes {
-        // A temporary name may be random, and says less than the final one.
+        // A temporary name may be random, so the name after the rename is compared.
         write.pattern = renames.get(&write.path).copied().unwrap_or(write.pattern);
         if current.ends_before(&write, renames, timed) {
             bursts.push(std::mem::take(&mut current).burst);
@@ -104,10 +107,10 @@ pub fn split(mut file_writes: Vec<FileWrite>, renames: &Renames, timed: bool) ->
     bursts
 }
 
-/// Checkpoints of one size, in order.
+/// Checkpoints of about the same size, in time order.
 pub struct Series {
     pub bursts: Vec<Burst>,
-    /// In the same folders, over the whole series.
+    /// The small files written to the same folders, over the whole series.
     pub small_files: u64,
 }
 
@@ -122,14 +125,14 @@ impl Series {
         period
     }
 
-    /// The one of median size.
+    /// The burst of median size.
     pub fn typical(&self) -> &Burst {
         let mut bursts: Vec<_> = self.bursts.iter().collect();
         bursts.sort_by_key(|burst| burst.bytes);
         bursts[bursts.len() / 2]
     }
 
-    /// Whether most are about as large as the typical one.
+    /// True if most bursts are within 10% of the typical size.
     pub fn is_even(&self) -> bool {
         let typical = self.typical().bytes;
         let alike =
@@ -137,7 +140,7 @@ impl Series {
         2 * alike.count() > self.bursts.len()
     }
 
-    /// The median time from one's end to the next one's start.
+    /// The median seconds from the end of one burst to the start of the next.
     pub fn interval(&self) -> Option<f64> {
         let pause =
             |pair: &[Burst]| Period { began: pair[0].period.ended, ended: pair[1].period.began };
@@ -147,7 +150,7 @@ impl Series {
     }
 }
 
-/// The largest checkpoints come first.
+/// Groups writes into bursts, and bursts into series. The series of the largest bursts comes first.
 pub fn find_series(file_writes: Vec<FileWrite>, renames: &Renames, timed: bool) -> Vec<Series> {
     let mut largest = HashMap::<u64, u64>::new();
     for write in &file_writes {

@@ -1,4 +1,4 @@
-//! What each system call does to a thread's files.
+//! Applies each system call to the calling thread's descriptors and open files.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use super::paths;
 use super::syntax::{Call, Descriptor, field, number, string};
 use super::tasks::{FdEntry, Task};
 
-/// The calls that are worth tracing.
+/// The system calls that `profile` asks strace for.
 pub const TRACED_SYSCALLS: &str = "open openat openat2 creat close close_range dup dup2 dup3 fcntl fcntl64 \
                          read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 \
                          sendfile sendfile64 copy_file_range splice lseek _llseek fstat fstat64 \
@@ -18,21 +18,21 @@ pub const TRACED_SYSCALLS: &str = "open openat openat2 creat close close_range d
                          io_setup chdir fchdir rename renameat renameat2 clone clone3 fork vfork \
                          execve execveat";
 
-/// Linux moves no more in one call.
+/// Linux transfers at most this much in one call (`MAX_RW_COUNT`).
 const MAX_TRANSFER_BYTES: u64 = 0x7fff_f000;
 
-/// Totals in bytes, and signs of I/O that a trace can't show.
+/// Byte totals of the whole trace, and signs of I/O that a trace can't show.
 #[derive(Default)]
 pub struct IoTotals {
     pub read: u64,
     pub written: u64,
-    /// To and from files that aren't data.
+    /// Transferred to or from libraries, logs and other files that aren't the job's data.
     pub non_data: u64,
-    /// Of that, with relative paths that may have led under the folders asked for.
+    /// The part of `non_data` whose paths are relative, and so may really be below `--under`.
     pub unresolved_path: u64,
-    /// Through descriptors whose opening isn't in the trace.
+    /// Transferred through descriptors that the trace doesn't show being opened.
     pub unknown_descriptor: u64,
-    /// Of data files.
+    /// Bytes of data files that were mapped with mmap.
     pub mapped: u64,
     pub largest_mapping: Option<(u64, Rc<str>)>,
     pub uses_io_uring: bool,
@@ -66,7 +66,7 @@ impl CallHandler {
         }
     }
 
-    /// None if the call makes no sense.
+    /// None if the call is impossible, which means that its line is garbled.
     pub fn call(&mut self, task: &mut Task, call: &Call, period: Period) -> Option<()> {
         // Linux frees the descriptor even when close fails.
         if call.name == "close" {
@@ -77,7 +77,8 @@ impl CallHandler {
             return Some(());
         }
         let Some(result) = number::<u64>(call.returned) else { return Some(()) };
-        // Which argument is the descriptor, and which the offset.
+        // For each file of the call: the direction, and the argument indexes of its descriptor and
+        // offset.
         let endpoints: &[(Direction, usize, Option<usize>)] = match call.name {
             "read" | "readv" => &[(Read, 0, None)],
             "pread64" | "pread" | "preadv" | "preadv2" => &[(Read, 0, Some(3))],
@@ -124,7 +125,7 @@ impl CallHandler {
         }
     }
 
-    /// The calls that move no data. None if one concerns nothing known.
+    /// Handles a call that transfers no data. None if it concerns no tracked file.
     fn non_transfer_call(
         &mut self,
         task: &mut Task,
@@ -184,7 +185,7 @@ impl CallHandler {
             "rename" => self.rename(task, ["AT_FDCWD", arg(0), "AT_FDCWD", arg(1)])?,
             "renameat" | "renameat2" => self.rename(task, [0, 1, 2, 3].map(arg))?,
             "execve" | "execveat" => task.exec(),
-            // Where close isn't traced, only these show that a number has a new use.
+            // If close isn't traced, these calls are the only sign that a descriptor was reused.
             "socket" | "accept" | "accept4" | "eventfd2" | "memfd_create" => {
                 task.descriptors.borrow_mut().remove(&number(call.returned)?);
             }
@@ -197,7 +198,8 @@ impl CallHandler {
         OpenFile::new(path.into(), is_data, task.ids.thread, self.finished.clone())
     }
 
-    /// The file behind a descriptor. What `-y` shows overrules the table.
+    /// The file behind a descriptor. A path that `strace -y` printed overrides the descriptor
+    /// table.
     fn file(&self, task: &Task, descriptor: &str) -> Option<SharedFile> {
         let Descriptor { number, annotation } = Descriptor::parse(descriptor);
         let (number, mut table) = (number?, task.descriptors.borrow_mut());
@@ -208,14 +210,15 @@ impl CallHandler {
         }
         table.remove(&number);
         let path = paths::join("", &annotation).filter(|path| path.starts_with('/'))?;
-        // Output that was redirected before the job began is its log.
+        // Standard output or error that was redirected before the trace began is a log, not data.
         let is_data = !matches!(number, 1 | 2) && paths::is_data(&path, &self.under);
         let file = Rc::new(RefCell::new(self.new_file(task, &path, is_data)));
         table.insert(number, FdEntry { file: file.clone(), closes_on_exec: false });
         Some(file)
     }
 
-    /// The path that a quoted `name` has in the folder of a descriptor.
+    /// Resolves the quoted argument `name` against the folder descriptor `folder`, as `openat`
+    /// does.
     fn resolve_path(&self, task: &Task, folder: &str, name: &str) -> Option<String> {
         let name = string(name)?;
         if !folder.contains("AT_FDCWD") && !name.starts_with('/') {
@@ -237,7 +240,7 @@ impl CallHandler {
         let Descriptor { number, annotation } = Descriptor::parse(call.returned);
         let given = self.resolve_path(task, at, name);
         task.descriptors.borrow_mut().remove(&number?);
-        // Either a link or what it points to may lie under the folders asked for.
+        // With symbolic links, either the given path or the resolved one may be below `--under`.
         let names = || annotation.as_deref().into_iter().chain(given.as_deref());
         let is_data = |path: &&str| paths::is_data(path, &self.under);
         let real_path = names().next()?;

@@ -1,4 +1,4 @@
-//! What a trace showed in all, and what it couldn't show.
+//! The plan's header comment and warnings, and the errors for a trace that can't be used.
 
 use stallbench_common::text::{counted, grouped};
 use stallbench_common::units::{Bytes, format_seconds};
@@ -10,7 +10,7 @@ use crate::{ImportError, PlanBuilder};
 
 const HOW_TO_TRACE: &str = "make one with `strace -f -y -ttt -T -s 0 -o FILE COMMAND`";
 
-/// Signs, in this trace, of I/O that the plan lacks.
+/// Warnings about I/O that the job seems to have done but that the trace doesn't show.
 fn missed_io_warnings(TraceSummary { totals, quality, .. }: &TraceSummary) -> Vec<String> {
     let mut warnings = Vec::new();
     let matters = |bytes: u64| bytes > ((totals.read + totals.written) / 50).max(32 << 10);

@@ -1,4 +1,4 @@
-//! The epoch that imitates the reading of a dataset.
+//! Derives an `epoch` workload from the way a job read its dataset.
 
 use stallbench_common::plan::MAX_THREADS_PER_NODE;
 use stallbench_common::text::grouped;
@@ -10,7 +10,7 @@ use super::paths::depth;
 use super::workloads::{MAX_RANKS, MAX_REPETITIONS, rounded_duration, set_transfers};
 use crate::plan_builder::Table;
 
-/// Shorter steps would measure the barrier between nodes.
+/// Shorter steps would mostly measure the barrier between nodes.
 const MIN_STEP_SECONDS: f64 = 0.05;
 const MAX_BATCH: u64 = 4096;
 
@@ -18,39 +18,41 @@ pub struct Dataset<'a> {
     group: &'a FileGroup,
     sizes: Sizes,
     samples_per_file: u64,
-    /// Samples are picked from inside the files.
+    /// True if samples are read from random offsets inside the files.
     at_random: bool,
     passes: f64,
     ranks: u64,
     readers: u64,
     batch: u64,
-    /// Seconds a step. Zero if the trace doesn't tell.
+    /// Seconds for each step. Zero if the trace has no times.
     pub compute: f64,
 }
 
 impl<'a> Dataset<'a> {
-    /// `seconds` is how long the job spent on it.
+    /// `seconds` is how long the job spent reading the dataset.
     pub fn new(group: &'a FileGroup, seconds: f64) -> Self {
         let (usage, io) = (&group.reading, &group.reading.io);
         let (bytes, accesses) = (usage.bytes() as f64, usage.accesses as f64);
         let accessed = group.sizes(|file| file.was_read.then_some(file.max_offset));
-        // Reading an archive takes a few seeks too, but then all of it is read.
+        // Reading an archive takes a few seeks too, so a few don't make the access random.
         let reads_partially = bytes / accesses < 0.6 * accessed.mean;
         let seeks_randomly =
             io.backward_seeks as f64 >= (8.0 * accesses).max(io.sequential_runs as f64 / 4.0);
-        // Some loaders, such as NumPy's, read a file twice over. That is no second epoch.
+        // Some loaders, such as NumPy's, read a file twice while it is open. That isn't a second
+        // epoch.
         let is_one_pass_per_open =
             accessed.files >= MANY_FILES && usage.is_one_file_at_a_time() && !seeks_randomly;
         let counted = if is_one_pass_per_open { usage.unique_bytes as f64 } else { bytes };
         let (at_random, typical) =
             (reads_partially || seeks_randomly, io.transfers.typical() as f64);
         let (sizes, sample) = if at_random {
-            // Now and then chance puts one sample right after another.
+            // Random samples are sometimes adjacent, which makes the mean run a little too long.
             let run = bytes / io.sequential_runs as f64;
             let sample = if (run / typical - 1.0).abs() < 0.1 { typical } else { run };
             (group.sizes(|file| file.was_read.then_some(file.size)), sample)
         } else {
-            // So few files, each taken for a sample, would make too few steps.
+            // With few files, one sample for each would give too few steps, so a sample is one
+            // read.
             (accessed, if accessed.files < MANY_FILES { typical } else { accessed.mean })
         };
         let samples_per_file = (sizes.mean / sample).round().clamp(1.0, 1e8) as u64;
@@ -70,7 +72,7 @@ impl<'a> Dataset<'a> {
         (self.passes.round() as u64).clamp(1, MAX_REPETITIONS)
     }
 
-    /// Over all epochs.
+    /// The number of steps in all epochs together.
     pub fn steps(&self) -> u64 {
         let samples = self.sizes.files.saturating_mul(self.samples_per_file);
         (samples / self.ranks / self.batch).saturating_mul(self.epochs())
@@ -155,7 +157,8 @@ impl<'a> Dataset<'a> {
     }
 }
 
-/// One that keeps the readers busy, makes steps long enough to time, and drops few samples.
+/// Picks a batch size that keeps the readers busy, makes steps long enough to time, and leaves few
+/// samples over. `pace` is the seconds for each sample.
 fn batch(samples: u64, readers: u64, pace: f64) -> u64 {
     let for_timing = if pace > 0.0 { (MIN_STEP_SECONDS / pace).ceil() as u64 } else { 1 };
     let largest = (samples / 10).clamp(1, MAX_BATCH);

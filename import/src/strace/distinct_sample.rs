@@ -1,11 +1,11 @@
-//! Summaries whose size doesn't grow with the trace.
+//! Counts and samples distinct items in bounded memory.
 
 use std::collections::btree_map::{BTreeMap, Values};
 
-/// Distinct things, by their fingerprints: all of them or, once thinned, a fair share.
+/// A map keyed by fingerprint that holds every item or, after [`Self::halve`], a uniform sample.
 ///
-/// Whether one is kept depends on its fingerprint alone, so seeing it again changes nothing.
-/// With n kept, the count's relative error is about 1/√n.
+/// Only an item's fingerprint decides whether it is kept, so seeing it again changes nothing. With
+/// n items kept, the count's relative error is about 1/√n.
 #[derive(Debug, Default)]
 pub struct DistinctSample<T> {
     kept: BTreeMap<u64, T>,
@@ -47,7 +47,7 @@ impl<T: Default> DistinctSample<T> {
         self.kept.values()
     }
 
-    /// How many each one that is kept stands for.
+    /// One item in this many is kept.
     pub fn sampling_interval(&self) -> u64 {
         1 << self.halvings
     }
@@ -57,7 +57,7 @@ impl<T: Default> DistinctSample<T> {
     }
 }
 
-/// The sizes of reads or writes, by powers of two.
+/// Transfer sizes, in buckets by powers of two.
 #[derive(Debug, Default)]
 pub struct SizeHistogram {
     pub calls: u64,
@@ -104,7 +104,7 @@ impl SizeHistogram {
         self.buckets.last().map_or(0, |bucket| bucket.largest)
     }
 
-    /// Half of the bytes moved in calls of up to this size.
+    /// The median size by bytes: half of the bytes were transferred in calls of up to this size.
     pub fn typical(&self) -> u64 {
         let mut sum = 0;
         let middle = self.buckets.iter().find(|bucket| {

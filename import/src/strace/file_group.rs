@@ -1,4 +1,4 @@
-//! Files that are alike, and all that the job did with them.
+//! Groups of similar files, with statistics of the job's I/O on each group.
 
 use std::collections::BTreeMap;
 
@@ -6,26 +6,26 @@ use super::distinct_sample::DistinctSample;
 use super::open_file::{IoStats, Period, ThreadIds};
 use super::paths::{common_folder, depth};
 
-/// Files whose sizes differ by more serve different purposes, unless they lie together.
+/// Groups in sibling folders merge only if their mean file sizes differ by less than this factor.
 const MAX_SIBLING_SIZE_RATIO: f64 = 16.0;
-/// A file so much larger than those around it is no sample.
+/// A group inside another's folder merges only if its files are less than this many times larger.
 const MAX_NESTED_SIZE_RATIO: f64 = 256.0;
-/// So many files of another kind inside a dataset's folder are part of it; fewer are its index.
+/// This many files of another type inside a dataset's folder belong to it. Fewer are its index.
 const MIN_DATASET_FILES: u64 = 8;
-/// How far above their files the folders of one dataset may branch.
+/// The folders of one dataset may diverge up to this many levels above their files.
 const MAX_BRANCHING_LEVELS: usize = 3;
-/// Related families are sought among so many of the largest.
+/// Only this many of the largest groups are candidates for merging, which bounds the time.
 const MAX_MERGE_CANDIDATES: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileStats {
-    /// The end of the furthest transfer.
+    /// The highest offset that a transfer reached.
     pub max_offset: u64,
     pub size: u64,
     pub was_read: bool,
 }
 
-/// One thread's time with a family.
+/// When one thread used a group's files, and how many bytes it transferred.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ThreadUsage {
     pub ids: ThreadIds,
@@ -33,27 +33,27 @@ pub struct ThreadUsage {
     pub bytes: u64,
 }
 
-/// The reading, or the writing.
+/// All reads of a group, or all writes.
 #[derive(Debug, Default)]
 pub struct GroupUsage {
     pub io: IoStats,
     pub accesses: u64,
     pub threads: BTreeMap<u32, ThreadUsage>,
     pub direct_bytes: u64,
-    /// Without what a visit moved more than once.
+    /// Bytes transferred, not counting repeats within one access.
     pub unique_bytes: u64,
-    /// The lengths of all visits together, in lines of the trace.
+    /// The summed length of all accesses, in trace lines.
     pub access_lines: u64,
 }
 
-/// One thread's writing of one file. Paths are fingerprints.
+/// One thread's writes to one file between open and close. Paths are stored as fingerprints.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileWrite {
     pub path: u64,
     pub folder: u64,
-    /// Of the path without its numbers.
+    /// The fingerprint of the path with its numbers masked.
     pub pattern: u64,
-    /// The name says so, as in `model-2-of-4`.
+    /// True if the name has the form `model-2-of-4`.
     pub is_shard: bool,
     pub ids: ThreadIds,
     pub period: Period,
@@ -61,33 +61,33 @@ pub struct FileWrite {
     pub bytes: u64,
     pub block: u64,
     pub direct: bool,
-    /// Calls that synced the file, or the writes themselves under O_SYNC.
+    /// The number of fsync calls or, with O_SYNC, of writes.
     pub syncs: u64,
 }
 
 #[derive(Debug, Default)]
 pub struct FileGroup {
-    /// The deepest folder that holds them all, with its last slash.
+    /// The deepest folder that holds all of the files, with a trailing slash.
     pub root: String,
-    /// The path of one.
+    /// The path of one of the files.
     pub example: String,
     pub file_type: String,
-    /// The most slashes in a path.
+    /// The most slashes in any of the paths.
     pub depth: usize,
     pub files: DistinctSample<FileStats>,
     pub folders: DistinctSample<()>,
     pub reading: GroupUsage,
     pub writing: GroupUsage,
     pub file_writes: Vec<FileWrite>,
-    /// Moved by threads that took turns to read and write one open file.
+    /// Bytes of accesses in which reads and writes were interleaved.
     pub mixed_bytes: u64,
     pub appended_bytes: u64,
-    /// How often a thread went on to read a file with a later name, and one with an earlier.
+    /// How often a thread's next file sorted after its previous one, and how often before.
     pub name_order_steps: u64,
     pub reverse_order_steps: u64,
 }
 
-/// Of the files that count.
+/// The distribution of file sizes in a group.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
     pub files: u64,
@@ -125,14 +125,15 @@ impl GroupUsage {
         usage.bytes += new.bytes;
     }
 
-    /// Whether threads mostly finished with one file before they turned to the next.
+    /// True if threads mostly finished one file before they started on the next.
     pub fn is_one_file_at_a_time(&self) -> bool {
         self.access_lines / 2 <= self.threads.values().map(|usage| usage.period.lines()).sum()
     }
 
-    /// The most that were at work at one time, of threads or of whatever `id` tells apart.
+    /// The peak number of threads, processes or owners (as `id` selects) active at the same time.
     pub fn max_concurrent(&self, id: fn(&ThreadIds) -> u32) -> u64 {
-        // A parent that only peeks at a file is not a reader.
+        // Ignores threads with under 1% of the busiest one's bytes, such as a parent that reads a
+        // header.
         let min = self.threads.values().map(|usage| usage.bytes).max().unwrap_or(0) / 100;
         let mut periods = BTreeMap::<u32, Period>::new();
         for usage in self.threads.values().filter(|usage| usage.bytes >= min) {
@@ -154,7 +155,7 @@ impl FileGroup {
         self.writing.accesses > 0
     }
 
-    /// `size` is None for a file that doesn't count.
+    /// `size` gives a file's size, or None to leave the file out.
     pub fn sizes(&self, size: impl Fn(&FileStats) -> Option<u64>) -> Sizes {
         let mut sizes: Vec<_> = self.files.kept().filter_map(size).collect();
         sizes.sort_unstable();
@@ -172,7 +173,7 @@ impl FileGroup {
         }
     }
 
-    /// Where they are, for people.
+    /// The path that messages use for the group.
     pub fn location(&self) -> &str {
         match (self.files.count(), self.root.as_str()) {
             (1, _) => &self.example,
@@ -181,7 +182,8 @@ impl FileGroup {
         }
     }
 
-    /// `growth` is the other's mean file size over ours.
+    /// True if the groups should merge. `growth` is `other`'s mean file size divided by this
+    /// group's.
     fn is_related(&self, other: &FileGroup, growth: f64) -> bool {
         let same_type = self.file_type == other.file_type;
         let (spread, others) = (growth.max(growth.recip()), other.files.count());
@@ -211,12 +213,12 @@ impl FileGroup {
     }
 }
 
-/// Joins the families that make up one thing, such as the class folders of a dataset.
+/// Merges groups that belong together, such as the class folders of one dataset.
 pub fn merge_related(mut groups: Vec<FileGroup>) -> Vec<FileGroup> {
     groups.sort_by_key(|group| std::cmp::Reverse(group.files.count()));
     let mut sized: Vec<_> =
         groups.into_iter().map(|f| (f.sizes(|file| Some(file.max_offset)).mean, f)).collect();
-    // A family that has grown may hold some that were apart at first.
+    // Merging moves a group's root up, so a second round may find more groups inside it.
     for _ in 0..2 {
         let mut merged: Vec<(f64, FileGroup)> = Vec::new();
         for (size, group) in sized {

@@ -1,11 +1,11 @@
-//! The lines of a trace, each in bounded memory.
+//! Reads a trace line by line in bounded memory, however long a line is.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 /// Room for a rename's four paths with every byte escaped.
 const MAX_LINE_BYTES: usize = 128 << 10;
-/// Room for what follows a call's last string.
+/// The end of an overlong line is kept, because it holds the last arguments and the result.
 const TAIL_BYTES: usize = 1 << 10;
 
 pub struct Lines<R> {
@@ -37,7 +37,7 @@ impl<R: BufRead> Lines<R> {
         call.contains(&b'(').then_some(call.len())
     }
 
-    /// A line too long to hold loses its strings, which are data that a large `-s` shows.
+    /// Drops the string arguments of an overlong line. They are only data, printed by a large `-s`.
     fn append_line(&mut self) -> io::Result<()> {
         let mut head = None;
         loop {

@@ -1,9 +1,12 @@
-//! A plan that imitates a job, from what strace saw of it.
+//! Derives a plan that imitates a job from the job's strace output.
 //!
-//! Lines become calls (`lines`, `syntax`, `replay`), which act on threads and their open files
-//! (`tasks`, `calls`, `open_file`). What was done with each file is booked to a family of like
-//! files (`ledger`, `family`). At the end the families get their roles (`roles`, `bursts`), and
-//! each role a workload (`workloads`, `dataset`). No stage's memory grows with the trace.
+//! 1. `lines` and `syntax` parse the trace, and `replay` joins calls that span two lines.
+//! 2. `calls` applies each call to a model of threads (`tasks`) and their files (`open_file`).
+//! 3. `access_log` adds each finished file access to a group of similar files (`file_group`).
+//! 4. `activities` classifies each group, and `bursts` finds the checkpoints among the writes.
+//! 5. `workloads` writes a workload for each activity, and `caveats` adds notes and warnings.
+//!
+//! Every stage has a memory bound that doesn't depend on the trace's length.
 
 mod access_log;
 mod activities;
@@ -31,9 +34,9 @@ pub use calls::TRACED_SYSCALLS;
 
 use super::{ImportError, PlanBuilder};
 
-/// Only files below the folders `under` count, unless there are none.
+/// If `under` isn't empty, only files below those folders count.
 ///
-/// An error's text is to follow the trace's name.
+/// An error's text is a predicate, such as "is empty": the caller puts the trace's name before it.
 pub fn translate(trace: impl BufRead, under: &[PathBuf]) -> Result<PlanBuilder, ImportError> {
     let is_filtered = !under.is_empty();
     let under: Vec<_> = under

@@ -1,4 +1,4 @@
-//! An open file, and what each thread does with it until it is closed.
+//! Tracks an open file, and each thread's I/O on it, until it is closed.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use super::distinct_sample::SizeHistogram;
 
-/// A file that stays open while threads come and go hands in their visits in batches.
+/// Bounds the memory of a file that stays open while many threads come and go.
 const MAX_OPEN_ACCESSES: usize = 1024;
 
 /// A point in the trace.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TracePoint {
     pub line: u64,
-    /// Since the start. Zero in a trace without times.
+    /// Seconds since the trace began. Zero in a trace without times.
     pub seconds: f64,
     /// How many bytes of data the job has read so far.
     pub read: u64,
@@ -27,7 +27,7 @@ pub struct Period {
 
 impl Period {
     pub fn extend(&mut self, other: Period) {
-        // Lines count from 1, so this one is still empty.
+        // Lines count from 1, so line 0 marks an empty period.
         if self.began.line == 0 || (1..self.began.line).contains(&other.began.line) {
             self.began = other.began;
         }
@@ -57,7 +57,7 @@ impl Period {
 pub struct ThreadIds {
     pub thread: u32,
     pub process: u32,
-    /// For whom it works: a thread for its process, and a process for its parent.
+    /// The process that it works for: a thread's own process, or a child process's parent.
     pub owner: u32,
 }
 
@@ -67,14 +67,14 @@ pub enum Direction {
     Write,
 }
 
-/// Reads, or writes.
+/// Statistics of transfers in one direction.
 #[derive(Debug, Default)]
 pub struct IoStats {
     pub transfers: SizeHistogram,
     pub period: Period,
-    /// Stretches of calls of which each starts where the last ended.
+    /// The number of runs of calls in which each call starts where the previous one ended.
     pub sequential_runs: u64,
-    /// Runs that start before the last one's end.
+    /// The number of runs that start before the end of the previous call.
     pub backward_seeks: u64,
 }
 
@@ -98,7 +98,7 @@ pub struct FileAccess {
     pub read: IoStats,
     pub written: IoStats,
     pub first_offset: u64,
-    /// The end of the furthest transfer.
+    /// The highest offset that a transfer reached.
     pub max_offset: u64,
     next_offset: u64,
 }
@@ -106,7 +106,7 @@ pub struct FileAccess {
 #[derive(Clone, Debug, Default)]
 pub struct OpenFileInfo {
     pub path: Rc<str>,
-    /// As far as stat, a seek or a write has shown.
+    /// The size according to the latest stat or seek to the end. Zero if the trace has neither.
     pub size: u64,
     pub direct: bool,
     pub appends: bool,
@@ -114,13 +114,13 @@ pub struct OpenFileInfo {
     pub syncs_each_write: bool,
 }
 
-/// Where visits go when they are over.
+/// The queue that an [`OpenFile`] moves its accesses to when it is dropped.
 pub type FinishedAccesses = Rc<RefCell<Vec<(OpenFileInfo, FileAccess)>>>;
 
-/// Descriptors share one after `dup` and `fork`, as in the kernel.
+/// An open file description. As in the kernel, descriptors share one after `dup` and `fork`.
 pub struct OpenFile {
     pub info: OpenFileInfo,
-    /// With links resolved, if the trace shows that.
+    /// The path with symbolic links resolved, if the trace shows it.
     pub real_path: Rc<str>,
     pub is_data: bool,
     pub opener: u32,
@@ -136,7 +136,7 @@ impl OpenFile {
         Self { info, real_path: path, is_data, opener, position: 0, accesses, finished }
     }
 
-    /// Without an `offset`, it happens at the file's position.
+    /// Without an `offset`, the transfer starts at the file's position and advances it.
     pub fn transfer(
         &mut self,
         ids: ThreadIds,
@@ -163,14 +163,14 @@ impl OpenFile {
         access.max_offset = access.max_offset.max(end);
     }
 
-    /// Writing isn't over until the file is synced or closed.
+    /// Counts an fsync or a close as part of the time that the thread spent writing.
     pub fn extend_write_period(&mut self, thread: u32, period: Period) {
         if let Some(access) = self.accesses.get_mut(&thread).filter(|v| v.written.bytes() > 0) {
             access.written.period.extend(period);
         }
     }
 
-    /// Roughly, in bytes of memory.
+    /// A rough estimate.
     pub fn memory_bytes(&self) -> usize {
         300 + self.info.path.len() + self.real_path.len() + 400 * self.accesses.len()
     }

@@ -1,8 +1,8 @@
-//! What a path says about its file.
+//! Normalizes and classifies paths as text, without touching the filesystem.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// Linux opens no longer one.
+/// Linux's `PATH_MAX`.
 const MAX_PATH_BYTES: usize = 4096;
 
 const SYSTEM_FOLDERS: [&str; 26] = [
@@ -51,7 +51,7 @@ pub fn fingerprint(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// `path` as seen from `base`, without `.` and `..`. An empty `base` is an unknown folder.
+/// Joins `path` to `base` and removes `.` and `..`. An empty `base` is an unknown working folder.
 pub fn join(base: &str, path: &str) -> Option<String> {
     let base = if path.starts_with('/') { "/" } else { base };
     let mut parts = Vec::new();
@@ -66,7 +66,7 @@ pub fn join(base: &str, path: &str) -> Option<String> {
     Some(root.to_owned() + &parts.join("/")).filter(|path| path.len() <= MAX_PATH_BYTES)
 }
 
-/// The folder, with its last slash, and the name.
+/// Splits a path into its folder, with a trailing slash, and its name.
 pub fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
@@ -75,13 +75,13 @@ pub fn depth(path: &str) -> usize {
     path.bytes().filter(|byte| *byte == b'/').count()
 }
 
-/// The deepest folder, with its last slash, that holds both.
+/// The deepest folder that holds both paths, with a trailing slash.
 pub fn common_folder<'a>(a: &'a str, b: &str) -> &'a str {
     let same = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
     &a[..a.as_bytes()[..same].iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)]
 }
 
-/// With each number as `#`, so that `step-9` and `step-10` are alike.
+/// Replaces each number with `#`, so that `step-9` and `step-10` are equal.
 pub fn mask_numbers(path: &str) -> String {
     let mut pattern = String::with_capacity(path.len());
     for c in path.chars() {
@@ -94,7 +94,7 @@ pub fn mask_numbers(path: &str) -> String {
     pattern
 }
 
-/// A name's extension or, for want of one, the word that it starts with.
+/// A name's extension or, if it has none, its first word.
 pub fn file_type(name: &str) -> String {
     let is_word = |word: &&str| word.len() <= 12 && word.bytes().any(|b| b.is_ascii_alphabetic());
     let extension = name.rsplit_once('.').map(|(_, extension)| extension).filter(is_word);
@@ -111,7 +111,8 @@ fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     }
 }
 
-/// Whether a file is the job's data. `under`, unless empty, has the folders in which that lies.
+/// True if a file is the job's data, and not software or a log. If `under` isn't empty, the file
+/// must also be below one of its folders.
 pub fn is_data(path: &str, under: &[String]) -> bool {
     let is_system = || SYSTEM_FOLDERS.iter().any(|folder| below(folder, path).is_some());
     let relative = match under {

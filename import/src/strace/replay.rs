@@ -1,4 +1,4 @@
-//! Follows a trace line by line: whose call it is, when it began, and whether it is over.
+//! Replays a trace: finds each line's thread and time, and joins calls that span two lines.
 
 use std::io::BufRead;
 
@@ -14,7 +14,7 @@ use crate::ImportError;
 
 const DAY: f64 = 86_400.0;
 
-/// What a trace shows of itself.
+/// How complete and readable the trace is.
 #[derive(Default)]
 pub struct TraceQuality {
     pub calls: u64,
@@ -89,7 +89,7 @@ impl Replay {
         self.quality.has_fractions |= seconds.fract() != 0.0;
     }
 
-    /// None if the line makes no sense.
+    /// None if the line is garbled.
     fn apply_line(&mut self, line: Line) -> Option<()> {
         if let Some(timestamp) = line.timestamp {
             self.advance(timestamp);
@@ -98,7 +98,7 @@ impl Replay {
         let id = self.tasks.identify(line.pid, matches!(line.body, Body::Resumed { .. }));
         match line.body {
             Body::Complete(text) => self.call(id, text, self.now)?,
-            // Another thread may be given the number before this call is shown to end.
+            // Another thread may reuse the descriptor before strace prints the end of this close.
             Body::Unfinished(start) if call_name(start) == Some("close") => {
                 self.call(id, &format!("{start}) = 0"), self.now)?;
             }

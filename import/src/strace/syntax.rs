@@ -1,13 +1,13 @@
-//! How strace spells a line, a call and its arguments.
+//! Parses strace's lines, calls and arguments.
 
 use std::borrow::Cow;
 
 /// Linux has no larger process id, so a larger number is a time.
 const MAX_PID: u64 = 1 << 22;
-/// A smaller time is one since the line before, not since 1970.
+/// A smaller timestamp is relative to the previous line (`-r`), not to 1970 (`-ttt`).
 const EARLIEST_DATE: f64 = 1e8;
 
-/// In seconds.
+/// A line's time, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timestamp {
     Date(f64),
@@ -32,7 +32,7 @@ pub enum Body<'a> {
         rest: &'a str,
     },
     Exited,
-    /// The thread with this id called exec, and goes on under the line's id.
+    /// The thread with this id called exec, and continues under the line's process id.
     Superseded(u32),
     /// A signal, a stack frame, a dump of data, or a message of strace's.
     Ignored,
@@ -42,9 +42,9 @@ pub enum Body<'a> {
 pub struct Call<'a> {
     pub name: &'a str,
     pub args: Vec<&'a str>,
-    /// As printed, with what `-y` adds.
+    /// The return value as printed, with any path that `-y` adds.
     pub returned: &'a str,
-    /// What `-T` adds.
+    /// The call's duration, which `-T` adds.
     pub seconds: Option<f64>,
 }
 
@@ -56,7 +56,7 @@ pub struct Descriptor<'a> {
     pub annotation: Option<Cow<'a, str>>,
 }
 
-/// The digits that `text` starts with.
+/// Parses the digits that `text` starts with.
 pub fn number<T: std::str::FromStr>(text: &str) -> Option<T> {
     text[..text.bytes().take_while(u8::is_ascii_digit).count()].parse().ok()
 }
@@ -83,7 +83,7 @@ fn timestamp(word: &str) -> Option<Timestamp> {
     ))
 }
 
-/// Takes `[pid 7]` or `7` off the front. `-Y` adds `<name>` to either.
+/// Strips a leading `[pid 7]` or `7`. With `-Y`, the number is followed by `<name>`.
 fn split_pid(text: &str) -> Option<(u32, &str)> {
     let text = text.strip_prefix("[pid ").unwrap_or(text).trim_ascii_start();
     let pid = number(text).filter(|pid| (1..=MAX_PID).contains(pid))?;
@@ -102,7 +102,7 @@ pub fn call_name(text: &str) -> Option<&str> {
 
 impl<'a> Line<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        // On standard error, the job's own output may stand before strace's.
+        // On standard error, the job's own output may precede strace's on the same line.
         Self::parse_from_start(text)
             .or_else(|| Self::parse_from_start(&text[text.find("[pid ")?..]))
     }
@@ -112,7 +112,7 @@ impl<'a> Line<'a> {
         let timed =
             rest.split_once([' ', '\t']).and_then(|(word, rest)| Some((timestamp(word)?, rest)));
         rest = timed.map_or(rest, |(_, rest)| rest.trim_ascii_start());
-        // What -r adds to -t, and what -n and -i add.
+        // Skips the relative time (`-r` with `-t`), the call number (`-n`) and the address (`-i`).
         for (open, close) in [("(+", ") "), ("[", "] "), ("[", "] ")] {
             if let Some((_, after)) = rest.strip_prefix(open).and_then(|r| r.split_once(close)) {
                 rest = after;
@@ -131,7 +131,7 @@ impl<'a> Body<'a> {
         if call_name(text).is_some() {
             return Some(match text.strip_suffix(" <unfinished ...>") {
                 Some(start) => Body::Unfinished(start),
-                // Detached, or superseded.
+                // The call never returns: strace detached, or another thread called exec.
                 None if text.ends_with(" ...>") => Body::Ignored,
                 None => Body::Complete(text),
             });
@@ -152,7 +152,7 @@ impl<'a> Body<'a> {
     }
 }
 
-/// Where `end` next stands unescaped, from `at` on.
+/// The index of the first unescaped `end` at or after `at`.
 fn closing(bytes: &[u8], mut at: usize, end: u8) -> Option<usize> {
     while *bytes.get(at)? != end {
         at += if bytes[at] == b'\\' { 2 } else { 1 };
@@ -190,7 +190,7 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Empty if there is none.
+    /// Empty if the call has no such argument.
     pub fn arg(&self, index: usize) -> &'a str {
         self.args.get(index).unwrap_or(&"")
     }

@@ -7,15 +7,15 @@ use std::rc::Rc;
 use super::open_file::{OpenFile, ThreadIds, TracePoint};
 use super::syntax::call_name;
 
-/// Stands for the first process while its lines bear no id.
+/// The id of the first process for as long as its lines have none.
 const UNKNOWN_PID: u32 = 0;
-/// In bytes of memory: over 100,000 open files.
+/// Enough for over 100,000 open files.
 const MAX_MEMORY_BYTES: usize = 128 << 20;
 const TASK_BYTES: usize = 600;
 const FD_ENTRY_BYTES: usize = 48;
 /// Even a short line may open a file with the longest of paths.
 const MAX_GROWTH_PER_LINE: usize = 9000;
-/// A new thread's parent is sought among so many calls under way.
+/// The most unfinished clone or fork calls that are tracked as candidate parents.
 const MAX_SPAWNING: usize = 256;
 
 #[derive(Clone)]
@@ -28,11 +28,12 @@ pub struct FdEntry {
 pub struct Task {
     pub ids: ThreadIds,
     pub descriptors: Rc<RefCell<BTreeMap<u32, FdEntry>>>,
-    /// Relative to where the job started, as long as the trace hasn't said where that is.
+    /// The working folder. It is relative to where the job started until the trace shows a full
+    /// path.
     pub folder: Rc<RefCell<String>>,
-    /// The start of a call that has yet to be resumed.
+    /// The first half of an unfinished call, and when it began.
     pending: Option<(String, TracePoint)>,
-    /// The process that it was taken to come from, before the call that made it returned.
+    /// The guessed parent of a task that appeared before its clone or fork returned.
     presumed_parent: Option<u32>,
     last_line: u64,
 }
@@ -66,7 +67,7 @@ impl Task {
         self.descriptors.borrow_mut().retain(|_, entry| !entry.closes_on_exec);
     }
 
-    /// In bytes of memory, without its descriptors.
+    /// A rough estimate, without the descriptors.
     fn memory_bytes(&self) -> usize {
         let pending = self.pending.as_ref().map_or(0, |(start, _)| start.len());
         TASK_BYTES + pending + self.folder.borrow().len()
@@ -80,16 +81,17 @@ pub fn is_clone_or_fork(call: &str) -> bool {
 #[derive(Default)]
 pub struct Tasks {
     live: BTreeMap<u32, Task>,
-    /// The name that the first process turned out to have.
+    /// The id that the first process turned out to have.
     first: Option<u32>,
-    /// Those in a clone or fork whose child hasn't shown itself.
+    /// Threads in an unfinished clone or fork whose child hasn't appeared yet.
     spawning: Vec<u32>,
-    /// At most this much memory was taken since it was last weighed.
+    /// An upper bound on the bytes allocated since memory use was last summed.
     growth: usize,
 }
 
 impl Tasks {
-    /// Whose line this is. On standard error, lines bear no id while only one thread lives.
+    /// The thread that a line belongs to. On standard error, strace prints no id while there is
+    /// only one thread.
     pub fn identify(&mut self, pid: Option<u32>, resumes: bool) -> u32 {
         let Some(id) = pid else {
             let first = self.first.filter(|first| self.live.contains_key(first));
@@ -107,7 +109,8 @@ impl Tasks {
         id
     }
 
-    /// A child often runs before the call that made it has returned its id.
+    /// Returns the task, creating it if it is new. A child often runs before its clone or fork
+    /// returns, so the oldest unfinished one is presumed to be its parent's.
     pub fn enter(&mut self, id: u32, line: u64) -> &mut Task {
         if !self.live.contains_key(&id) {
             let parent = (!self.spawning.is_empty()).then(|| self.spawning.remove(0));
@@ -129,7 +132,7 @@ impl Tasks {
         self.live.insert(id, task);
     }
 
-    /// `call`, of `parent`, has returned `id`.
+    /// Records that `parent`'s clone or fork, whose text is `call`, returned the child `id`.
     pub fn spawned(&mut self, parent: u32, id: u32, call: &str, began: TracePoint) {
         let Some(parent) = self.live.get(&parent) else { return };
         let early = self.live.get(&id).filter(|task| task.last_line > began.line);
@@ -137,7 +140,7 @@ impl Tasks {
             return;
         }
         let mut child = parent.child(id, call);
-        // It was taken for another's child. What it has opened since stays its own.
+        // The child was given the wrong parent. It keeps only the files that it has opened itself.
         if let Some(early) = early {
             let is_own = |entry: &FdEntry| entry.file.borrow().opener == id;
             let mut own = early.descriptors.borrow().clone();
@@ -156,7 +159,7 @@ impl Tasks {
         }
     }
 
-    /// The start of the call, if the trace had it.
+    /// Takes the first half of the resumed call, if the trace had it.
     pub fn resume(&mut self, id: u32, name: &str) -> Option<(String, TracePoint)> {
         self.spawning.retain(|parent| *parent != id);
         let pending = self.live.get_mut(&id)?.pending.take();
@@ -168,9 +171,9 @@ impl Tasks {
         self.live.remove(&id);
     }
 
-    /// Keeps the memory bounded, after a line of this length. False if that can't be done.
+    /// Call this after each line. False if memory use can't be brought under the limit.
     ///
-    /// Some traces don't show exits, so the threads that have been silent longest are forgotten.
+    /// Some traces don't show exits, so the threads that have been idle longest are dropped.
     pub fn enforce_memory_limit(&mut self, line_length: usize) -> bool {
         self.growth += MAX_GROWTH_PER_LINE + line_length;
         if self.growth < MAX_MEMORY_BYTES / 2 {

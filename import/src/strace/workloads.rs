@@ -1,4 +1,4 @@
-//! Writes a workload for each part of the job, and says which run together.
+//! Adds a workload for each activity of the job, and links those that ran together.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub const MAX_REPETITIONS: u64 = 100_000;
 const MAX_BLOCK_BYTES: u64 = 1 << 30;
 const DIRECT_ALIGNMENT: u64 = 512;
 
-/// To three digits, which is more than tracing leaves true.
+/// Rounds to three significant digits, which is more precision than a traced time has.
 pub fn rounded_duration(seconds: f64) -> Duration {
     let micros = (seconds.clamp(0.0, 1e7) * 1e6).round() as u64;
     let unit = 10u64.pow(micros.max(100).ilog10() - 2);
@@ -109,7 +109,7 @@ fn stream(table: &mut Table, group: &FileGroup) {
     table.set("fsync", group.file_writes.iter().any(|write| write.syncs > 0));
 }
 
-/// `called` if an epoch pauses for them, and so sets their times.
+/// `is_triggered` is true if an epoch triggers the checkpoints, which then have no interval.
 fn checkpoints(table: &mut Table, saves: &Checkpoints, is_triggered: bool, timed: bool) {
     let (series, burst) = (&saves.series, saves.series.typical());
     let (count, files) = (series.bursts.len() as u64, burst.count(|write| write.path));
@@ -162,7 +162,7 @@ fn checkpoints(table: &mut Table, saves: &Checkpoints, is_triggered: bool, timed
     }
 }
 
-/// Whether the checkpoints fall within the training, and little is read meanwhile.
+/// True if checkpoints were written during the training, and little was read meanwhile.
 pub fn pauses_for(training: &Activity, saves: &Checkpoints) -> bool {
     let bursts = &saves.series.bursts;
     let within = training.period.began.line..training.period.ended.line;
@@ -171,7 +171,8 @@ pub fn pauses_for(training: &Activity, saves: &Checkpoints) -> bool {
         && meanwhile < training.read / 4
 }
 
-/// The epoch that the largest dataset becomes, the checkpoints that it pauses for, and how often.
+/// The largest dataset and the checkpoints that its epoch triggers. `epoch` and `checkpoints` index
+/// the activities, and `every` counts steps.
 struct Training<'a> {
     epoch: usize,
     dataset: Dataset<'a>,
@@ -236,7 +237,7 @@ pub fn write(builder: &mut PlanBuilder, activities: &[Activity], timed: bool) {
             (ActivityKind::Output(group), _) => output(table, group),
             (ActivityKind::Stream(group), _) => stream(table, group),
         }
-        // One that spent most of its time within an earlier one ran beside it.
+        // An activity that mostly overlapped an earlier one runs alongside it.
         let half = activity.period.lines() / 2;
         let overlaps =
             |earlier: &usize| activities[*earlier].period.overlap_lines(&activity.period) > half;

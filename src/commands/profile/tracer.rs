@@ -19,16 +19,17 @@ pub enum JobOutcome {
 }
 
 fn strace(output: &str) -> Command {
-    // The mark lets pass a call that this architecture or this strace doesn't have.
+    // `?` makes strace accept a call that this architecture or strace version doesn't have.
     let calls: Vec<_> = TRACED_SYSCALLS.split_whitespace().map(|call| format!("?{call}")).collect();
     let mut strace = Command::new("strace");
-    // With seccomp, the other calls don't stop the job. `-s 0` leaves its data out, not its paths.
+    // With seccomp, untraced calls don't stop the job. `-s 0` omits data but keeps paths.
     strace.args(["-f", "--seccomp-bpf", "-q", "-y", "-ttt", "-T", "-s", "0", "-o", output]);
     strace.arg("-e").arg(format!("trace={}", calls.join(","))).arg("--");
     strace
 }
 
-/// Tells the faults of strace and of the command line from those of the job, before it starts.
+/// Checks that strace works and that `program` exists, so that neither fault is later mistaken for
+/// a failure of the job.
 pub fn check(program: &OsStr) -> anyhow::Result<()> {
     let probe = strace("/dev/null").arg(std::env::current_exe()?).arg("--version").output();
     let probe = match probe {
@@ -58,13 +59,13 @@ pub fn check(program: &OsStr) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Runs `command` to its end, while `read` takes all of its trace.
+/// Runs `command` to its end. `read` runs on another thread, and must consume the whole trace.
 pub fn trace<T: Send + 'static>(
     command: &[OsString],
     read: impl FnOnce(PipeReader) -> T + Send + 'static,
 ) -> anyhow::Result<(T, JobOutcome)> {
     let (reader, writer) = io::pipe()?;
-    // strace opens our end for itself, so that the job doesn't inherit it.
+    // strace opens the pipe through /proc, so that the job doesn't inherit a descriptor for it.
     let mut strace = strace(&format!("/proc/{}/fd/{}", std::process::id(), writer.as_raw_fd()));
     strace.args(command).stdout(Stdio::from(io::stderr()));
     let reading = std::thread::spawn(|| read(reader));
@@ -74,7 +75,8 @@ pub fn trace<T: Send + 'static>(
     Ok((reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), outcome))
 }
 
-/// strace itself must live as long as the job, whose calls would fail without it.
+/// Waits for strace, and sends signals to the job and never to strace: under the seccomp filter,
+/// the job's calls would fail without its tracer.
 async fn supervise(strace: Command) -> io::Result<JobOutcome> {
     let mut requests = Requests::listen()?;
     let mut strace = tokio::process::Command::from(strace).spawn()?;
@@ -111,7 +113,7 @@ fn is_in_foreground() -> bool {
     matches!(fields[..], [_, _, group, _, _, foreground, ..] if group == foreground)
 }
 
-/// To each process that has `tracer` as this relation: its parent, or its tracer.
+/// Signals each process whose `status_field` (`PPid` or `TracerPid`) in /proc is `tracer`.
 fn send(signal: Signal, status_field: &str, tracer: &str) {
     let wanted = format!("\n{status_field}:\t{tracer}\n");
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {

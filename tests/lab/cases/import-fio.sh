@@ -5,9 +5,9 @@
 need_packages fio
 export TEST_DIR=$DIR/data MODE=write JOBS=3 SIZE=2m
 
-# Chance decides the mix of directions in these, so only the totals are equal.
+# These jobs mix reads and writes at random, so only the totals are equal.
 MIXED=" database "
-# And in these it decides the sizes too, so the operations agree within 5%.
+# These draw their block sizes at random, so the operations agree only within 5%.
 VARIED=" split range two-sizes "
 # Here the files differ by design: fio leaves a short last block, or jobs share one file.
 OTHER_FILES=" etcd round-robin loops units four-corners small-files file-list "

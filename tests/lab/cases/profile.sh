@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Real jobs under the real strace: one of our own runs, each of strace's formats, and bad endings.
+# Real jobs under the real strace: one of our own runs, each of strace's formats, and failing jobs.
 
 need_packages strace
 mkdir target
@@ -61,7 +61,7 @@ for step in 1 2; do
   mv ../state.tmp ../state
 done
 JOB
-# imitates WHAT: job.toml is the plan of job.sh.
+# imitates WHAT: checks that job.toml describes job.sh. WHAT names the case in messages.
 imitates() {
   if [[ $(shape job.toml 1) != "[20,1000000,1,300000,1]" ]] || ! grep -q '^epochs = 2' job.toml ||
     ! grep -q '^count = 2' job.toml; then
@@ -94,7 +94,7 @@ said '^# the job failed \(signal: 11'
 (ulimit -Sn 300 && exits 3 "$BIN" profile -- bash -c 'printf "limit "; ulimit -Sn; exit 1')
 said 'limit 300$'
 
-# The job is told, may finish its saving, and leaves a plan.
+# A signal reaches the job, which may finish its checkpoint, and a plan is still printed.
 for signal in TERM HUP; do
   rm -f ready
   env --default-signal=HUP "$BIN" profile -- \

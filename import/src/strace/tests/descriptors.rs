@@ -1,4 +1,4 @@
-//! Which file a read belongs to, where only the descriptor tables can tell.
+//! Attributing reads to files when only the descriptor tables show which file is meant.
 
 use super::super::replay::summarize;
 use super::import;

@@ -1,4 +1,4 @@
-//! One job in every spelling that strace has, and those traces damaged.
+//! One job in each of strace's output formats, and damaged copies of those traces.
 
 use proptest::prelude::*;
 use stallbench_common::permutation::derive;
@@ -17,7 +17,7 @@ struct Style {
     interleaved: bool,
 }
 
-/// The parent forks its readers, which read all files; then it saves. All that `epochs` times.
+/// In each epoch, the parent forks readers that read all files, and then saves a checkpoint.
 fn trace(style: Style, readers: u64, files_each: u64, size: u64, epochs: u64) -> String {
     let (mut text, mut second) = (String::new(), 86_390);
     let mut line = |pid: u64, body: String, pause: u64| {
@@ -119,7 +119,7 @@ const FRAGMENTS: &str = "\"|\\|<|>|(|)|[|]|,|\n| = \
                       fchdir(3) = 0\n|\n10 execve() = 0\n|\n1 +++ superseded by execve in pid 10 \
                       +++\n|strace: Process 10 attached\n";
 
-/// Traces of at most `length` bytes, each with a few faults. `MUTATIONS` makes a long run of it.
+/// Traces of about `length` bytes with a few faults each. `MUTATIONS` sets how many.
 fn damaged(length: usize) -> impl ExactSizeIterator<Item = Vec<u8>> {
     let pieces: Vec<_> = FRAGMENTS.split('|').collect();
     let seeds: Vec<_> =

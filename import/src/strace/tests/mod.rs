@@ -1,4 +1,4 @@
-//! Whole traces, from their text to their plan.
+//! Tests of the whole importer, from a trace's text to its plan.
 
 mod descriptors;
 mod formats;
@@ -20,7 +20,7 @@ fn import(trace: &[u8], under: &[&str]) -> Result<PrintedPlan, String> {
 }
 
 impl PrintedPlan {
-    /// `expected` has `WORKLOAD.KEY=VALUE`s, with spaces between. An empty value is no value.
+    /// `expected` is `WORKLOAD.KEY=VALUE` pairs separated by spaces. An empty value means unset.
     #[track_caller]
     fn has(&self, expected: &str) -> &Self {
         for (place, value) in expected.split(' ').map(|pair| pair.split_once('=').unwrap()) {
