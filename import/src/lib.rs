@@ -4,6 +4,7 @@
 
 mod command_line;
 pub mod dlio;
+mod error;
 pub mod fio;
 pub mod ior;
 pub mod mdtest;
@@ -16,5 +17,6 @@ mod target;
 #[cfg(test)]
 mod testing;
 
-pub use plan_builder::{ImportError, ImportedPlan, PlanBuilder};
+pub use error::ImportError;
+pub use plan_builder::{ImportedPlan, PlanBuilder};
 pub use ranks::Ranks;

@@ -7,19 +7,10 @@ use stallbench_common::plan::{Draft, KindName};
 use stallbench_common::text::printable;
 use stallbench_common::units::Span;
 
+use crate::error::ImportError;
+
 /// The most untranslated options that one error lists.
 const MAX_LISTED: usize = 20;
-
-/// A message that gives the place in the input, the cause and the remedy.
-#[derive(Debug, thiserror::Error, PartialEq)]
-#[error("{0}")]
-pub struct ImportError(pub String);
-
-impl ImportError {
-    pub(super) fn at(origin: &str, cause: &str) -> Self {
-        Self(printable(&format!("{origin}: {cause}")))
-    }
-}
 
 #[derive(Debug)]
 pub struct ImportedPlan {

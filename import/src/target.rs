@@ -5,16 +5,21 @@ use std::path::Path;
 
 use super::PlanBuilder;
 
+/// True below /dev, /proc and /sys, except for /dev/shm, which holds ordinary files.
+pub fn is_kernel_path(path: &Path) -> bool {
+    ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root))
+        && !path.starts_with("/dev/shm")
+}
+
 /// The target path for a tool that works in `folder`. None leaves the plan's default, the current
 /// folder.
 pub fn usable_path(folder: &str, origin: &str, builder: &mut PlanBuilder) -> Option<String> {
     let path = Path::new(folder);
-    let is_special = ["/dev", "/proc", "/sys"].iter().any(|root| path.starts_with(root));
     let obstacle = if folder.contains(['$', '`']) || folder.starts_with('~') {
         "holds something to expand, and nothing is expanded here"
     } else if folder.split('/').next().is_some_and(|first| first.contains(':')) {
         "names a driver or a service instead of a folder"
-    } else if is_special && !path.starts_with("/dev/shm") {
+    } else if is_kernel_path(path) {
         "leads to a device, and stallbench works only on filesystems"
     } else {
         // A missing relative path falls back to its nearest parent. A missing absolute path is

@@ -1,16 +1,18 @@
 //! `stallbench import`
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use stallbench_common::text::{printable, read_file};
 use stallbench_import::{self as import, PlanBuilder, Ranks};
 
-use super::profile::{TraceArgs, translate_trace};
 use crate::emit;
 use crate::exit::Exit;
 
 const MAX_JOB_BYTES: u64 = 1 << 20;
+const TRACE_BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,6 +70,33 @@ impl From<RankArgs> for Ranks {
     }
 }
 
+#[derive(clap::Args)]
+struct TraceArgs {
+    /// The trace, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    filter: TraceFilter,
+}
+
+#[derive(clap::Args)]
+pub struct TraceFilter {
+    /// Counts only the files below this folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub under: Vec<PathBuf>,
+}
+
+impl TraceFilter {
+    /// Matches each `--under` folder as typed, as an absolute path and with links resolved, since a
+    /// trace may use any of them.
+    pub fn translate(&self, trace: impl Read, name: &str) -> anyhow::Result<PlanBuilder> {
+        let spellings =
+            |dir: &PathBuf| [Ok(dir.clone()), std::path::absolute(dir), dir.canonicalize()];
+        let under: Vec<_> = self.under.iter().flat_map(spellings).flatten().collect();
+        import::strace::translate(BufReader::with_capacity(TRACE_BUFFER_BYTES, trace), &under)
+            .map_err(|error| anyhow!("{name} {error}"))
+    }
+}
+
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let read = |file: &PathBuf| {
         read_file(file, MAX_JOB_BYTES).with_context(|| format!("can't read {file:?}"))
@@ -90,6 +119,14 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         Source::Strace(trace) => translate_trace(trace)?,
     };
     print_plan(builder, args.lenient)
+}
+
+fn translate_trace(TraceArgs { file, filter }: TraceArgs) -> anyhow::Result<PlanBuilder> {
+    if file == Path::new("-") {
+        return filter.translate(io::stdin(), "standard input");
+    }
+    let trace = File::open(&file).with_context(|| format!("can't read {file:?}"))?;
+    filter.translate(trace, &format!("{file:?}"))
 }
 
 pub fn print_plan(builder: PlanBuilder, lenient: bool) -> anyhow::Result<Exit> {

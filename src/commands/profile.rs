@@ -1,19 +1,16 @@
-//! `stallbench profile`, and the reading of traces for `stallbench import strace`
+//! `stallbench profile`
 
 mod tracer;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
-use stallbench_import::{PlanBuilder, strace};
+use anyhow::Context;
 
-use super::import::print_plan;
+use super::import::{TraceFilter, print_plan};
 use crate::exit::Exit;
-
-const TRACE_BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,33 +22,6 @@ pub struct Args {
     /// The job. Its output goes to standard error
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
-}
-
-#[derive(clap::Args)]
-pub struct TraceArgs {
-    /// The trace, or - for standard input
-    file: PathBuf,
-    #[command(flatten)]
-    filter: TraceFilter,
-}
-
-#[derive(clap::Args)]
-struct TraceFilter {
-    /// Counts only the files below this folder; may be repeated
-    #[arg(long, value_name = "DIR")]
-    under: Vec<PathBuf>,
-}
-
-impl TraceFilter {
-    /// Matches each `--under` folder as typed, as an absolute path and with links resolved, since a
-    /// trace may use any of them.
-    fn translate(&self, trace: impl Read, name: &str) -> anyhow::Result<PlanBuilder> {
-        let spellings =
-            |dir: &PathBuf| [Ok(dir.clone()), std::path::absolute(dir), dir.canonicalize()];
-        let under: Vec<_> = self.under.iter().flat_map(spellings).flatten().collect();
-        strace::translate(BufReader::with_capacity(TRACE_BUFFER_BYTES, trace), &under)
-            .map_err(|error| anyhow!("{name} {error}"))
-    }
 }
 
 /// Copies what is read to a file. Reading continues if the copy fails, because the job would block
@@ -101,12 +71,4 @@ pub fn execute(Args { filter, save_trace, command }: Args) -> anyhow::Result<Exi
         Err(error) => crate::complain(&format!("{problem}, and {error}")),
     }
     Ok(exit)
-}
-
-pub fn translate_trace(TraceArgs { file, filter }: TraceArgs) -> anyhow::Result<PlanBuilder> {
-    if file == Path::new("-") {
-        return filter.translate(io::stdin(), "standard input");
-    }
-    let trace = File::open(&file).with_context(|| format!("can't read {file:?}"))?;
-    filter.translate(trace, &format!("{file:?}"))
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use stallbench_common::hostlist;
 
-use super::file_name;
 use crate::{ImportError, Ranks};
 
 #[derive(Clone, Copy)]
@@ -40,6 +39,10 @@ const SLURM: &[(&str, LauncherOption)] = &[
 const WRAPPERS: &str = "numactl taskset nice ionice env singularity apptainer shifter strace perf";
 const TEXT_OPTIONS: &str = "J job-name o output e error D chdir p partition A account wdir wd \
                             prefix path f hostfile machinefile container-image container-name";
+
+pub fn file_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
 
 fn has_word(names: &str, name: &str) -> bool {
     names.split(' ').any(|listed| listed == name)

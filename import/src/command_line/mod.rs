@@ -1,15 +1,15 @@
 //! Command lines of ior and mdtest, as people paste them. Nothing in one is expanded or run.
 
+mod common_options;
 mod launcher;
 mod options;
 
+pub use common_options::{IO500_STONEWALL_SECONDS, set_target, warn_of_repetitions};
 pub use options::{Effect, OptionSpec, Options, switch, valued};
 
-use super::{ImportError, PlanBuilder, Ranks, target};
+use super::{ImportError, PlanBuilder, Ranks};
 
 const MAX_BYTES: usize = 64 << 10;
-/// How long the IO500's write phases last. Its read commands depend on what those wrote.
-pub const IO500_STONEWALL_SECONDS: u64 = 300;
 
 pub struct CommandLine {
     /// The counts given to the launcher, if the command has one.
@@ -66,52 +66,14 @@ fn is_redirection(word: &str) -> bool {
     word.trim_start_matches(['1', '2']).starts_with(['>', '|', '&'])
 }
 
-fn file_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}
-
 /// True if `words[at]` is the tool, as in `ior`, `./IOR` or `/opt/bin/ior-4.0`, and not a job name
 /// or a container image.
 fn is_program(tool: &str, words: &[String], at: usize) -> bool {
-    let name = file_name(&words[at]).to_lowercase();
+    let name = launcher::file_name(&words[at]).to_lowercase();
     name.strip_prefix(tool).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
         && !words[at].contains('=')
         && words.get(at + 1).is_none_or(|next| next.starts_with(['-', '–', '—']))
         && !words[..at].last().is_some_and(|before| launcher::takes_text_value(before))
-}
-
-/// Sets the target from the back end that `-a` names, and from the folders of `path_flag`.
-pub fn set_target(
-    options: &Options,
-    path_flag: &str,
-    folder_of: fn(&str) -> &str,
-    builder: &mut PlanBuilder,
-) {
-    match options.text("-a").map(str::to_uppercase).as_deref() {
-        None | Some("POSIX") => {}
-        Some("DUMMY") => return target::set_main_target(Some("null:"), "-a DUMMY", builder),
-        Some(_) => options.refuse("-a", "only POSIX calls are made", builder),
-    }
-    let mut folders = options.text(path_flag).unwrap_or("").split('@').map(folder_of);
-    let first = folders.next().unwrap_or("");
-    if folders.any(|other| other != first) {
-        options.refuse(path_flag, "names several folders, and a workload has one target", builder);
-    }
-    let path = target::usable_path(first, options.origin(path_flag), builder);
-    target::set_main_target(path.as_deref(), path_flag, builder);
-}
-
-/// A plan has no key for `-i`, so the user is told to pass `run --repeat`.
-pub fn warn_of_repetitions(
-    options: &Options,
-    builder: &mut PlanBuilder,
-) -> Result<(), ImportError> {
-    if let Some(repeats @ 2..) = options.count("-i")? {
-        let origin = options.origin("-i");
-        builder
-            .warn(format!("{origin}: the plan is one repetition; run it with --repeat {repeats}"));
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use stallbench_common::units::MAX_BYTES;
 
 use super::file_layout::FileLayout;
-use super::job::{Diagnostics, ImportResult, Job, Value};
+use super::job::{Diagnostics, Job, Value};
 use super::syntax::Line;
 use super::transfers::Transfers;
+use crate::error::ImportResult;
 use crate::plan_builder::Table;
 
 /// Used with `--lenient` when neither the job nor the filesystem gives a size, as for a device.

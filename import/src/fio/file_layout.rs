@@ -3,8 +3,10 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::job::{Diagnostics, ImportResult, Job};
+use super::job::{Diagnostics, Job};
 use super::syntax::Line;
+use crate::error::ImportResult;
+use crate::target::is_kernel_path;
 
 const MAX_FILES: u64 = 100_000_000;
 const DEFAULT_FORMAT: &str = "$jobname.$jobnum.$filenum";
@@ -95,13 +97,9 @@ fn folder_of(file: &Path) -> PathBuf {
 }
 
 fn is_device(path: &Path) -> bool {
-    let is_system = ["/dev", "/proc", "/sys"].iter().any(|top| path.starts_with(top));
     let is_special = std::fs::metadata(path).map(|file| file.file_type()).is_ok_and(|kind| {
         kind.is_block_device() || kind.is_char_device() || kind.is_fifo() || kind.is_socket()
     });
     let is_windows_drive = path.to_string_lossy().contains(r"\\.\");
-    (is_system && !path.starts_with("/dev/shm"))
-        || is_special
-        || is_windows_drive
-        || path == Path::new("./-")
+    is_kernel_path(path) || is_special || is_windows_drive || path == Path::new("./-")
 }

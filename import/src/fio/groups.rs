@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::job::{Diagnostics, ImportResult, Job};
+use super::job::{Diagnostics, Job};
 use super::pacing::SECOND;
 use super::syntax::Line;
 use super::workload::Workload;
+use crate::error::ImportResult;
 
 pub struct GroupMember {
     pub section: Line,

@@ -8,9 +8,7 @@ use std::time::Duration;
 use super::numbers;
 use super::options::{self, BY_DIRECTION, Support};
 use super::syntax::{Line, Section, Setting};
-use crate::ImportError;
-
-pub type ImportResult<T> = Result<T, ImportError>;
+use crate::error::ImportResult;
 
 /// Messages about lines of the job file, deduplicated and in file order.
 #[derive(Default)]

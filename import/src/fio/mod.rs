@@ -1,6 +1,7 @@
 //! Imports fio job files. Each job becomes a `stream` workload on one node, with a rank for each of
 //! its `numjobs` clones.
 
+mod block_sizes;
 mod extent;
 mod file_layout;
 mod groups;

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use stallbench_common::units::MAX_BYTES;
 
-use super::job::{Diagnostics, ImportResult, Job, Value};
+use super::job::{Diagnostics, Job, Value};
 use super::transfers::Transfers;
+use crate::error::ImportResult;
 use crate::plan_builder::Table;
 
 pub const SECOND: Duration = Duration::from_secs(1);

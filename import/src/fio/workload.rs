@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use super::extent::{Extent, ExtentInputs};
 use super::file_layout::FileLayout;
-use super::job::{Diagnostics, ImportResult, Job};
+use super::job::{Diagnostics, Job};
 use super::pacing::Pacing;
 use super::syntax::Section;
 use super::transfers::Transfers;
+use crate::error::ImportResult;
 use crate::plan_builder::Table;
 
 const MAX_CLONES: u64 = 4096;

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use stallbench_common::plan::{CachePolicy, Kind, MetadataOp};
+use stallbench_common::plan::{CachePolicy, Kind, Metadata, MetadataOp};
 
 use super::*;
 use crate::testing::{plan_of, preset};

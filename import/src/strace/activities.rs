@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::access_log::{FileAccessLog, Renames};
 use super::bursts::{self, Series};
 use super::file_group::{self, FileGroup};
-use super::open_file::Period;
 use super::paths::common_folder;
+use super::period::Period;
 use super::replay::TraceSummary;
 
 /// This many files count as a dataset or as bulk output, whatever their size.
@@ -152,6 +152,15 @@ fn checkpoints(groups: Vec<FileGroup>, renames: &Renames, timed: bool) -> Vec<Ac
         Activity { kind, period, read: if restored { written } else { 0 }, written }
     };
     all.into_iter().take(MAX_ACTIVITIES).map(activity).collect()
+}
+
+/// True if checkpoints were written during the training, and little was read meanwhile.
+pub fn pauses_for(training: &Activity, saves: &Checkpoints) -> bool {
+    let bursts = &saves.series.bursts;
+    let within = training.period.began.line..training.period.ended.line;
+    let meanwhile: u64 = bursts.iter().map(|burst| burst.period.bytes_read()).sum();
+    bursts.iter().any(|burst| within.contains(&burst.period.began.line))
+        && meanwhile < training.read / 4
 }
 
 /// Returns the significant activities, in the order in which they began.

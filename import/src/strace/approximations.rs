@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use stallbench_common::units::{Bytes, format_seconds};
 
-use super::activities::{Activity, ActivityKind, Checkpoints};
+use super::activities::{Activity, ActivityKind, Checkpoints, pauses_for};
 use super::file_group::FileGroup;
-use super::workloads::pauses_for;
 
 /// `seconds` is the length of the whole trace.
 pub fn warnings(activities: &[Activity], seconds: f64) -> Vec<String> {

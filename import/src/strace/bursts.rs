@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::access_log::Renames;
 use super::file_group::FileWrite;
-use super::open_file::Period;
+use super::period::Period;
 
 /// Smaller files are taken for configuration or metadata, even inside a checkpoint.
 const MIN_CHECKPOINT_FILE_BYTES: u64 = 32 << 10;

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use super::access_log::FileAccessLog;
 use super::open_file::Direction::{self, Read, Write};
-use super::open_file::{FinishedAccesses, OpenFile, Period};
+use super::open_file::{FinishedAccesses, OpenFile};
 use super::paths;
+use super::period::Period;
 use super::syntax::{Call, Descriptor, field, number, string};
 use super::tasks::{FdEntry, Task};
 

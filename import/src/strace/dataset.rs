@@ -7,7 +7,7 @@ use stallbench_common::units::{format_bytes, three_digits};
 use super::activities::MANY_FILES;
 use super::file_group::{FileGroup, Sizes};
 use super::paths::depth;
-use super::workloads::{MAX_RANKS, MAX_REPETITIONS, rounded_duration, set_transfers};
+use super::plan_values::{MAX_RANKS, MAX_REPETITIONS, rounded_duration, set_transfers};
 use crate::plan_builder::Table;
 
 /// Shorter steps would mostly measure the barrier between nodes.

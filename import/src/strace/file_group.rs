@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::distinct_sample::DistinctSample;
-use super::open_file::{IoStats, Period, ThreadIds};
+use super::open_file::{IoStats, ThreadIds};
 use super::paths::{common_folder, depth};
+use super::period::Period;
 
 /// Groups in sibling folders merge only if their mean file sizes differ by less than this factor.
 const MAX_SIBLING_SIZE_RATIO: f64 = 16.0;

@@ -20,8 +20,12 @@ mod file_group;
 mod lines;
 mod open_file;
 mod paths;
+mod period;
+mod plan_values;
 mod replay;
+mod size_histogram;
 mod syntax;
+mod tables;
 mod tasks;
 #[cfg(test)]
 mod tests;

@@ -4,54 +4,11 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::distinct_sample::SizeHistogram;
+use super::period::Period;
+use super::size_histogram::SizeHistogram;
 
 /// Bounds the memory of a file that stays open while many threads come and go.
 const MAX_OPEN_ACCESSES: usize = 1024;
-
-/// A point in the trace.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct TracePoint {
-    pub line: u64,
-    /// Seconds since the trace began. Zero in a trace without times.
-    pub seconds: f64,
-    /// How many bytes of data the job has read so far.
-    pub read: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Period {
-    pub began: TracePoint,
-    pub ended: TracePoint,
-}
-
-impl Period {
-    pub fn extend(&mut self, other: Period) {
-        // Lines count from 1, so line 0 marks an empty period.
-        if self.began.line == 0 || (1..self.began.line).contains(&other.began.line) {
-            self.began = other.began;
-        }
-        if other.ended.line >= self.ended.line {
-            self.ended = other.ended;
-        }
-    }
-
-    pub fn seconds(&self) -> f64 {
-        (self.ended.seconds - self.began.seconds).max(0.0)
-    }
-
-    pub fn bytes_read(&self) -> u64 {
-        self.ended.read.saturating_sub(self.began.read)
-    }
-
-    pub fn lines(&self) -> u64 {
-        self.overlap_lines(self)
-    }
-
-    pub fn overlap_lines(&self, other: &Period) -> u64 {
-        self.ended.line.min(other.ended.line).saturating_sub(self.began.line.max(other.began.line))
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ThreadIds {

@@ -7,7 +7,7 @@ use stallbench_common::text::grouped;
 use super::access_log::FileAccessLog;
 use super::calls::{CallHandler, IoTotals};
 use super::lines::Lines;
-use super::open_file::{Period, TracePoint};
+use super::period::{Period, TracePoint};
 use super::syntax::{Body, Call, Line, Timestamp, call_name, number};
 use super::tasks::{Tasks, is_clone_or_fork};
 use crate::ImportError;

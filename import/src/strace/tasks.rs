@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::open_file::{OpenFile, ThreadIds, TracePoint};
+use super::open_file::{OpenFile, ThreadIds};
+use super::period::TracePoint;
 use super::syntax::call_name;
 
 /// The id of the first process for as long as its lines have none.
