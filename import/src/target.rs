@@ -45,7 +45,7 @@ mod tests {
     #[test]
     fn only_folders_become_targets() {
         let target = |folder: &str| usable_path(folder, "", &mut PlanBuilder::default());
-        for kept in ["/no/such/mount", "/dev/shm/x", "/devel", "src/import"] {
+        for kept in ["/no/such/mount", "/dev/shm/x", "/devel", "src/fio"] {
             assert_eq!(target(kept).as_deref(), Some(kept));
         }
         assert_eq!(target("src/not/made/yet").as_deref(), Some("src"));
