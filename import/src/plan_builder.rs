@@ -138,7 +138,7 @@ impl PlanBuilder {
             self.untranslated.truncate(MAX_LISTED);
             self.untranslated.extend((rest > 0).then(|| format!("and {rest} more")));
             return Err(ImportError(format!(
-                "{}\n--lenient imports the rest, and notes in the plan what is left out",
+                "{}\n--lenient imports the rest, and lists in the plan what was left out",
                 self.untranslated.join("\n")
             )));
         }

@@ -47,8 +47,8 @@ impl Ranks {
         let nodes = filled.or(self.nodes).unwrap_or_else(|| {
             if total > 1 {
                 builder.warn(format!(
-                    "nothing says how many nodes the {total} ranks run on, so the plan puts them \
-                     on one; `import --nodes N` spreads them"
+                    "no node count was given, so the plan puts all {total} ranks on one node; \
+                     `import --nodes N` spreads them"
                 ));
             }
             1

@@ -16,7 +16,7 @@ pub fn is_kernel_path(path: &Path) -> bool {
 pub fn usable_path(folder: &str, origin: &str, builder: &mut PlanBuilder) -> Option<String> {
     let path = Path::new(folder);
     let obstacle = if folder.contains(['$', '`']) || folder.starts_with('~') {
-        "holds something to expand, and nothing is expanded here"
+        "has `$`, `~` or a backquote, which the importer doesn't expand"
     } else if folder.split('/').next().is_some_and(|first| first.contains(':')) {
         "names a driver or a service instead of a folder"
     } else if is_kernel_path(path) {

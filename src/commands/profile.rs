@@ -35,7 +35,7 @@ impl<R: Read> Read for TeeReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.source.read(buffer)?;
         if let Some(Err(error)) = self.copy.as_mut().map(|copy| copy.write_all(&buffer[..length])) {
-            tracing::warn!("the saved trace ends here, since it can't be written: {error}");
+            tracing::warn!("the saved trace is incomplete, because writing it failed: {error}");
             self.copy = None;
         }
         Ok(length)
@@ -45,7 +45,7 @@ impl<R: Read> Read for TeeReader<R> {
 pub fn execute(Args { filter, save_trace, command }: Args) -> anyhow::Result<Exit> {
     tracer::check(&command[0])?;
     for folder in filter.under.iter().filter(|folder| !folder.is_dir()) {
-        tracing::warn!("--under {folder:?} is no folder yet");
+        tracing::warn!("--under {folder:?} is not an existing folder");
     }
     let create = |path: PathBuf| {
         File::create_new(&path)

@@ -16,7 +16,7 @@ pub fn set_target(
     match options.text("-a").map(str::to_uppercase).as_deref() {
         None | Some("POSIX") => {}
         Some("DUMMY") => return target::set_main_target(Some("null:"), "-a DUMMY", builder),
-        Some(_) => options.refuse("-a", "only POSIX calls are made", builder),
+        Some(_) => options.refuse("-a", "stallbench makes only POSIX calls", builder),
     }
     let mut folders = options.text(path_flag).unwrap_or("").split('@').map(folder_of);
     let first = folders.next().unwrap_or("");

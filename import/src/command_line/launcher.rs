@@ -97,8 +97,9 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
             }
         };
         let count = number.parse().ok().filter(|count| *count > 0);
-        let count =
-            count.ok_or_else(|| invalid(&format!("`{number}` is not a count; write one")))?;
+        let count = count.ok_or_else(|| {
+            invalid(&format!("`{number}` is not a count; write a whole number above zero"))
+        })?;
         if slot.replace(count).is_some() {
             return Err(invalid("gives a count a second time; keep one"));
         }
@@ -106,7 +107,8 @@ pub fn ranks(words: &[String]) -> Result<Ranks, ImportError> {
     let mut hosts = ranks_of_host_list(&host_lists.join(",")).unwrap_or_default();
     if let Some(name) = by_hardware {
         if ranks.total.is_none() {
-            let reason = "counts ranks by the nodes' hardware; give their total with -n";
+            let reason =
+                "gives ranks for each socket, core or GPU, so their total is unknown; add -n";
             return Err(ImportError::at(&format!("the launcher's `{name}` option"), reason));
         }
         hosts.total = None;

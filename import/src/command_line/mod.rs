@@ -46,8 +46,8 @@ impl CommandLine {
         let program =
             (0..words.len()).find(|at| is_program(tool, &words, *at)).ok_or_else(|| {
                 ImportError(format!(
-                    "no word of the command is `{tool}` followed by flags; give the flags alone, \
-                     or call the program `{tool}`"
+                    "`{tool}` was not found in the command; give the flags alone, or write the \
+                     program's name as `{tool}`"
                 ))
             })?;
         let flags = words.split_off(program + 1);

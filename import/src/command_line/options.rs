@@ -130,7 +130,10 @@ impl Options {
 
     fn set(&mut self, spec: &OptionSpec, origin: String, value: &str) -> Result<(), ImportError> {
         if !spec.takes_value && value.parse::<u64>().is_err() {
-            return Err(ImportError::at(&origin, "must be 0 or 1; the tool takes any word for 0"));
+            return Err(ImportError::at(
+                &origin,
+                "must be 0 or 1; the tool would read a word such as `true` as 0",
+            ));
         }
         self.given.insert(spec.key(), GivenOption { origin, value: value.into() });
         Ok(())
@@ -150,7 +153,7 @@ impl Options {
                 .split_once('=')
                 .map(|(name, value)| (name.trim(), value.trim()))
                 .filter(|(_, value)| !value.is_empty() && !value.contains('='))
-                .ok_or_else(|| ImportError::at(&origin, "write NAME=VALUE, apart by commas"))?;
+                .ok_or_else(|| ImportError::at(&origin, "write NAME=VALUE, separated by commas"))?;
             match self.find(name).or_else(|| self.find(&format!("--{name}"))) {
                 Some(spec) if !["-O", "-f"].contains(&spec.key()) => {
                     self.set(spec, origin, value)?
@@ -164,7 +167,7 @@ impl Options {
     /// The message omits the value, because options of other back ends may hold secrets.
     fn refuse_unknown(&self, origin: &str, name: &str, builder: &mut PlanBuilder) {
         let cause = if name.contains('.') && !name.contains("posix") {
-            "is an option of another back end, and only POSIX calls are made".into()
+            "is an option of another back end, and stallbench makes only POSIX calls".into()
         } else {
             let all = self.specs.iter().flat_map(|spec| spec.spellings.split(' '));
             let known: Vec<_> = all.filter(|known| known.len() > 2).collect();

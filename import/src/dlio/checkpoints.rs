@@ -38,7 +38,11 @@ impl Checkpoints {
             Some(training) => Schedule::during_training(config, training, builder)?,
         };
         let Some(schedule) = schedule else {
-            config.warn("workflow.checkpoint", "the training is too short to reach one", builder);
+            config.warn(
+                "workflow.checkpoint",
+                "training ends before the first checkpoint, so the plan has none",
+                builder,
+            );
             return Ok(None);
         };
         config.check_restrictions(&keys::CHECKPOINT_RESTRICTIONS, builder)?;
@@ -79,14 +83,14 @@ impl Checkpoints {
         }
         match self.schedule {
             Schedule::EverySteps(_) => return table,
-            Schedule::AfterTraining(count) => {
-                table.count("count", count).comment("DLIO writes them between the epochs")
-            }
+            Schedule::AfterTraining(count) => table
+                .count("count", count)
+                .comment("written after training; DLIO writes them between epochs"),
             Schedule::Standalone { count, interval, restore } => {
                 table.count("count", count).duration("interval", interval).set("restore", restore)
             }
         }
-        .note("The last two stay on the storage. DLIO keeps all, as `retain` can.")
+        .note("Only the last two checkpoints are kept. Raise `retain` to keep all, as DLIO does.")
     }
 }
 
@@ -95,11 +99,20 @@ impl Schedule {
         let (write, read) = ("checkpoint.num_checkpoints_write", "checkpoint.num_checkpoints_read");
         let (writes, reads) = (config.count(write)?.unwrap_or(0), config.count(read)?.unwrap_or(0));
         match (writes, reads) {
-            (0, 0) => return Err(config.invalid(write, "must be above zero when nothing trains")),
+            (0, 0) => {
+                return Err(
+                    config.invalid(write, "must be above zero when `workflow.train` is off")
+                );
+            }
             (0, _) => config.warn(read, "each checkpoint is written before it is read", builder),
             (_, 0) => {}
             _ if reads == writes => {}
-            _ => config.refuse(read, "either every checkpoint is read back, or none", builder),
+            _ => config.refuse(
+                read,
+                "must be 0 or equal the number of writes, since a plan reads back every \
+                 checkpoint or none",
+                builder,
+            ),
         }
         Ok(Self::Standalone {
             count: if writes == 0 { reads } else { writes },
@@ -125,7 +138,12 @@ impl Schedule {
             return Ok(None);
         }
         if training.epochs() > 1 {
-            config.warn(key, "steps are counted across epochs, and by DLIO anew in each", builder);
+            config.warn(
+                key,
+                "the plan counts steps across epochs, whereas DLIO restarts the count in each \
+                 epoch",
+                builder,
+            );
         }
         Ok(Some(Self::EverySteps(steps)))
     }

@@ -128,7 +128,7 @@ impl Config {
     fn parse_number(&self, key: &str, text: &str) -> Result<f64, ImportError> {
         let is_octal = text.len() > 1 && text.starts_with('0') && !text.contains('.');
         let cause = match text.replace('_', "").parse() {
-            Ok(_) if is_octal => "starts with 0, which YAML takes for octal; drop the 0",
+            Ok(_) if is_octal => "starts with 0, which YAML reads as octal; drop the 0",
             // An f64 holds every whole number in this range exactly.
             Ok(number) if (0.0..=9e15).contains(&number) => return Ok(number),
             _ if text.contains("${") => {
@@ -167,7 +167,7 @@ impl Config {
 
     /// A time in seconds, or the mean of a distribution of them.
     pub fn seconds(&self, key: &str, builder: &mut PlanBuilder) -> Result<Duration, ImportError> {
-        let cause = "every step takes the same time";
+        let cause = "varies the step time, but in a plan every step takes the same time";
         for spread in [format!("{key}_stdev"), format!("{key}.stdev")] {
             if self.number(&spread)?.is_some_and(|stdev| stdev > 0.0) {
                 self.refuse(&spread, cause, builder);
@@ -188,7 +188,7 @@ fn unknown_key_message(key: &str, known: Option<&Vec<String>>) -> String {
             "other files aren't merged in; import the `.hydra/config.yaml` of a run".into()
         }
         _ if key.starts_with("dataset.parquet.") || key.starts_with("dataset.hdf5.") => {
-            "files hold whole samples, with no columns or chunks".into()
+            "a plan's files hold whole samples, with no columns or chunks".into()
         }
         Some(known) => match suggest(key, known) {
             nearest if nearest.starts_with("did") => format!("is unknown; {nearest}"),

@@ -99,26 +99,30 @@ pub const TRAINING_RESTRICTIONS: [Restriction; 11] = [
     (
         "dataset.format",
         "tfrecord npz npy hdf5 jpeg png indexed_binary",
-        "whole samples are read from files with plain reads",
+        "a plan reads only whole samples, with plain reads",
     ),
-    ("dataset.compression", "none", "files hold their samples uncompressed"),
-    ("dataset.enable_chunking", "false no off", "a sample lies in one piece"),
-    ("reader.data_loader", "pytorch tensorflow", "only those two loaders are imitated"),
-    ("reader.data_loader_classname", "", "a class of yours can't be imitated; try `profile`"),
-    ("reader.reader_classname", "", "a class of yours can't be imitated; try `profile`"),
-    ("reader.read_type", "on_demand", "samples are read again in every epoch"),
+    ("dataset.compression", "none", "a plan's samples are uncompressed"),
+    ("dataset.enable_chunking", "false no off", "a plan stores each sample contiguously"),
+    (
+        "reader.data_loader",
+        "pytorch tensorflow",
+        "only the pytorch and tensorflow loaders can be imitated",
+    ),
+    ("reader.data_loader_classname", "", "a custom class can't be imitated; try `profile`"),
+    ("reader.reader_classname", "", "a custom class can't be imitated; try `profile`"),
+    ("reader.read_type", "on_demand", "a plan reads the samples from storage in every epoch"),
     ("reader.file_access", "multi", "there is no collective I/O"),
-    ("reader.preprocess_time", "0 0.0", "readers do no work between reads"),
-    ("reader.preprocess_time.mean", "0 0.0", "readers do no work between reads"),
+    ("reader.preprocess_time", "0 0.0", "a plan's readers do no preprocessing"),
+    ("reader.preprocess_time.mean", "0 0.0", "a plan's readers do no preprocessing"),
 ];
 
 pub const CHECKPOINT_RESTRICTIONS: [Restriction; 6] = [
     ("checkpoint.type", "rank_zero all_ranks", "it can be rank_zero or all_ranks"),
     ("checkpoint.mode", "default subset", "it can be default or subset"),
-    ("model.model_datatype", "fp16 bf16", "a weight has two bytes"),
-    ("model.optimizer_datatype", "fp32", "an optimizer's state has four bytes"),
+    ("model.model_datatype", "fp16 bf16", "a plan's weights are 16-bit"),
+    ("model.optimizer_datatype", "fp32", "a plan's optimizer states are 32-bit"),
     ("checkpoint.fsync", "true yes on", "every file of a checkpoint is fsynced"),
-    ("checkpoint.checkpoint_mechanism_classname", "", "a class of yours can't be imitated"),
+    ("checkpoint.checkpoint_mechanism_classname", "", "a custom class can't be imitated"),
 ];
 
 pub fn known() -> Vec<String> {

@@ -28,7 +28,10 @@ pub fn translate(file: &Path, text: &str, ranks: Ranks) -> Result<PlanBuilder, I
     let only_generates = !trains && !saves && config.flag("workflow.generate_data")? == Some(true);
     let has_dataset = trains || only_generates;
     if !has_dataset && !saves {
-        return Err(config.invalid("workflow.train", "is off, and nothing else is on; turn it on"));
+        return Err(config.invalid(
+            "workflow.train",
+            "is off, and so is `workflow.checkpoint`; turn one of them on",
+        ));
     }
     if has_dataset && !config.has_prefix("dataset.") {
         return Err(config.invalid("dataset", "is missing; add it, or turn `workflow.train` off"));
@@ -56,7 +59,9 @@ pub fn translate(file: &Path, text: &str, ranks: Ranks) -> Result<PlanBuilder, I
     if let Some(training) = &training {
         let table = training.add(&mut builder)?;
         if only_generates {
-            table.set("keep_dataset", true).comment("the file only generates; the plan also reads");
+            table
+                .set("keep_dataset", true)
+                .comment("the DLIO file only generates data; this plan also reads it");
         }
         if let Some(steps) = checkpoints.as_ref().and_then(Checkpoints::steps_between) {
             table.set("checkpoint", "save").count("checkpoint_every", steps);

@@ -71,7 +71,12 @@ impl Parallelism {
         if !config.equals("model.type", "transformer")?
             && config.count(SIZE)?.is_some_and(|n| n > 0)
         {
-            config.refuse(SIZE, "a model with layers saves no further file", builder);
+            config.refuse(
+                SIZE,
+                "adds a file to each checkpoint, but a plan saves only the layers of a model that \
+                 has them",
+                builder,
+            );
         }
         let size = |key, default| config.positive(&format!("model.transformer.{key}"), default);
         let mut shape = ModelShape {
@@ -112,15 +117,15 @@ impl Parallelism {
             }
             (None, Some(ranks)) => {
                 let cause = format!(
-                    "is needed for a subset, since {ranks} ranks are no multiple of the {} of one \
-                     copy of the model",
+                    "must be given, since {ranks} ranks are not a multiple of the {} that hold \
+                     one copy of the model",
                     self.ranks_per_replica()
                 );
                 Err(config.invalid(DATA_PARALLEL, &cause))
             }
             (None, None) => Ok(shape.published_data_parallel().unwrap_or_else(|| {
-                let how =
-                    "is not given, so one copy of the model saves; `import --ranks N` sets it";
+                let how = "is not given, so the plan saves a single copy of the model; `import \
+                           --ranks N` sets it";
                 config.warn(DATA_PARALLEL, how, builder);
                 1
             })),
@@ -139,7 +144,8 @@ impl Parallelism {
             if sum > 0 {
                 config.refuse(
                     key,
-                    "a rank saves one file, which would hold these bytes too",
+                    "adds files to each checkpoint, but a plan's rank saves one; --lenient adds \
+                     their bytes to that file",
                     builder,
                 );
             }

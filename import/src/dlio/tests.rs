@@ -146,7 +146,7 @@ fn errors_name_the_key_and_its_line() {
         ("  record_length_bytes: 9", "also given under another name"),
         ("train: {computation_time: 1, computation_time_stdev: 0.1}", "the same time"),
         ("train: {total_training_steps: 2}", "the whole dataset"),
-        ("reader: {reader_classname: my.Reader}", "a class of yours"),
+        ("reader: {reader_classname: my.Reader}", "a custom class"),
         ("defaults: [base]", "aren't merged"),
         ("\tformat: npz", "bad YAML"),
     ] {

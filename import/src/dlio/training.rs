@@ -142,7 +142,9 @@ impl<'a> Training<'a> {
 
         let table = builder.workload(name, KindName::Epoch);
         self.placement.write(table);
-        table.count("files", split.files).comment("\"auto\" gives MLPerf's least for the cluster");
+        table
+            .count("files", split.files)
+            .comment("\"auto\" gives MLPerf's minimum for the cluster");
         match split.subfolders {
             Some(subfolders) => table.count("subfolders", subfolders.max(1)),
             None => table.note("`subfolders = 1` would put them all in one folder, as DLIO does."),
@@ -158,7 +160,9 @@ impl<'a> Training<'a> {
             .count("batch", split.batch)
             .duration("compute", split.compute)
             .count("readers", readers);
-        table.count("prefetch", prefetch).comment("batches that all of a rank's readers hold");
+        table
+            .count("prefetch", prefetch)
+            .comment("batches read ahead by all of a rank's readers together");
         table.count("epochs", split.epochs);
         if let Some(bytes) =
             config.count("reader.transfer_size")?.filter(|b| *b > 0 && !uses_pytorch)
@@ -217,7 +221,8 @@ impl<'a> Training<'a> {
         let opens_each = config.equals("dataset.format", "hdf5")?
             || config.equals("dataset.format", "indexed_binary")?;
         if opens_each {
-            let how = "DLIO opens a file for each sample, as here, but takes them in order";
+            let how = "the plan reads samples in random order and DLIO in sequence; both open the \
+                       file for each sample";
             config.warn("dataset.num_samples_per_file", how, builder);
         }
         Ok(opens_each)
@@ -244,7 +249,10 @@ impl<'a> Training<'a> {
         let name = self.config.text(key)?.unwrap_or("uint8");
         match name.trim_start_matches(char::is_alphabetic).parse::<u64>() {
             Ok(bits @ (8 | 16 | 32 | 64)) if name.len() > 3 => Ok(bits / 8),
-            _ => Err(self.config.invalid(key, "must name its bits, as uint8 and float32 do")),
+            _ => Err(self.config.invalid(
+                key,
+                "must end in a width of 8, 16, 32 or 64 bits, as uint8 and float32 do",
+            )),
         }
     }
 }

@@ -48,7 +48,10 @@ pub fn settings(text: &str) -> Result<BTreeMap<String, Setting>, YamlError> {
         }
     }
     let Some(Value::Table(entries)) = root.as_deref() else {
-        return Err((1, "this is no DLIO workload, which has sections such as `dataset:`".into()));
+        return Err((
+            1,
+            "this is not a DLIO workload; expected sections such as `dataset:`".into(),
+        ));
     };
     let mut flat = BTreeMap::new();
     flatten("", entries, &mut flat)?;
@@ -117,7 +120,7 @@ impl<'a> Reader<'a> {
     fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Node, YamlError> {
         if let Event::Alias(anchor) = first {
             let Some(node) = self.anchors.get(&anchor).cloned() else {
-                return self.error("an alias stands inside its own anchor");
+                return self.error("an alias refers to a value that contains it");
             };
             self.check_limits(node.nodes, depth + node.height)?;
             return Ok(node);

@@ -35,7 +35,10 @@ pub fn parse(
     if let Some(align) = get("blockalign").filter(|_| random)
         && align.amount(BLOCK_SIZE_RANGE)? != sizes[0].0
     {
-        diagnostics.refuse(align, "differs from the block size, to which offsets are aligned here");
+        diagnostics.refuse(
+            align,
+            "differs from the block size, but stallbench aligns offsets to the block size",
+        );
     }
     Ok(sizes)
 }

@@ -43,8 +43,8 @@ impl ExtentInputs<'_> {
     /// The size that the file has before the job starts. If it is unknown, `needed_by` is reported.
     fn existing_size(&self, needed_by: &Line, diagnostics: &mut Diagnostics) -> u64 {
         self.earlier_size.or_else(|| self.layout.existing_size()).unwrap_or_else(|| {
-            let cause = "needs the size of a file that isn't here; give `size` and offsets in \
-                         bytes, or the file gets 1 GiB";
+            let cause = "needs the size of a file that isn't on this machine; give `size` and \
+                         offsets in bytes, or --lenient assumes 1 GiB";
             diagnostics.untranslated.insert((needed_by.clone(), cause.into()));
             FALLBACK_FILE_SIZE
         })
@@ -104,7 +104,8 @@ impl Extent {
         let error_line =
             job.get("filesize").or(job.get("size")).map_or(inputs.section, |v| &v.line);
         if file_bytes == 0 {
-            return Err(error_line.error(format_args!("leaves a file no block of {block} bytes")));
+            return Err(error_line
+                .error(format_args!("makes each file smaller than one block of {block} bytes")));
         }
         let region = file_bytes.checked_mul(files).filter(|region| *region <= MAX_BYTES);
         let region =
@@ -203,7 +204,8 @@ impl Extent {
                 self.switch_every = service.amount_in(count, 1..=u32::MAX.into())?;
             }
             "zipf" | "pareto" | "normal" | "gauss" => {
-                diagnostics.refuse(service, "favours some files, and stallbench uses all alike");
+                diagnostics
+                    .refuse(service, "favours some files, but stallbench uses all files equally");
                 self.random_files = true;
             }
             _ => return Err(service.line.error("must be roundrobin, sequential or random")),
@@ -258,7 +260,8 @@ impl Extent {
 fn mean_size(file_size: &Value, diagnostics: &mut Diagnostics) -> ImportResult<u64> {
     let (low, high) = file_size.bounds(1..=MAX_BYTES)?;
     if low < high {
-        diagnostics.refuse(file_size, "varies the files' sizes; here all would have the mean size");
+        diagnostics
+            .refuse(file_size, "varies the file size; --lenient gives every file the mean size");
     }
     Ok(low.midpoint(high))
 }

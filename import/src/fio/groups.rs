@@ -91,7 +91,10 @@ fn set_delays(
         if let Some(value) = member.job.get("startdelay")
             && first > elapsed.unwrap_or_default()
         {
-            diagnostics.warn(value, "loses the part in which no job runs: a plan has no idle time");
+            diagnostics.warn(
+                value,
+                "is shortened by the time in which no job runs, because a plan has no idle time",
+            );
         }
         end = end
             .zip(member.workload.pacing.fixed_duration())
@@ -112,11 +115,15 @@ fn report_job_interactions(
     let mut files = BTreeSet::new();
     for member in group {
         if let Some(value) = member.job.flag("exitall")?.filter(|_| !is_alone && !end_together) {
-            diagnostics
-                .refuse(value, "stops all with the first; give them one `runtime`, time_based");
+            diagnostics.refuse(
+                value,
+                "stops every job when the first one ends; give the jobs the same `runtime`, with \
+                 `time_based`",
+            );
         }
         if !files.insert(&member.workload.layout.first_path) {
-            let text = "shares its files with a job beside it, but here each has its own";
+            let text =
+                "shares its files with a concurrent job, but in the plan each job has its own";
             diagnostics.warnings.insert((member.section.clone(), text.into()));
         }
     }

@@ -65,7 +65,9 @@ pub fn translate(
     let mut builder = PlanBuilder::new(&path.file_stem().unwrap_or_default().to_string_lossy());
     builder.note(format!("Imported from the fio job file {}.", path.display()));
     builder.note("A job file describes one node. Without `nodes = 1`, every node runs the job.");
-    builder.note("Each job gets new files in a folder of the run's own; yours are not touched.");
+    builder.note(
+        "Each job gets new files in a new subfolder of the target; your files are not touched.",
+    );
     builder.note("Random orders come from the plan's seed, and the data doesn't compress.");
     for (line, text) in &diagnostics.warnings {
         builder.warn(line.error(text).0);

@@ -52,7 +52,7 @@ pub fn amount(text: &str, kb_base: u64) -> Parsed<u64> {
         (None, _) if unit.is_empty() || unit == "b" => 1,
         (Some(power), Some("" | "b" | "i")) => kb_base.pow(power as u32 + 1),
         (Some(power), Some("ib")) => (1000 + 1024 - kb_base).pow(power as u32 + 1),
-        _ => return Err("has no unit that fio knows; use k, m, g, t or p".into()),
+        _ => return Err("has a unit that fio doesn't know; use k, m, g, t or p".into()),
     };
     number.checked_mul(multiplier).ok_or_else(|| TOO_LARGE.into())
 }
@@ -68,14 +68,14 @@ pub fn time(text: &str, default_unit: Duration) -> Parsed<Duration> {
         "m" => 60_000_000,
         "h" => 3_600_000_000,
         "d" => 86_400_000_000,
-        _ => return Err("has no unit that fio knows; use us, ms, s, m, h or d".into()),
+        _ => return Err("has a unit that fio doesn't know; use us, ms, s, m, h or d".into()),
     };
     let span = number.checked_mul(micros).map(Duration::from_micros);
     span.filter(|span| *span <= MAX_TIME).ok_or_else(|| "is above the limit of 100 days".into())
 }
 
 const BAD_EXPRESSION: &str =
-    "can't be worked out; use whole numbers, k, m, g or t, + - * / ^ and brackets";
+    "can't be evaluated; use whole numbers, k, m, g or t, + - * / ^ and brackets";
 
 /// A parser for arithmetic in brackets. Its units are powers of 1024 whatever `kb_base` says.
 struct Expression<'a> {

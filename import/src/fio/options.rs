@@ -63,10 +63,14 @@ const REFUSED: [(&str, &str, &str); 14] = [
         "0",
         "shapes the data, and stallbench writes only data that neither compresses nor deduplicates",
     ),
-    ("random_distribution", "random", "skews the offsets, and stallbench's are uniform"),
-    ("percentage_random", "100", "mixes patterns; make it two jobs"),
-    ("percentage_sequential", "0", "mixes patterns; make it two jobs"),
-    ("rate_process", "linear", "varies the pace, and stallbench's is even"),
+    ("random_distribution", "random", "skews the offsets, but stallbench picks them uniformly"),
+    ("percentage_random", "100", "mixes random and sequential I/O; split the job in two"),
+    ("percentage_sequential", "0", "mixes random and sequential I/O; split the job in two"),
+    (
+        "rate_process",
+        "linear",
+        "varies the time between requests, but stallbench spaces them evenly",
+    ),
     ("opendir", "", "uses your files; an `epoch` workload with `dataset` reads them safely"),
     (
         "read_iolog replay_no_stall replay_redirect replay_scale replay_align replay_time_scale \
@@ -84,7 +88,11 @@ const REFUSED: [(&str, &str, &str); 14] = [
         "0",
         "lets the storage's behaviour decide the amount of I/O, which a plan fixes",
     ),
-    ("continue_on_error ignore_error", "0 none", "goes on after errors, which end a run here"),
+    (
+        "continue_on_error ignore_error",
+        "0 none",
+        "continues after errors, but an error ends a stallbench run",
+    ),
     (
         "bs_unaligned bs_is_seq_rand file_append create_only verify_only verify_backlog \
          experimental_verify unlink_each_loop atomic serialize_overlap write_barrier \
@@ -147,5 +155,5 @@ pub fn unknown_option_message(key: &str) -> String {
     let similar = Vec::from_iter(all().into_iter().filter(is_similar));
     let hint = Some(suggest(key, &similar)).filter(|hint| hint.ends_with('?'));
     let hint = hint.map_or(String::new(), |hint| format!("; {hint}"));
-    format!("is no option of fio that stallbench knows{hint}")
+    format!("is not a fio option that stallbench knows{hint}")
 }

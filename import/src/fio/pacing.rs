@@ -53,13 +53,14 @@ impl Pacing {
         };
         match job.time("ramp_time", SECOND)? {
             Some((_, span)) if pacing.is_time_based => pacing.ramp = span,
-            Some((value, _)) => diagnostics.refuse(value, "needs `time_based` and `runtime` here"),
+            Some((value, _)) => {
+                diagnostics.refuse(value, "can be translated only with `time_based` and `runtime`")
+            }
             None => {}
         }
         match job.time("thinktime", MICROSECOND)? {
-            Some((value, _)) if pacing.rate.is_some() => {
-                diagnostics.refuse(value, "can't be combined with a rate here; keep one of them")
-            }
+            Some((value, _)) if pacing.rate.is_some() => diagnostics
+                .refuse(value, "can't be combined with a rate in a plan; keep one of them"),
             Some((_, pause)) => {
                 let every = job.amount("thinktime_blocks", u32::MAX.into())?.map_or(1, |(_, n)| n);
                 if every < transfers.depth {
@@ -76,8 +77,8 @@ impl Pacing {
         if let Some(value) =
             closing_sync.filter(|_| pacing.is_time_based && transfers.writes && !transfers.direct)
         {
-            let text = "also syncs between passes here; fio's later passes may overwrite its \
-                        earlier ones in RAM, and look faster";
+            let text = "makes the plan sync after every pass; fio's later passes may overwrite \
+                        its earlier ones in RAM, and look faster";
             diagnostics.warn(value, text);
         }
         Ok(pacing)
@@ -107,7 +108,7 @@ impl Pacing {
             if let Some((value, _)) = given.filter(|_| reads) {
                 diagnostics.warn(
                     value,
-                    "counts only writes here; fio also syncs after the reads that follow",
+                    "counts only writes in the plan; fio also syncs after the reads that follow",
                 );
             }
             sync_options.extend(given.map(|(value, every)| (value, every, data_only)));
@@ -157,7 +158,7 @@ impl Pacing {
             table.set("fdatasync", true);
         }
         if writes && !self.syncs_at_end {
-            table.set("fsync", false).comment("fio ends without one, unless end_fsync=1");
+            table.set("fsync", false).comment("fio doesn't fsync at the end, unless end_fsync=1");
         }
     }
 }
@@ -175,7 +176,7 @@ fn rate(
         let in_bytes = job.amount(&format!("rate.{direction}"), MAX_RATE)?;
         let in_transfers = job.amount(&format!("rate_iops.{direction}"), u32::MAX.into())?;
         if let Some(((value, _), _)) = in_transfers.zip(in_bytes) {
-            return Err(value.line.error("can't be given with `rate`, in fio or here"));
+            return Err(value.line.error("can't be given together with `rate`; keep one"));
         }
         let in_transfers = in_transfers.map(|(value, n)| (value, (n as f64 * size) as u64));
         rates.extend(
@@ -188,8 +189,10 @@ fn rate(
             let counts = [reads as f64 / sizes[0], writes as f64 / sizes[1]];
             let fraction = counts[0] / (counts[0] + counts[1]);
             if (fraction - transfers.read_fraction).abs() > 0.01 {
-                diagnostics
-                    .warn(value, "holds for reads and writes apart, so it sets the mix in fio");
+                diagnostics.warn(
+                    value,
+                    "limits reads and writes separately, so it sets the read/write mix, as in fio",
+                );
             }
             transfers.read_fraction = fraction;
             Some(reads + writes)

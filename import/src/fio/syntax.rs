@@ -111,10 +111,13 @@ impl Reader<'_> {
     fn begin_section(&mut self, line: Line, name: &str, depth: usize) -> Result<(), ImportError> {
         let name = name.strip_suffix(']').ok_or_else(|| line.error("must end with `]`"))?;
         if depth > 0 {
-            return Err(line.error("starts a section, which fio allows in no included file"));
+            return Err(line.error("starts a section, which fio doesn't allow in an included file"));
         }
         if name.trim().eq_ignore_ascii_case("global") && !name.starts_with("global") {
-            return Err(line.error("is a job to fio; write [global], or give it another name"));
+            return Err(line.error(
+                "is an ordinary job to fio, not a global section; write [global], or give it \
+                 another name",
+            ));
         }
         self.sections.push(Section { line, name: name.into(), settings: Vec::new() });
         Ok(())

@@ -135,7 +135,7 @@ fn syntax_errors_are_fatal_even_when_lenient() {
         ("[j]\nsize=${UNSET}", "needs the environment variable UNSET"),
         ("[j]\nsize=1m\nbs=4KiB\ndirect=1", "4KiB is 4000"),
         ("[j]\nsize=1m\ndirect=yes", "must be 0 or 1"),
-        ("[Global]\nsize=1m", "is a job to fio"),
+        ("[Global]\nsize=1m", "is an ordinary job to fio"),
         ("[j]\ninclude /dev/zero", "names no regular file"),
     ] {
         let message = import(text, true).unwrap_err().0;

@@ -81,8 +81,11 @@ impl Transfers {
         if let Some(hint) = job.get("fadvise_hint").filter(|_| reads && !direct) {
             let equivalent = if random { ["", "1", "random"] } else { ["0", "1", "sequential"] };
             if !equivalent.contains(&hint.word().as_str()) && !hint.text.is_empty() {
-                diagnostics
-                    .refuse(hint, "changes read-ahead, which is off just for random reads here");
+                diagnostics.refuse(
+                    hint,
+                    "changes read-ahead, which stallbench turns off for random reads and leaves \
+                     on otherwise",
+                );
             }
         }
         Ok(transfers)
@@ -194,7 +197,10 @@ fn directions(value: &Value, diagnostics: &mut Diagnostics) -> ImportResult<(boo
         "write" => Ok((false, true, random)),
         "rw" | "readwrite" => Ok((true, true, random)),
         "trim" | "trimwrite" => {
-            diagnostics.refuse(value, "trims a device; here it could only write files");
+            diagnostics.refuse(
+                value,
+                "trims a device, which stallbench can't do; --lenient writes files instead",
+            );
             Ok((false, true, random))
         }
         _ => Err(value.line.error("must be read, write, rw, randread, randwrite or randrw")),

@@ -127,7 +127,7 @@ fn preparation(job: &Job, files_exist: bool) -> ImportResult<Option<(&'static st
         },
     };
     Ok(if files_exist {
-        Some(("fill", "it overwrites files that exist by then"))
+        Some(("fill", "the job overwrites files that already exist"))
     } else if job.flag("create_on_open")?.is_some() {
         None
     } else if job.flag("overwrite")?.is_some() {

@@ -3,13 +3,14 @@
 use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
 use crate::command_line::{Effect, OptionSpec, switch, valued};
 
-const OTHER_API: Effect = Untranslated("belongs to MPI-IO or HDF5, and only POSIX calls are made");
+const OTHER_API: Effect =
+    Untranslated("belongs to MPI-IO or HDF5, and stallbench makes only POSIX calls");
 const STRIPES: Effect = Untranslated("files take the target folder's striping, so set it there");
 const LOCKS_AND_HINTS: Effect =
-    Untranslated("no locks are taken, and no hints are given to the filesystem");
+    Untranslated("stallbench takes no locks, and gives no hints to the filesystem");
 const MEMORY_HOGGING: Effect =
-    Untranslated("no memory is held back; `cache = \"evict\"` keeps reads cold");
-const GPU: Effect = Untranslated("buffers are in the host's memory");
+    Untranslated("stallbench doesn't reserve memory; `cache = \"evict\"` keeps reads cold");
+const GPU: Effect = Untranslated("stallbench's buffers are in host memory, not on a GPU");
 
 pub const FLAGS: &[OptionSpec] = &[
     valued("-a api", Translated),
@@ -47,7 +48,7 @@ pub const FLAGS: &[OptionSpec] = &[
     ),
     valued("-M memoryPerNode", MEMORY_HOGGING),
     valued("memoryPerTask", MEMORY_HOGGING),
-    switch("-u uniqueDir", Untranslated("all ranks' files lie in one folder")),
+    switch("-u uniqueDir", Untranslated("a plan puts all ranks' files in one folder")),
     switch("-y dualMount", Untranslated("a workload has one target")),
     switch("-Y fsyncPerWrite", Untranslated("a stream has one fsync, at its end, as with -e")),
     valued("interIODelay", Untranslated("transfers aren't delayed; see `throughput_limit`")),

@@ -46,7 +46,7 @@ pub fn translate(
             if own != first {
                 test.refuse(
                     own.0,
-                    "differs from the first test's; import them apart",
+                    "differs from the first test's; import the tests separately",
                     &mut builder,
                 );
             }

@@ -19,9 +19,9 @@ pub fn tests(
     let text = text.replace("\r\n", "\n");
     let uncommented = text.split(['\n', '\r']).map(|l| l.split('#').next().unwrap_or("").trim());
     let mut lines = (1..).zip(uncommented).filter(|(_, line)| !line.is_empty());
-    lines
-        .find(|(_, line)| line.eq_ignore_ascii_case("ior start"))
-        .ok_or_else(|| ImportError::at(file, "has no line `IOR START`, so it is no ior script"))?;
+    lines.find(|(_, line)| line.eq_ignore_ascii_case("ior start")).ok_or_else(|| {
+        ImportError::at(file, "has no line `IOR START`, so it is not an ior script")
+    })?;
     let (mut tests, mut is_pending) = (Vec::new(), true);
     for (number, line) in lines.take_while(|(_, line)| !line.eq_ignore_ascii_case("ior stop")) {
         is_pending = !line.eq_ignore_ascii_case("run");

@@ -79,7 +79,7 @@ fn script_directives_accumulate_and_errors_name_their_line() {
 #[test]
 fn errors_name_the_option() {
     for (line, expected) in [
-        ("-a MPIIO -c", "-a MPIIO: only POSIX calls are made\n-c: "),
+        ("-a MPIIO -c", "-a MPIIO: stallbench makes only POSIX calls\n-c: "),
         ("-wY", "-Y: "),
         ("-O lustreStripeCount=8", "-O lustreStripeCount=8: "),
         ("-O blokSize=1m", "-O blokSize: is unknown; did you mean `blockSize`?"),

@@ -111,9 +111,17 @@ fn is_random(
     match test.count("-z")?.unwrap_or(0) {
         0 => return Ok(false),
         1 if region.segments == 1 && test.is_on("-F") => {}
-        1 => test.warn("-z", "a rank shuffles its own region, and ior each segment", builder),
+        1 => test.warn(
+            "-z",
+            "the plan shuffles a rank's whole region, whereas ior shuffles each segment",
+            builder,
+        ),
         _ if region.block == region.transfer => {
-            test.warn("-z", "every block comes once, where ior's draws may repeat", builder);
+            test.warn(
+                "-z",
+                "the plan transfers each block once, whereas ior may pick a block again",
+                builder,
+            );
         }
         _ => test.refuse("-z", "given twice it shuffles whole blocks; make -b equal -t", builder),
     }
@@ -159,10 +167,15 @@ impl Phases {
         if min_duration.is_some()
             && (wears_out || deadline.is_some_and(|d| Some(d) != min_duration))
         {
-            let cause = "goes only with a -D of the same length, and without a wear-out";
+            let cause =
+                "can't be combined with stoneWallingWearOut, or with a -D of a different length";
             test.refuse("minTimeDuration", cause, builder);
         } else if min_duration.is_some() && deadline.is_none() {
-            test.warn("minTimeDuration", "the last pass is cut short, where ior ends it", builder);
+            test.warn(
+                "minTimeDuration",
+                "the plan stops when the time is up, whereas ior finishes its last pass",
+                builder,
+            );
         }
         let time_limit = match (deadline, min_duration) {
             (_, Some(min_duration)) if !wears_out => Some(("duration", min_duration)),

@@ -3,9 +3,10 @@
 use crate::command_line::Effect::{Approximated, Ignored, Translated, Untranslated};
 use crate::command_line::{Effect, OptionSpec, switch, valued};
 
-const RANDOM_ORDER: Effect = Untranslated("items are visited in the order in which they were made");
+const RANDOM_ORDER: Effect =
+    Untranslated("a plan visits items in the order in which they were created");
 const COMMAND: Effect = Untranslated("an imported plan runs no commands");
-const GPU: Effect = Untranslated("buffers are in the host's memory");
+const GPU: Effect = Untranslated("stallbench's buffers are in host memory, not on a GPU");
 
 pub const FLAGS: &[OptionSpec] = &[
     valued("-a", Translated),
@@ -44,7 +45,10 @@ pub const FLAGS: &[OptionSpec] = &[
     valued("--random-seed", RANDOM_ORDER),
     switch("-S", Untranslated("each rank has files of its own")),
     switch("--verify-write", Untranslated("files are checked only in the read phase, as with -X")),
-    switch("--posix.gpfs.createsharing", Untranslated("no hints are given to the filesystem")),
+    switch(
+        "--posix.gpfs.createsharing",
+        Untranslated("stallbench gives no hints to the filesystem"),
+    ),
     valued("--run-cmd-before-phase", COMMAND),
     valued("--run-cmd-after-phase", COMMAND),
     valued("--allocateBufferOnGPU", GPU),

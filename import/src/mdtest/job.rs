@@ -42,7 +42,7 @@ impl<'a> Job<'a> {
         if options.is_on("-Y") && ops != ["create"] {
             options.warn(
                 "-Y",
-                "only `create` ends with a sync, and in mdtest every phase",
+                "the plan syncs only after `create`, whereas mdtest syncs after every phase",
                 builder,
             );
         }

@@ -14,7 +14,9 @@ use job::Job;
 /// `ranks` overrides the launcher's counts.
 pub fn translate(words: &[String], ranks: Ranks) -> Result<PlanBuilder, ImportError> {
     let mut builder = PlanBuilder::new("mdtest");
-    builder.note("Imported from mdtest. Phases without `create` get their items made, untimed.");
+    builder.note(
+        "Imported from mdtest. If `ops` has no `create`, the items are created first, untimed.",
+    );
     let command = CommandLine::parse("mdtest", words, &mut builder)?;
     let options = Options::parse(flags::FLAGS, &command.flags, &mut builder)?;
     options.report_untranslated(&mut builder);

@@ -30,7 +30,8 @@ impl Tree {
             (0, each) => each.saturating_mul(item_folders),
             (total, 0) if total < item_folders => {
                 let cause = format!(
-                    "leaves no item for each of the tree's {item_folders} folders; raise it"
+                    "gives fewer than one item to each of the tree's {item_folders} folders; \
+                     raise it"
                 );
                 return Err(options.invalid("-n", &cause));
             }

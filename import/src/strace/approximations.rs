@@ -26,7 +26,8 @@ fn untimed_dataset_writes(group: &FileGroup) -> Option<String> {
     group.is_written().then(|| {
         let (bytes, location) = (Bytes(group.writing.bytes()), group.location());
         format!(
-            "the {bytes} that the job wrote to {location} are untimed here; a `stage` times a copy"
+            "the {bytes} that the job wrote to {location} are written untimed by the plan; use a \
+             `stage` workload to time a copy"
         )
     })
 }
@@ -61,7 +62,8 @@ fn uneven_writers(saves: &Checkpoints) -> Option<String> {
     let (max, mean) = (*by_thread.values().max()?, burst.bytes / by_thread.len() as u64);
     (max > mean + mean / 2).then(|| {
         format!(
-            "one writer had {} of each checkpoint; here all have {}, so the stall may be shorter",
+            "one writer had {} of each checkpoint; in the plan each has {}, so the stall may be \
+             shorter",
             Bytes(max),
             Bytes(mean)
         )
@@ -79,8 +81,8 @@ fn background_checkpoints(saves: &Checkpoints, activities: &[Activity]) -> Optio
     let pace = read as f64 / periods().map(|period| period.seconds()).sum::<f64>();
     let is_paused_for = pauses_for(training, saves);
     (is_paused_for && pace > 0.5 * training.read as f64 / training.period.seconds()).then(|| {
-        "reading went on during the checkpoints, and here training pauses for them; if the job \
-         saves in the background, replace `checkpoint` with `alongside`"
+        "the job kept reading during its checkpoints, but the plan pauses training for them; if \
+         the job saves in the background, replace `checkpoint` with `alongside`"
             .into()
     })
 }

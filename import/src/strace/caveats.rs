@@ -48,8 +48,8 @@ fn missed_io_warnings(TraceSummary { totals, quality, .. }: &TraceSummary) -> Ve
     }
     if let Some(first) = quality.first_unreadable {
         warnings.push(format!(
-            "passed over {} that can't be understood, the first at line {}; strace -o keeps the \
-             job's output apart",
+            "skipped {} that can't be parsed, the first at line {}; strace -o keeps the job's \
+             output out of the trace",
             counted(quality.unreadable, "line"),
             grouped(first)
         ));
@@ -67,7 +67,7 @@ pub fn check_usable(
         format!("is empty; {HOW_TO_TRACE}")
     } else if quality.calls == 0 {
         format!(
-            "has no line of strace's that shows a call; {HOW_TO_TRACE}. If it is compressed or \
+            "contains no system call in strace's format; {HOW_TO_TRACE}. If it is compressed or \
              not UTF-8, pipe it through zcat or iconv and give `-` as the file"
         )
     } else if totals.has_raw_flags {
@@ -106,13 +106,15 @@ pub fn write(builder: &mut PlanBuilder, summary: &TraceSummary, activities: &[Ac
     let rest = moved
         .saturating_sub(activities.iter().map(|activity| activity.read + activity.written).sum());
     builder.note(format!(
-        "Left out: {} of that, and {} of libraries, logs and files elsewhere.",
+        "Left out: {} of that data, and {} of libraries, logs and files elsewhere.",
         Bytes(rest),
         Bytes(totals.non_data)
     ));
     builder.note("A trace can't show I/O through mmap or io_uring, or over the network.");
-    builder
-        .note("Tracing slows a job, so times here are longer than its own. Check each \"guess\".");
+    builder.note(
+        "Tracing slows a job, so the times below are longer than the real ones. Check each \
+         \"guess\".",
+    );
     builder.note("A trace is of one node. Remove `nodes = 1` for every node to take part.");
     if rest > moved / 10 {
         builder.warn(format!(

@@ -102,9 +102,9 @@ impl<'a> Dataset<'a> {
         let depth = group.depth - depth(&group.root);
         let folders = group.folders.count().clamp(1, sizes.files);
         table.note(&format!("From {}", group.location()));
-        table.note(&format!("Sizes: least {min}, median {median}, most {max}."));
+        table.note(&format!("Sizes: min {min}, median {median}, max {max}."));
         if group.is_written() {
-            table.note("The job wrote these files itself. Here they are prepared untimed.");
+            table.note("The job wrote these files itself. The plan generates them untimed.");
         }
         table.count("files", sizes.files).comment(&match group.files.sampling_interval() {
             1 => "those that were read".into(),
@@ -112,7 +112,9 @@ impl<'a> Dataset<'a> {
                 format!("estimated from one in {} of those read", grouped(sampling_interval))
             }
         });
-        table.count("subfolders", folders).comment(&format!("depth {depth} in the job, 1 here"));
+        table
+            .count("subfolders", folders)
+            .comment(&format!("depth {depth} in the job, 1 in the plan"));
         if self.samples_per_file > 1 {
             let (order, reason) = match self.at_random {
                 true => ("random", "guess: a sample is what was read between two seeks"),
@@ -129,7 +131,7 @@ impl<'a> Dataset<'a> {
         }
         if stdev > size / 2.0 {
             let wide = format_bytes(stdev);
-            table.comment(&format!("{wide} in the job; here no size is over twice the mean"));
+            table.comment(&format!("{wide} in the job; a plan's sizes are at most twice the mean"));
         }
     }
 
@@ -144,14 +146,14 @@ impl<'a> Dataset<'a> {
         let moves = group.name_order_steps + group.reverse_order_steps;
         if self.samples_per_file == 1 && moves >= 8 {
             table.note(match group.reverse_order_steps * 10 <= moves {
-                true => {
-                    "The job read its files in the order of their names. Here they are shuffled."
-                }
-                false => "The job read its files in no order of name. Here they are shuffled too.",
+                true => "The job read its files in name order. The plan shuffles them.",
+                false => "The job didn't read its files in name order. The plan shuffles them too.",
             });
         }
         table.count("ranks_per_node", self.ranks).comment("guess: the processes that had readers");
-        table.count("readers", self.readers).comment("threads or processes at work at one time");
+        table
+            .count("readers", self.readers)
+            .comment("the most threads or processes that read at once");
         let passes = three_digits(self.passes);
         table.count("epochs", self.epochs()).comment(&format!("the job made {passes} passes"));
     }

@@ -89,7 +89,10 @@ pub fn write_checkpoints(table: &mut Table, saves: &Checkpoints, is_triggered: b
     ));
     table.count("ranks_per_node", ranks);
     if files > ranks {
-        table.comment(&format!("the job had {}; here each has one file", counted(ranks, "writer")));
+        table.comment(&format!(
+            "the job had {}; in the plan each has one file",
+            counted(ranks, "writer")
+        ));
     }
     let direct = burst.file_writes.iter().all(|write| write.direct);
     let unit = if direct && shared { 4096 } else { 1 };
@@ -105,7 +108,7 @@ pub fn write_checkpoints(table: &mut Table, saves: &Checkpoints, is_triggered: b
     table.count("count", count.min(MAX_REPETITIONS));
     match series.interval() {
         Some(seconds) if timed && is_triggered => table.note(&format!(
-            "They came {} apart. Here the epoch calls them.",
+            "They came {} apart. In the plan, the epoch's `checkpoint_every` triggers them.",
             format_seconds(seconds)
         )),
         Some(seconds) if timed => {
@@ -118,6 +121,6 @@ pub fn write_checkpoints(table: &mut Table, saves: &Checkpoints, is_triggered: b
         table.set("restore", true).comment("the job read them back");
     }
     if !burst.file_writes.iter().any(|write| write.syncs > 0) {
-        table.note("The job didn't fsync them. Here they are, so the stall may be longer.");
+        table.note("The job didn't fsync them. The plan does, so the stall may be longer.");
     }
 }

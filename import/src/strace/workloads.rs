@@ -64,7 +64,9 @@ pub fn write(builder: &mut PlanBuilder, activities: &[Activity], timed: bool) {
             (_, Some(Training { dataset, checkpoints, every, .. })) => {
                 dataset.write(table);
                 table.set("checkpoint", names[*checkpoints].as_str());
-                table.count("checkpoint_every", *every).comment("gives as many as the job wrote");
+                table
+                    .count("checkpoint_every", *every)
+                    .comment("gives as many checkpoints as the job wrote");
             }
             (ActivityKind::Dataset(group), _) => {
                 Dataset::new(group, activity.period.seconds()).write(table)

@@ -41,7 +41,7 @@ pub fn check(program: &OsStr) -> anyhow::Result<()> {
     };
     ensure!(
         probe.status.success(),
-        "strace doesn't work here:\n{}\nprofile needs strace 5.3 or later, and leave to use \
+        "strace doesn't work here:\n{}\nprofile needs strace 5.3 or later, and permission to use \
          ptrace (in a container, the capability SYS_PTRACE)",
         String::from_utf8_lossy(&probe.stderr).trim()
     );
@@ -54,7 +54,7 @@ pub fn check(program: &OsStr) -> anyhow::Result<()> {
     };
     ensure!(
         std::env::split_paths(&folders).any(|folder| runs(&folder.join(program))),
-        "{program:?} is no program that can be run; give the job after `--`, as you would type it"
+        "{program:?} is not an executable program; give the job after `--`, as you would type it"
     );
     Ok(())
 }

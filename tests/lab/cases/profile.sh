@@ -85,7 +85,7 @@ strace -f -tt sh job.sh 2>&1 >/dev/null | "$BIN" import strace - >job.toml 2>las
 imitates "strace -f on standard error"
 
 exits 2 "$BIN" profile -- no-such-job
-said "is no program"
+said "is not an executable program"
 exits 3 "$BIN" profile -- sh -c 'exit 7'
 said 'the job failed \(exit status: 7\), and the trace shows too little'
 exits 3 "$BIN" profile -- sh -c 'sh job.sh; kill -SEGV $$'

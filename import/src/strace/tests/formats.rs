@@ -105,7 +105,7 @@ proptest! {
         if style.times > 0 {
             printed.has("train.checkpoint=save").says(&format!("came {files_each}.0 s apart"));
         }
-        prop_assert!(!printed.text.contains("passed over"));
+        prop_assert!(!printed.text.contains("can't be parsed"));
     }
 }
 

@@ -64,7 +64,9 @@ fn class_folders_are_one_dataset_apart_from_weights_and_an_index() {
         "train.files=120 train.subfolders=3 train.sample_size=100KiB train.sample_stdev=10KiB",
     );
     plan.has("load.bytes=900MiB load.files=1 train.alongside= load-2.kind=");
-    plan.says("From /w/data/\n").says("depth 1 in the job").says("in no order of name");
+    plan.says("From /w/data/\n")
+        .says("depth 1 in the job")
+        .says("didn't read its files in name order");
     import(job.trace.as_bytes(), &["/w/data/owl/"]).unwrap().has("train.files=40 load.kind=");
 }
 
@@ -72,7 +74,7 @@ fn class_folders_are_one_dataset_apart_from_weights_and_an_index() {
 fn reading_in_name_order_is_noted() {
     let mut job = Job::default();
     (0..50).for_each(|file| job.read(&format!("/d/{file}.tar"), MIB));
-    job.plan().says("in the order of their names");
+    job.plan().says("The job read its files in name order");
 }
 
 #[test]
