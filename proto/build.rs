@@ -1,6 +1,7 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=stallbench.proto");
-    let descriptors = protox::compile(["stallbench.proto"], ["."])?;
+    let files = ["stallbench.proto", "facts.proto", "job.proto", "report.proto"];
+    files.iter().for_each(|file| println!("cargo::rerun-if-changed={file}"));
+    let descriptors = protox::compile(files, ["."])?;
     tonic_prost_build::configure().build_transport(false).compile_fds(descriptors)?;
     Ok(())
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use stallbench_common::layout::bucket_url;
 use stallbench_common::plan::{
-    Draft, Epoch, Kind, MAIN_TARGET, MAX_PLAN_BYTES, NULL_TARGET, Plan, bucket_url, check_url,
-    parse_limits, presets,
+    Draft, Epoch, Kind, MAIN_TARGET, MAX_PLAN_BYTES, NULL_TARGET, Plan, check_url, parse_limits,
+    presets,
 };
 use stallbench_common::text::{read_file, suggest};
 use stallbench_results::result;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use stallbench_common::metric::Unit;
+use stallbench_common::progress::Stuck;
 use stallbench_common::text::abridge;
 use stallbench_coordinator::run::{Live, Snapshot};
 use tracing::Level;
@@ -105,9 +106,9 @@ fn describe(now: &Snapshot, before: &Snapshot, elapsed: Duration) -> String {
                 format!("{label} {}", unit.format(amount as f64 / elapsed.as_secs_f64()))
             }));
     }
-    let stalled = now.stalled.iter().filter(|(_, (_, elapsed))| *elapsed >= RATE_WINDOW);
+    let stalled = now.stalled.iter().filter(|(_, stuck)| stuck.elapsed >= RATE_WINDOW);
     let stalled: Vec<_> = stalled
-        .map(|(node, (op, elapsed))| {
+        .map(|(node, Stuck { op, elapsed })| {
             format!("{node} stalled in {} for {} s", op.name(), elapsed.as_secs())
         })
         .collect();

@@ -3,25 +3,55 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use stallbench_common::failure::{FailureKind, NodeFailure};
+use stallbench_common::op::Op;
+
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("can't {action} {path:?}{}: {source}{}", at(*offset), remedy(source))]
-    Io { action: &'static str, path: PathBuf, offset: Option<u64>, source: io::Error },
+    #[error("can't {} {path:?}{}: {source}{}", verb(*op), at(*offset), remedy(source))]
+    Io { op: Op, path: PathBuf, offset: Option<u64>, source: io::Error },
     #[error("{path:?} holds corrupt data at offset {offset}: it is not what was written there")]
     Corrupt { path: PathBuf, offset: u64 },
-    /// A whole sentence, with its remedy.
+    /// A target or a dataset is not as the plan needs it. The message gives the remedy.
+    #[error("{message}")]
+    Unusable { path: PathBuf, message: String },
+    /// The node can't give what a worker needs. The message gives the remedy.
     #[error("{0}")]
-    Unfit(String),
+    NodeResources(String),
+    #[error("the coordinator sent a job that this agent can't use: {0}")]
+    BadJob(String),
+    #[error("a worker panicked; this is a bug in stallbench")]
+    Panicked,
     /// Another worker failed, or the coordinator said to stop.
     #[error("stopped")]
     Stopped,
 }
 
+impl From<Failure> for NodeFailure {
+    fn from(failure: Failure) -> Self {
+        let message = failure.to_string();
+        let (kind, op, path) = match failure {
+            Failure::Io { op, path, .. } => (FailureKind::Io, Some(op), Some(path)),
+            Failure::Corrupt { path, .. } => (FailureKind::CorruptData, Some(Op::Read), Some(path)),
+            Failure::Unusable { path, .. } => (FailureKind::UnusableTarget, None, Some(path)),
+            Failure::NodeResources(_) => (FailureKind::NodeResources, None, None),
+            Failure::BadJob(_) => (FailureKind::BadJob, None, None),
+            Failure::Panicked => (FailureKind::Internal, None, None),
+            Failure::Stopped => (FailureKind::Stopped, None, None),
+        };
+        Self { kind, op, path, message }
+    }
+}
+
 impl Failure {
-    pub fn io(action: &'static str, path: impl AsRef<Path>, source: impl Into<io::Error>) -> Self {
-        Failure::Io { action, path: path.as_ref().into(), offset: None, source: source.into() }
+    pub fn io(op: Op, path: impl AsRef<Path>, source: impl Into<io::Error>) -> Self {
+        Failure::Io { op, path: path.as_ref().into(), offset: None, source: source.into() }
+    }
+
+    pub fn unusable(path: impl AsRef<Path>, message: String) -> Self {
+        Failure::Unusable { path: path.as_ref().into(), message }
     }
 
     pub fn is(&self, kind: io::ErrorKind) -> bool {
@@ -30,7 +60,7 @@ impl Failure {
 }
 
 pub fn malformed(cause: impl std::fmt::Display) -> Failure {
-    Failure::Unfit(format!("the coordinator sent a job that this agent can't use: {cause}"))
+    Failure::BadJob(cause.to_string())
 }
 
 /// Passes over one expected kind of I/O error.
@@ -42,6 +72,16 @@ pub fn if_found<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
     match outcome {
         Err(failure) if failure.is(io::ErrorKind::NotFound) => Ok(None),
         outcome => outcome.map(Some),
+    }
+}
+
+fn verb(op: Op) -> &'static str {
+    match op {
+        Op::Mkdir => "create the folder",
+        Op::DirStat => "stat the folder",
+        Op::DirRename => "rename the folder",
+        Op::Rmdir => "remove the folder",
+        op => op.name(),
     }
 }
 

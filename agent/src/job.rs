@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use stallbench_common::job::{Job, Place, Seat, Task};
+use stallbench_common::job::{Job, NodeAssignment, Task};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
-use stallbench_proto as proto;
+use stallbench_common::place::Place;
 
 use crate::directory::Directory;
 use crate::failure::{Failure, Outcome, if_found, malformed};
@@ -17,21 +17,20 @@ use crate::workloads::{self, Context};
 pub fn perform(
     phase: &Arc<Phase>,
     places: &Places,
-    prepare: &proto::Prepare,
+    Job { run_id, place, task }: Job,
+    assignment: NodeAssignment,
 ) -> Outcome<NodeReport> {
-    let Job { run_id, place, task } = serde_json::from_str(&prepare.job_json).map_err(malformed)?;
-    let seat: Seat = serde_json::from_str(&prepare.seat_json).map_err(malformed)?;
-    let run_folder = run_folder_name(&run_id, &place, &seat)?;
+    let run_folder = run_folder_name(&run_id, &place, &assignment)?;
     let done = |()| NodeReport::default();
     let base = match places.open(&place, phase.stop_signal()) {
         // A target that could never be opened holds nothing of ours.
-        Err(_) if matches!(task, Task::Vacate { .. }) && !places.has_used(&place) => None,
+        Err(_) if matches!(task, Task::CleanUp { .. }) && !places.has_used(&place) => None,
         base => base?,
     };
     match (task, base) {
         (Task::Workload(mut task), base) => {
             task.workload.check_resolved().map_err(malformed)?;
-            let uploading = workloads::fit_to_parts(&mut task, &place, &seat);
+            let uploading = workloads::fit_to_parts(&mut task, &place, &assignment);
             workloads::perform(&Context {
                 phase,
                 places,
@@ -40,14 +39,14 @@ pub fn perform(
                 base,
                 run_folder,
                 task: &task,
-                seat: &seat,
+                assignment: &assignment,
                 known: places.known(&place),
                 uploading,
             })
         }
         (_, None) => Ok(NodeReport::default()),
         (Task::Claim, Some(target)) => places.claim(&place, target, run_folder).map(done),
-        (Task::Vacate { keep }, Some(target)) => places
+        (Task::CleanUp { keep }, Some(target)) => places
             .vacate(&place, &*target, &run_folder, keep, &mut || phase.pulse(Op::Remove))
             .map(done),
         (Task::Inspect { direct }, Some(base)) => {
@@ -57,7 +56,7 @@ pub fn perform(
                         phase.pulse(Op::List)
                     })?
                 }
-                _ => inspect_target(phase, &*base, &run_folder, seat.node, direct)?,
+                _ => inspect_target(phase, &*base, &run_folder, assignment.node, direct)?,
             };
             places.remember(&place, known);
             Ok(report)
@@ -79,7 +78,10 @@ fn inspect_target(
         Ok(is_marked.filter(|is_marked| *is_marked))
     };
     phase.settle(SETTLE / 6, find)?.ok_or_else(|| {
-        Failure::Unfit(format!("{:?} is not shared: {}", target.path(), target.sharing_advice()))
+        Failure::unusable(
+            target.path(),
+            format!("{:?} is not shared: {}", target.path(), target.sharing_advice()),
+        )
     })?;
     phase.pulse(Op::Write)?;
     let (facts, residency) = target.inspect(run, &format!(".trial-{node}"), direct)?;

@@ -4,6 +4,7 @@
 //! the rewriting covers filesystems whose locks are local to a node. Neither needs a wall clock.
 //! A bucket has only the rewriting.
 
+use stallbench_common::op::Op;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
@@ -27,10 +28,7 @@ impl Lease {
         let lasts = move |_: &u64| ended.recv_timeout(RENEWAL) == Err(RecvTimeoutError::Timeout);
         let hold = move || (1..).take_while(lasts).map(Some).chain([None]).for_each(&mut renew);
         let renewing = std::thread::Builder::new().name("lease".into()).spawn(hold);
-        Ok(Self {
-            end,
-            renewing: renewing.map_err(|error| Failure::io("keep marking", path, error))?,
-        })
+        Ok(Self { end, renewing: renewing.map_err(|error| Failure::io(Op::Write, path, error))? })
     }
 
     pub fn end(self) {

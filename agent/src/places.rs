@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use stallbench_common::job::{Place, Seat};
+use stallbench_common::job::NodeAssignment;
+use stallbench_common::layout::bucket_url;
 use stallbench_common::layout::{BucketUrl, run_folder};
 use stallbench_common::listing::Listing;
-use stallbench_common::plan::bucket_url;
+use stallbench_common::place::Place;
 
 use crate::bucket::{Bucket, Prefix};
 use crate::directory::{Directory, Pulse};
-use crate::failure::{Failure, Outcome, unless};
+use crate::failure::{Failure, Outcome, malformed, unless};
 use crate::folder::Folder;
 use crate::lease::Lease;
 use crate::probe::residency::Residency;
@@ -43,15 +44,17 @@ pub struct Places {
 /// Rejects a name from the network that could lead out of its folder.
 pub fn plain_name(name: &str) -> Outcome<&str> {
     match name.is_empty() || name.starts_with('.') || name.contains(['/', '\0']) {
-        true => {
-            Err(Failure::Unfit(format!("the coordinator sent the unsafe folder name {name:?}")))
-        }
+        true => Err(malformed(format!("the folder name {name:?} is unsafe"))),
         false => Ok(name),
     }
 }
 
-pub fn run_folder_name(run_id: &str, place: &Place, seat: &Seat) -> Outcome<String> {
-    Ok(run_folder(plain_name(run_id)?, place.is_node_local().then_some(seat.node)))
+pub fn run_folder_name(
+    run_id: &str,
+    place: &Place,
+    assignment: &NodeAssignment,
+) -> Outcome<String> {
+    Ok(run_folder(plain_name(run_id)?, place.is_node_local().then_some(assignment.node)))
 }
 
 impl Places {
@@ -79,17 +82,20 @@ impl Places {
 
     pub fn open_target(&self, path: &Path, stop: Stop) -> Outcome<Box<dyn Directory>> {
         let Some(url) = bucket_url(path) else { return Ok(Box::new(self.open_folder(path)?)) };
-        let BucketUrl { bucket, prefix } = BucketUrl::parse(url).map_err(Failure::Unfit)?;
+        let BucketUrl { bucket, prefix } = BucketUrl::parse(url).map_err(malformed)?;
         if !self.roots.is_empty() && !self.roots.iter().any(|root| path.starts_with(root)) {
-            return Err(Failure::Unfit(format!(
-                "{url:?} lies outside this agent's --root {:?}; start it with --root {url}",
-                self.roots
-            )));
+            return Err(Failure::unusable(
+                path,
+                format!(
+                    "{url:?} lies outside this agent's --root {:?}; start it with --root {url}",
+                    self.roots
+                ),
+            ));
         }
         if let Some(bucket) = self.buckets.lock().get(url) {
             return Ok(Box::new(Prefix::new(bucket.clone(), prefix, stop)));
         }
-        let unset = |cause| Failure::Unfit(format!("can't open {url:?}: {cause}"));
+        let unset = |cause| Failure::unusable(path, format!("can't open {url:?}: {cause}"));
         let bucket = Arc::new(Bucket::from_environment(bucket).map_err(unset)?);
         let prefix = Prefix::new(bucket.clone(), prefix, stop);
         prefix.greet()?;
@@ -135,15 +141,15 @@ impl Places {
         if let Some(claimed) = claimed {
             claimed.lease.end();
         }
-        let remove = |folder: Box<dyn Directory>| match folder.is_marked(name)?
-            || folder.is_husk(name)
-        {
-            true if keep => Ok(()),
-            true => target.remove_tree(name, pulse),
-            false => {
-                Err(Failure::Unfit(format!("{:?} has lost its marker, so it stays", folder.path())))
-            }
-        };
+        let remove =
+            |folder: Box<dyn Directory>| match folder.is_marked(name)? || folder.is_husk(name) {
+                true if keep => Ok(()),
+                true => target.remove_tree(name, pulse),
+                false => Err(Failure::unusable(
+                    folder.path(),
+                    format!("{:?} has lost its marker, so it stays", folder.path()),
+                )),
+            };
         unless(ErrorKind::NotFound, target.child(name).and_then(remove))
     }
 

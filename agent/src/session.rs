@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::VERSION;
-use stallbench_common::clock::{ClusterTime, JOINING_PROBES, monotonic};
-use stallbench_proto::agent_message::Body as Up;
-use stallbench_proto::coordinator_client::CoordinatorClient;
-use stallbench_proto::coordinator_message::Body as Down;
-use stallbench_proto::{self as proto, PROTOCOL_VERSION};
+use stallbench_common::clock::{ClockEstimate, JOINING_PROBES, monotonic};
+use stallbench_proto::wire::CoordinatorMessage;
+use stallbench_proto::wire::coordinator_client::CoordinatorClient;
+use stallbench_proto::{
+    Hello, MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Prepare, ToAgent, ToCoordinator, Welcome,
+};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
+use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
@@ -47,18 +49,18 @@ pub async fn run(options: &AgentOptions, shutdown: &CancellationToken) -> Result
     let mut session = Session {
         link: Arc::new(link),
         places: Arc::new(Places::new(options.roots.clone())),
-        heartbeat: Duration::from_nanos(welcome.heartbeat.max(1_000_000)),
+        heartbeat: welcome.heartbeat.max(Duration::from_millis(1)),
         phases: HashMap::new(),
         tending: JoinSet::new(),
         burst: JOINING_PROBES - 1,
     };
-    let silence_limit = Duration::from_nanos(welcome.silence_limit);
+    let silence_limit = welcome.silence_limit;
     let outcome = shutdown.run_until_cancelled(session.converse(&mut inbound, silence_limit)).await;
     session.wind_up().await;
     outcome.unwrap_or(Err(AgentError::Interrupted))
 }
 
-type Joined = (Link, Streaming<proto::CoordinatorMessage>, proto::Welcome);
+type Joined = (Link, Streaming<CoordinatorMessage>, Welcome);
 
 /// A coordinator that is crowded, or just ending, may drop a connection that it had accepted.
 async fn join(options: &AgentOptions) -> Result<Joined, AgentError> {
@@ -74,22 +76,22 @@ async fn join(options: &AgentOptions) -> Result<Joined, AgentError> {
 }
 
 async fn introduce(options: &AgentOptions, channel: Channel) -> Result<Joined, AgentError> {
-    let mut client =
-        CoordinatorClient::new(channel).max_decoding_message_size(proto::MAX_MESSAGE_BYTES);
+    let mut client = CoordinatorClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let (outbox, outgoing) = mpsc::unbounded_channel();
     let link = Link::new(outbox);
-    link.send(Up::Hello(proto::Hello {
+    link.send(ToCoordinator::Hello(Hello {
         protocol: PROTOCOL_VERSION,
         name: options.name.clone(),
         version: VERSION.into(),
-        host_json: serde_json::to_string(&probe::host::facts()).unwrap_or_default(),
+        host: probe::host::facts(),
     }));
     let greet = async {
-        let mut inbound = client.join(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-        Ok::<_, tonic::Status>((inbound.message().await?.and_then(|message| message.body), inbound))
+        let outgoing = UnboundedReceiverStream::new(outgoing).map(Into::into);
+        let mut inbound = client.join(outgoing).await?.into_inner();
+        Ok::<_, tonic::Status>((inbound.message().await?.map(ToAgent::try_from), inbound))
     };
     match timeout(WELCOME_TIMEOUT, greet).await {
-        Ok(Ok((Some(Down::Welcome(welcome)), inbound))) => Ok((link, inbound, welcome)),
+        Ok(Ok((Some(Ok(ToAgent::Welcome(welcome))), inbound))) => Ok((link, inbound, welcome)),
         Ok(Err(status)) if status.code() == Code::FailedPrecondition => {
             Err(AgentError::Refused(status.message().into()))
         }
@@ -103,7 +105,7 @@ async fn introduce(options: &AgentOptions, channel: Channel) -> Result<Joined, A
 impl Session {
     async fn converse(
         &mut self,
-        inbound: &mut Streaming<proto::CoordinatorMessage>,
+        inbound: &mut Streaming<CoordinatorMessage>,
         silence_limit: Duration,
     ) -> Result<(), AgentError> {
         self.link.probe_clock();
@@ -116,10 +118,13 @@ impl Session {
                 biased;
                 message = inbound.message() => {
                     last_heard = Instant::now();
-                    match message.map(|message| message.and_then(|message| message.body)) {
-                        Ok(Some(Down::Goodbye(_))) => return Ok(()),
-                        Ok(Some(body)) => self.handle(body),
-                        Ok(None) | Err(_) => return Err(AgentError::Lost("the connection closed".into())),
+                    match message.ok().flatten().map(ToAgent::try_from) {
+                        Some(Ok(ToAgent::Goodbye)) => return Ok(()),
+                        Some(Ok(message)) => self.handle(message),
+                        Some(Err(flaw)) => {
+                            return Err(AgentError::Lost(format!("a message is malformed: {flaw}")));
+                        }
+                        None => return Err(AgentError::Lost("the connection closed".into())),
                     }
                 }
                 Some(Ok(over)) = self.tending.join_next() => drop(self.phases.remove(&over)),
@@ -138,40 +143,34 @@ impl Session {
         }
     }
 
-    fn handle(&mut self, body: Down) {
-        match body {
-            Down::Probe(probe) => {
-                self.link.refine_clock(&probe, monotonic());
+    fn handle(&mut self, message: ToAgent) {
+        match message {
+            ToAgent::ClockReply { asked, answered } => {
+                self.link.refine_clock(ClockEstimate::from_probe(asked, answered, monotonic()));
                 if self.burst > 0 {
                     self.burst -= 1;
                     self.link.probe_clock();
                 }
             }
-            Down::Prepare(prepare) => {
-                if prepare.timed {
+            ToAgent::Prepare(prepare) => {
+                let Prepare { settings, job, assignment } = *prepare;
+                if settings.timed {
                     self.link.probe_clock();
                 }
-                let phase = Arc::new(Phase::new(&prepare, self.link.clone()));
-                self.phases.insert(prepare.phase, phase.clone());
+                let phase = Arc::new(Phase::new(settings, self.link.clone()));
+                self.phases.insert(settings.phase, phase.clone());
                 let places = self.places.clone();
-                self.tending.spawn(phase::tend(phase, prepare.slot_width, move |phase| {
-                    job::perform(phase, &places, &prepare)
+                self.tending.spawn(phase::tend(phase, settings.slot_width, move |phase| {
+                    job::perform(phase, &places, job, assignment)
                 }));
             }
-            Down::Release(release) => self.in_phase(release.phase, |phase| {
-                phase.release(ClusterTime(release.at), ClusterTime(release.quiet_until));
-            }),
-            Down::Agreed(agreed) => self.in_phase(agreed.phase, |phase| phase.agree(agreed)),
-            Down::Bursts(bursts) => self.in_phase(bursts.phase, |phase| phase.expect(&bursts)),
-            Down::Abort(abort) => self.in_phase(abort.phase, Phase::stop),
-            Down::Welcome(_) | Down::Goodbye(_) => {}
-        }
-    }
-
-    /// Messages for a phase that is over here are normal, and need nothing.
-    fn in_phase(&self, id: u64, act: impl FnOnce(&Phase)) {
-        if let Some(phase) = self.phases.get(&id) {
-            act(phase);
+            // A command for a phase that is over on this node is normal, and needs nothing.
+            ToAgent::InPhase { phase, command } => {
+                if let Some(phase) = self.phases.get(&phase) {
+                    phase.obey(command);
+                }
+            }
+            ToAgent::Welcome(_) | ToAgent::Goodbye => {}
         }
     }
 

@@ -9,6 +9,26 @@ const DRIFT_DIVISOR: i64 = 10_000;
 /// An agent counts as joined once this many of its probes are answered.
 pub const JOINING_PROBES: u32 = 8;
 
+/// Where a run gets its time. Tests put a simulated clock here, together with tokio's paused one.
+pub trait Clock: Send + Sync {
+    /// Monotonic, in nanoseconds, and above zero.
+    fn now(&self) -> i64;
+    /// Blocks the calling thread. Async code sleeps with tokio.
+    fn sleep(&self, span: Duration);
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> i64 {
+        monotonic()
+    }
+
+    fn sleep(&self, span: Duration) {
+        std::thread::sleep(span);
+    }
+}
+
 /// This machine's monotonic clock, in nanoseconds. Setting the wall clock doesn't move it.
 #[inline]
 pub fn monotonic() -> i64 {
@@ -50,14 +70,10 @@ pub struct ClockEstimate {
 }
 
 impl ClockEstimate {
-    /// `asked` and `heard` are on the node's clock.
-    pub fn from_probe(
-        asked: i64,
-        received: ClusterTime,
-        answered: ClusterTime,
-        heard: i64,
-    ) -> Self {
-        let (lowest, highest) = (asked - received.0, heard - answered.0);
+    /// The node asks, the coordinator answers with its time, and the node hears that. `asked` and
+    /// `heard` are on the node's clock.
+    pub fn from_probe(asked: i64, answered: ClusterTime, heard: i64) -> Self {
+        let (lowest, highest) = (asked - answered.0, heard - answered.0);
         let half_round_trip = (highest - lowest).max(0) / 2 + 1;
         Self { offset: lowest + half_round_trip, half_round_trip, taken: asked }
     }
@@ -100,7 +116,7 @@ mod tests {
                 let sent = second as i64 * 1_000_000_000;
                 let arrived = ClusterTime(sent + there);
                 let heard = node_clock(arrived.0 + back);
-                let probe = ClockEstimate::from_probe(node_clock(sent), arrived, arrived, heard);
+                let probe = ClockEstimate::from_probe(node_clock(sent), arrived, heard);
                 let best = estimate.map_or(probe, |old| old.refined(probe));
                 let later = sent + 900_000_000;
                 let miss = (best.to_cluster(node_clock(later)).0 - later).abs();
@@ -112,8 +128,8 @@ mod tests {
 
     #[test]
     fn a_slow_probe_does_not_replace_a_quick_one() {
-        let quick = ClockEstimate::from_probe(0, ClusterTime(50), ClusterTime(50), 100);
-        let slow = ClockEstimate::from_probe(1000, ClusterTime(9000), ClusterTime(9000), 9100);
+        let quick = ClockEstimate::from_probe(0, ClusterTime(50), 100);
+        let slow = ClockEstimate::from_probe(1000, ClusterTime(9000), 9100);
         assert_eq!(quick.refined(slow), quick);
     }
 }

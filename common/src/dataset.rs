@@ -29,6 +29,21 @@ pub struct Manifest {
     pub nonce: u64,
 }
 
+/// A step in providing a generated dataset.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum DatasetStep {
+    /// Looks for a kept dataset of the same shape.
+    Find,
+    /// Checks this node's share of a kept dataset's files, and evicts them.
+    Check,
+    MakeSubfolders,
+    Generate,
+    /// Writes the manifest and, if `keep`, moves the dataset out of the run's folder.
+    Seal {
+        keep: bool,
+    },
+}
+
 impl Manifest {
     pub const FORMAT: u32 = 1;
 }

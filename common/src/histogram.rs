@@ -7,9 +7,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
 use serde::{Deserialize, Serialize, de, ser};
-use stallbench_proto as proto;
-
-use crate::op::Op;
 
 /// About 39 hours. The bounds are fixed because `saturating_record` never resizes.
 const LONGEST: u64 = 1 << 47;
@@ -38,11 +35,11 @@ impl<const BITS: u32> Buckets<BITS> {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.recorded().for_each(|(nanos, count)| self.record(nanos, count));
+        self.record_all(other.recorded());
     }
 
-    pub fn merge_wire(&mut self, wire: &proto::Latencies) {
-        wire.values.iter().zip(&wire.counts).for_each(|(nanos, count)| self.record(*nanos, *count));
+    pub fn record_all(&mut self, counts: impl IntoIterator<Item = (u64, u64)>) {
+        counts.into_iter().for_each(|(nanos, count)| self.record(nanos, count));
     }
 
     /// Each occupied bucket's longest latency and its count, ascending. The last is the exact maximum.
@@ -89,12 +86,8 @@ impl Recorder {
         self.max = self.max.max(nanos);
     }
 
-    pub fn to_wire(&self, op: Op) -> proto::Latencies {
-        let (values, counts) = self.recorded().unzip();
-        proto::Latencies { op: op as u32, values, counts, contended: false }
-    }
-
-    fn recorded(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// As [`Buckets::recorded`].
+    pub fn recorded(&self) -> impl Iterator<Item = (u64, u64)> {
         let top = self.buckets.max();
         self.buckets.iter_recorded().map(move |bucket| match bucket.value_iterated_to() {
             nanos if nanos >= top => (self.max, bucket.count_at_value()),
@@ -119,7 +112,7 @@ impl<'de> Deserialize<'de> for Histogram {
         let buckets: hdrhistogram::Histogram<u64> =
             Deserializer::new().deserialize(&mut &bytes[..]).map_err(de::Error::custom)?;
         let (dense, mut histogram) = (Recorder { max: buckets.max(), buckets }, Self::default());
-        dense.recorded().for_each(|(nanos, count)| histogram.record(nanos, count));
+        histogram.record_all(dense.recorded());
         Ok(histogram)
     }
 }
@@ -168,8 +161,8 @@ mod tests {
             for samples in &parts {
                 let mut part = Recorder::default();
                 samples.iter().for_each(|nanos| part.record(*nanos));
-                merged.merge_wire(&part.to_wire(Op::Read));
-                coarse.merge_wire(&part.to_wire(Op::Read));
+                merged.record_all(part.recorded());
+                coarse.record_all(part.recorded());
             }
             let mut sorted = parts.concat();
             sorted.sort_unstable();

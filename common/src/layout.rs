@@ -11,8 +11,10 @@
 //! Nothing can be renamed in a bucket. There a checkpoint is committed by its manifest, and a
 //! dataset to keep is generated in place, as `stallbench-dataset-SHAPE-NONCE`.
 
-use crate::plan::BUCKET_SCHEME;
+use std::path::Path;
 
+/// How the path of a target in an object store starts.
+pub const BUCKET_SCHEME: &str = "s3://";
 pub const FOLDER_PREFIX: &str = "stallbench-";
 pub const DATASET_PREFIX: &str = "stallbench-dataset-";
 pub const MARKER: &str = ".stallbench";
@@ -20,6 +22,11 @@ pub const LEASE: &str = ".alive";
 pub const MANIFEST: &str = "manifest.json";
 /// In a run's folder in a bucket, before the name of a dataset that the run has begun to keep.
 pub const DRAFT_NOTE: &str = ".draft-";
+
+/// The path as text, if it leads into an object store.
+pub fn bucket_url(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| text.starts_with(BUCKET_SCHEME))
+}
 
 /// A marker holds its folder's own name, so a renamed copy is not ours.
 pub fn marker_text(folder: &str) -> String {

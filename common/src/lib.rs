@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod dataset;
 pub mod facts;
+pub mod failure;
 pub mod histogram;
 pub mod hostlist;
 pub mod job;
@@ -12,7 +13,9 @@ pub mod metric;
 pub mod node_report;
 pub mod op;
 pub mod permutation;
+pub mod place;
 pub mod plan;
+pub mod progress;
 pub mod text;
 pub mod token;
 pub mod units;

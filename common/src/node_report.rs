@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::facts::TargetFacts;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeReport {
     /// When the first and the last worker started, from the release.
     pub first_start: Duration,
@@ -14,7 +12,7 @@ pub struct NodeReport {
     /// When the last worker finished, from the release.
     pub finish: Duration,
     /// Where that worker spent its time.
-    pub slowest: Split,
+    pub slowest: TimeByCall,
     pub totals: Totals,
     /// The node's clock minus cluster time, in nanoseconds.
     pub clock_offset: i64,
@@ -30,23 +28,41 @@ pub struct NodeReport {
     /// The mean time from the last node being ready for a step until this one heard of it.
     pub barrier_round: Duration,
     /// How queued I/O was done.
-    pub engine: Option<String>,
+    pub engine: Option<QueueEngine>,
     pub target: Option<TargetFacts>,
-    pub survey: Option<Survey>,
+    pub scan: Option<DatasetScan>,
     /// The nonce of a kept dataset that was found.
     pub kept_nonce: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Split {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TimeByCall {
     pub open: Duration,
     pub write: Duration,
     pub fsync: Duration,
     pub close: Duration,
 }
 
+/// What kept several transfers of a rank in flight. `Threads` is last, since one node without
+/// io_uring changes what the cluster's figures mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum QueueEngine {
+    IoUring,
+    Threads,
+}
+
+impl QueueEngine {
+    /// As saved in results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::IoUring => "io_uring",
+            Self::Threads => "threads",
+        }
+    }
+}
+
 /// Sums over workers, phases or nodes.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
     pub read_bytes: u64,
     pub write_bytes: u64,
@@ -95,8 +111,8 @@ impl std::ops::AddAssign for Totals {
 }
 
 /// What a node sees in a user's dataset folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Survey {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DatasetScan {
     pub files: u64,
     pub skipped: u64,
     pub digest: u64,

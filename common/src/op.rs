@@ -1,9 +1,6 @@
 //! The operations that are timed.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Op {
     Create,
     Stat,
@@ -26,7 +23,7 @@ pub enum Op {
 }
 
 impl Op {
-    /// In the order of the discriminants, which the protocol uses.
+    /// In the order of the discriminants, so that one can index it.
     pub const ALL: [Op; 16] = [
         Op::Create,
         Op::Stat,
@@ -46,11 +43,7 @@ impl Op {
         Op::FirstByte,
     ];
 
-    pub fn from_index(index: u32) -> Option<Op> {
-        Self::ALL.get(index as usize).copied()
-    }
-
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Op::Create => "create",
             Op::Stat => "stat",

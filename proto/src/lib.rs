@@ -1,21 +1,24 @@
-//! The messages between the coordinator and its agents, generated from `stallbench.proto`.
+//! The protocol between the coordinator and its agents.
+//!
+//! The `.proto` files document each message. Both sides work with [`ToCoordinator`] and
+//! [`ToAgent`], which hold checked values, and convert to and from [`wire`] at the socket.
 
-tonic::include_proto!("stallbench");
+mod convert;
+mod messages;
+#[cfg(test)]
+mod tests;
 
-/// Raised with every change to the messages or to the JSON documents inside them.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub use convert::Malformed;
+pub use messages::*;
 
-/// In place of gRPC's usual 4 MiB, which a job that names 100,000 nodes can pass.
+/// The code that is generated from the `.proto` files.
+#[expect(clippy::large_enum_variant)]
+pub mod wire {
+    tonic::include_proto!("stallbench");
+}
+
+/// Raised with every change to the messages, or to the plan document inside them.
+pub const PROTOCOL_VERSION: u32 = 2;
+
+/// In place of gRPC's usual 4 MiB, which the histograms of a node's operations can pass.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
-
-impl From<agent_message::Body> for AgentMessage {
-    fn from(body: agent_message::Body) -> Self {
-        Self { body: Some(body) }
-    }
-}
-
-impl From<coordinator_message::Body> for CoordinatorMessage {
-    fn from(body: coordinator_message::Body) -> Self {
-        Self { body: Some(body) }
-    }
-}

@@ -4,6 +4,9 @@
 //! functions, except that `result` also reads and writes its files.
 
 pub mod analysis;
+#[cfg(test)]
+mod fixture;
 pub mod report;
 pub mod result;
 pub mod schema;
+pub mod trust;

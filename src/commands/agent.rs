@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use stallbench_agent::{AgentError, AgentOptions};
-use stallbench_common::plan::{bucket_url, check_url};
+use stallbench_common::layout::bucket_url;
+use stallbench_common::plan::check_url;
 use stallbench_common::token::Token;
 use stallbench_common::units::Span;
 

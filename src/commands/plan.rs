@@ -3,7 +3,7 @@
 use serde_json::json;
 use stallbench_common::facts::HostFacts;
 use stallbench_common::listing::Listing;
-use stallbench_common::plan::{ClusterShape, Demand, Kind, Workload};
+use stallbench_common::plan::{ClusterShape, Footprint, Kind, Workload};
 use stallbench_common::text::{abridge, counted, grouped, printable};
 use stallbench_common::units::{Bytes, Span};
 use stallbench_results::report::plain::columns;
@@ -37,7 +37,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let nodes = hosts.as_ref().map(Vec::len).or(args.nodes).unwrap_or(DEFAULT_AGENTS);
     let cluster =
         ClusterShape::Expected { nodes, node_memory: args.node_memory.map(|size| size.0) };
-    let (plan, mut demands) = args.plan.load()?.resolve(cluster)?;
+    let (plan, mut footprints) = args.plan.load()?.resolve(cluster)?;
     if let Some(names) = &hosts {
         // Only the names are new here: whatever depends on the RAM has just been settled.
         let hosts = vec![HostFacts { memory: u64::MAX, ..HostFacts::default() }; nodes];
@@ -45,15 +45,15 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     }
     plan.workloads
         .iter()
-        .zip(&mut demands)
-        .try_for_each(|(workload, demand)| measure_dataset(workload, demand))?;
-    let workloads = plan.workloads.iter().zip(&demands);
+        .zip(&mut footprints)
+        .try_for_each(|(workload, footprint)| measure_dataset(workload, footprint))?;
+    let workloads = plan.workloads.iter().zip(&footprints);
 
     if args.json {
-        let describe = |(workload, demand): (&Workload, &Demand)| {
-            let Demand { ranks, bytes, files, steps, space, inodes, .. } = demand;
+        let describe = |(workload, footprint): (&Workload, &Footprint)| {
+            let Footprint { ranks, bytes, files, steps, space, inodes, .. } = footprint;
             json!({
-                "name": workload.common.name, "kind": workload.kind.name(), "nodes": demand.nodes.len(), "ranks": ranks,
+                "name": workload.common.name, "kind": workload.kind.name(), "nodes": footprint.nodes.len(), "ranks": ranks,
                 "bytes": bytes, "files": files, "steps": steps, "space": space, "inodes": inodes,
             })
         };
@@ -65,16 +65,16 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         emit(&to_json(&whole))?;
         return Ok(Exit::Success);
     }
-    let row = |(workload, demand): (&Workload, &Demand)| {
+    let row = |(workload, footprint): (&Workload, &Footprint)| {
         [
             workload.common.name.clone(),
             workload.kind.name().as_str().into(),
-            grouped(demand.ranks),
-            Bytes(demand.bytes).to_string(),
-            grouped(demand.files),
-            demand.steps.map_or("-".into(), grouped),
+            grouped(footprint.ranks),
+            Bytes(footprint.bytes).to_string(),
+            grouped(footprint.files),
+            footprint.steps.map_or("-".into(), grouped),
             workload.looping_time().map_or("-".into(), |time| Span(time).to_string()),
-            space(&[demand]),
+            space(&[footprint]),
         ]
     };
     let head =
@@ -91,7 +91,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     ]);
     for group in plan.groups().iter().filter(|group| group.len() > 1) {
         let names: Vec<_> = group.iter().map(|index| &plan.workloads[*index].common.name).collect();
-        let together = space(&Vec::from_iter(group.iter().map(|index| &demands[*index])));
+        let together = space(&Vec::from_iter(group.iter().map(|index| &footprints[*index])));
         lines.push(format!(
             "at the same time: {}; together they need {together}",
             abridge(&names, 16)
@@ -114,14 +114,15 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn space(demands: &[&Demand]) -> String {
-    let bytes = demands.iter().map(|demand| demand.space).fold(0, u64::saturating_add);
-    let is_a_cap = demands.iter().any(|demand| demand.space_is_a_cap && demand.space > 0);
+fn space(footprints: &[&Footprint]) -> String {
+    let bytes = footprints.iter().map(|footprint| footprint.space).fold(0, u64::saturating_add);
+    let is_a_cap =
+        footprints.iter().any(|footprint| footprint.space_is_a_cap && footprint.space > 0);
     format!("{}{}", if is_a_cap { "up to " } else { "" }, Bytes(bytes))
 }
 
 /// Fills in the figures of a user's dataset, where this machine can see it.
-fn measure_dataset(workload: &Workload, demand: &mut Demand) -> anyhow::Result<()> {
+fn measure_dataset(workload: &Workload, footprint: &mut Footprint) -> anyhow::Result<()> {
     let (Kind::Epoch(epoch), Some(path)) = (&workload.kind, workload.dataset()) else {
         return Ok(());
     };
@@ -133,13 +134,13 @@ fn measure_dataset(workload: &Workload, demand: &mut Demand) -> anyhow::Result<(
         return Ok(());
     }
     let listing = Listing::scan(path, || Ok(()))?;
-    if let Some(shortage) = epoch.shortage(listing.files(), demand.ranks) {
+    if let Some(shortage) = epoch.shortage(listing.files(), footprint.ranks) {
         anyhow::bail!(
             "workload `{}`: the dataset has too few regular files: {shortage}",
             workload.common.name
         );
     }
-    (demand.files, demand.bytes) = (listing.files(), listing.bytes(path)?);
-    demand.steps = Some(epoch.steps(demand.files, demand.ranks));
+    (footprint.files, footprint.bytes) = (listing.files(), listing.bytes(path)?);
+    footprint.steps = Some(epoch.steps(footprint.files, footprint.ranks));
     Ok(())
 }

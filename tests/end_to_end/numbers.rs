@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::Path;
 
 use rustix::fs::{Advice, fadvise};
-use stallbench_common::metric::{self, CONTENDED, DRAIN, QUIET};
+use stallbench_common::metric::{CONTENDED, DRAIN, QUIET};
 use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
 
@@ -20,7 +20,10 @@ fn column(index: usize) -> BTreeSet<&'static str> {
 /// The entries that a metric needs: its name or, in a family, its prefix, operation and suffix.
 fn entries(name: &str) -> Vec<String> {
     for prefix in [CONTENDED, QUIET, DRAIN] {
-        if let Some(rest) = name.strip_prefix(prefix).filter(|r| metric::definition(r).is_some()) {
+        if let Some(rest) = name
+            .strip_prefix(prefix)
+            .filter(|r| KindName::ALL.iter().any(|kind| kind.metric(r).is_some()))
+        {
             return [vec![format!("{prefix}*")], entries(rest)].concat();
         }
     }
@@ -35,7 +38,7 @@ fn entries(name: &str) -> Vec<String> {
 
 #[test]
 fn the_map_of_truths_has_every_metric_and_no_other() {
-    let names = KindName::ALL.into_iter().flat_map(metric::names);
+    let names = KindName::ALL.into_iter().flat_map(|kind| kind.metrics().names().to_vec());
     let needed = BTreeSet::from_iter(names.flat_map(|name| entries(&name)));
     let listed = column(1).into_iter().map(String::from).collect();
     let odd = Vec::from_iter(needed.symmetric_difference(&listed));

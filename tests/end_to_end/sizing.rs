@@ -28,6 +28,13 @@ direct = true
 fn measured(scratch: &Scratch) -> Value {
     let mut result = scratch.run("--local 4");
     result["warnings"] = json!([]);
+    // However busy this machine is, those clients had CPU to spare.
+    for number in 0..2 {
+        set(&mut result, number, "harness_fraction", 0.0);
+        let workload = &mut result["workloads"][number];
+        workload["observations"] = json!({});
+        workload["nodes"].as_array_mut().unwrap().iter_mut().for_each(|n| n["metrics"] = json!({}));
+    }
     for (number, node) in result["nodes"].as_array_mut().unwrap().iter_mut().enumerate() {
         node["boot_id"] = number.to_string().into();
         node["targets"]["main"]["capacity"] = json!(100_000_000_000_000u64);
@@ -146,12 +153,18 @@ fn only_the_storages_ceiling_passes_for_its_capacity() {
         assert_eq!(sizing["idle"], Value::Null);
         scratch.stallbench(&format!("size edited.json {CLUSTER}"))
     };
-    let warning = |code| json!([{"code": code, "workload": "train", "message": ""}]);
     reads(&|r| set(r, 1, "utilization", 0.99)).exits(0).says("at least 24.0 GB/s").says("kept up");
-    reads(&|r| r["warnings"] = warning("client_limited")).exits(0).says("client's CPU");
-    reads(&|r| r["warnings"] = warning("harness_time")).exits(0).says("client's CPU");
-    reads(&|r| r["warnings"] = warning("slow_barrier")).exits(0).says("step barrier");
-    reads(&|r| r["warnings"] = warning("fits_server_cache")).exits(0).says("servers' cache");
+    let busy = json!({"client_cpu_fraction": 0.95});
+    reads(&|r| r["workloads"][1]["nodes"][0]["metrics"] = busy.clone())
+        .exits(0)
+        .says("client's CPU");
+    reads(&|r| set(r, 1, "harness_fraction", 0.2)).exits(0).says("client's CPU");
+    reads(&|r| r["workloads"][1]["observations"]["barrier_round"] = 0.01.into())
+        .exits(0)
+        .says("step barrier");
+    reads(&|r| r["plan"]["target"]["main"]["server_cache"] = "1GiB".into())
+        .exits(0)
+        .says("servers' cache");
     reads(&|r| r["workloads"][1]["simulated"] = true.into()).exits(0).says("null:");
     reads(&|r| r["plan"]["target"]["main"]["shared"] = false.into()).exits(0).says("own disks");
     reads(&|r| r["lost_nodes"] = json!([{"node": "local-1", "message": ""}])).says("was lost");

@@ -9,10 +9,11 @@ use object_store::ListResult;
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path as Key;
 use stallbench_common::facts::{CacheProbe, TargetFacts};
+use stallbench_common::layout::BUCKET_SCHEME;
 use stallbench_common::layout::{
     DRAFT_NOTE, FOLDER_PREFIX, LEASE, MANIFEST, MARKER, is_run_folder_name, marker_text,
 };
-use stallbench_common::plan::BUCKET_SCHEME;
+use stallbench_common::op::Op;
 
 use super::client::{Bucket, Client, OpenUpload};
 use super::objects::Objects;
@@ -52,7 +53,7 @@ impl Prefix {
         let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
         let start = format!("{}{FOLDER_PREFIX}", self.start);
         let listed = self.client.with_patience(FIRST_PATIENCE).list(&start, &options);
-        listed.map(drop).map_err(|error| self.failure("open", "", error))
+        listed.map(drop).map_err(|error| self.failure(Op::Open, "", error))
     }
 
     pub(super) fn key(&self, name: &str) -> io::Result<Key> {
@@ -63,21 +64,21 @@ impl Prefix {
         Self::at(self.client.clone(), &format!("{}{name}", self.start))
     }
 
-    fn failure(&self, action: &'static str, name: &str, error: io::Error) -> Failure {
+    fn failure(&self, op: Op, name: &str, error: io::Error) -> Failure {
         match error.kind() {
             ErrorKind::Interrupted => Failure::Stopped,
-            _ if name.is_empty() => Failure::io(action, &self.url, error),
-            _ => Failure::io(action, self.url.join(name), error),
+            _ if name.is_empty() => Failure::io(op, &self.url, error),
+            _ => Failure::io(op, self.url.join(name), error),
         }
     }
 
     fn on_object<T>(
         &self,
-        action: &'static str,
+        op: Op,
         name: &str,
         act: impl FnOnce(&Key) -> io::Result<T>,
     ) -> Outcome<T> {
-        self.key(name).and_then(|key| act(&key)).map_err(|error| self.failure(action, name, error))
+        self.key(name).and_then(|key| act(&key)).map_err(|error| self.failure(op, name, error))
     }
 
     /// Lists the names that begin with `beginning`, a page at a time. Unless `deep`, what lies
@@ -95,7 +96,7 @@ impl Prefix {
             let page = self
                 .client
                 .list(&start, &options)
-                .map_err(|error| self.failure("list", "", error))?;
+                .map_err(|error| self.failure(Op::List, "", error))?;
             take(page.result)?;
             options.page_token = page.page_token.filter(|token| !token.is_empty());
             if options.page_token.is_none() {
@@ -109,12 +110,12 @@ impl Prefix {
     }
 
     fn delete_all(&self, keys: impl Iterator<Item = Key>) -> Outcome {
-        self.client.delete_all(keys.collect()).map_err(|error| self.failure("empty", "", error))
+        self.client.delete_all(keys.collect()).map_err(|error| self.failure(Op::Remove, "", error))
     }
 
     /// Those of a node that was killed or cut off.
     fn abort_uploads(&self, pulse: Pulse) -> Outcome {
-        let fail = |error| self.failure("abort the unfinished uploads in", "", error);
+        let fail = |error| self.failure(Op::Remove, "", error);
         let mut last = OpenUpload { key: self.start.clone(), upload_id: String::new() };
         loop {
             let mut page = self.client.open_uploads(&last).map_err(fail)?;
@@ -170,12 +171,12 @@ impl Directory for Prefix {
 
     fn read_text(&self, name: &str) -> Outcome<String> {
         let mut bytes = vec![0; SMALL_FILE_LIMIT as usize];
-        let len = self.on_object("read", name, |key| self.client.get(key, &mut bytes, 0))?;
+        let len = self.on_object(Op::Read, name, |key| self.client.get(key, &mut bytes, 0))?;
         Ok(String::from_utf8_lossy(&bytes[..len]).into())
     }
 
     fn write_text(&self, name: &str, text: &str) -> Outcome {
-        self.on_object("write", name, |key| self.client.put(key, text.as_bytes()))
+        self.on_object(Op::Write, name, |key| self.client.put(key, text.as_bytes()))
     }
 
     fn is_marked(&self, name: &str) -> Outcome<bool> {
@@ -227,16 +228,17 @@ impl Directory for Prefix {
             }
             outcome => outcome?,
         }
-        folder.on_object("remove", MARKER, |key| self.client.delete(key))
+        folder.on_object(Op::Remove, MARKER, |key| self.client.delete(key))
     }
 
     fn move_here(&self, _: [&str; 2], name: &str) -> Outcome<bool> {
-        Err(self.failure("move a folder to", name, ErrorKind::Unsupported.into()))
+        Err(self.failure(Op::DirRename, name, ErrorKind::Unsupported.into()))
     }
 
     fn take_lease(self: Box<Self>) -> Outcome<Lease> {
         self.write_text(LEASE, "0")?;
-        let (url, key) = (self.url.clone(), self.on_object("write", LEASE, |key| Ok(key.clone()))?);
+        let (url, key) =
+            (self.url.clone(), self.on_object(Op::Write, LEASE, |key| Ok(key.clone()))?);
         Lease::keep(&url, move |count| {
             let client = self.client.for_just(RENEWAL);
             match count.map(|count| client.put(&key, count.to_string().as_bytes())) {
@@ -261,7 +263,7 @@ impl Directory for Prefix {
     fn inspect(&self, run: &str, trial: &str, _: bool) -> Outcome<(TargetFacts, Residency)> {
         let folder = self.below(run);
         folder.write_text(trial, run)?;
-        folder.on_object("remove", trial, |key| self.client.delete(key))?;
+        folder.on_object(Op::Remove, trial, |key| self.client.delete(key))?;
         let facts = TargetFacts {
             path: self.url.to_string_lossy().into(),
             filesystem: "s3".into(),

@@ -7,6 +7,7 @@ use rustix::fs::{FlockOperation, OFlags, flock};
 use rustix::io::Errno;
 use stallbench_common::facts::TargetFacts;
 use stallbench_common::layout::LEASE;
+use stallbench_common::op::Op;
 
 use super::{Folder, Posix, inspect};
 use crate::directory::{Directory, Pulse};
@@ -68,7 +69,7 @@ impl Directory for Folder {
         match rustix::fs::renameat(Folder::child(self, child)?, grandchild, self, name) {
             Ok(()) => Ok(true),
             Err(Errno::EXIST | Errno::NOTEMPTY) => Ok(false),
-            Err(errno) => Err(Failure::io("move a folder to", self.path.join(name), errno)),
+            Err(errno) => Err(Failure::io(Op::DirRename, self.path.join(name), errno)),
         }
     }
 

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use rustix::fs::{self, OFlags};
 use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::listing::Listing;
-use stallbench_common::node_report::{NodeReport, Survey};
+use stallbench_common::node_report::{DatasetScan, NodeReport};
+use stallbench_common::op::Op;
 use stallbench_common::token::random_bytes;
 
 use super::Folder;
@@ -48,7 +49,7 @@ pub(super) fn target(
 /// Lists a user's folder, and tries one of its files without writing anything.
 pub fn dataset(folder: &Folder, direct: bool, pulse: Pulse) -> Outcome<(NodeReport, Known)> {
     let listing = Listing::scan(&folder.path, || pulse().map_err(io::Error::other))
-        .map_err(|error| Failure::io("list", error.path, error.source))?;
+        .map_err(|error| Failure::io(Op::List, error.path, error.source))?;
     let user = rustix::process::geteuid();
     let candidates = (0..listing.files().min(TRIAL_CANDIDATES)).filter_map(|file| {
         let stat = fs::statat(folder, listing.path(file), fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
@@ -69,9 +70,9 @@ pub fn dataset(folder: &Folder, direct: bool, pulse: Pulse) -> Outcome<(NodeRepo
         Ok::<_, Failure>(fs::seek(folder.file(name, OFlags::RDONLY)?, fs::SeekFrom::Data(0)))
     };
     facts.sparse = trial.map(seek_data).transpose()? == Some(Err(rustix::io::Errno::NXIO));
-    let survey =
-        Survey { files: listing.files(), skipped: listing.skipped, digest: listing.digest() };
-    let report = NodeReport { target: Some(facts), survey: Some(survey), ..NodeReport::default() };
+    let scan =
+        DatasetScan { files: listing.files(), skipped: listing.skipped, digest: listing.digest() };
+    let report = NodeReport { target: Some(facts), scan: Some(scan), ..NodeReport::default() };
     Ok((report, Known { residency, listing: Some(Arc::new(listing)) }))
 }
 
@@ -82,13 +83,13 @@ fn describe(
 ) -> Outcome<(TargetFacts, Residency)> {
     let mount = mount::of(&folder.path);
     let space =
-        fs::fstatvfs(folder).map_err(|errno| Failure::io("measure", &folder.path, errno))?;
+        fs::fstatvfs(folder).map_err(|errno| Failure::io(Op::DirStat, &folder.path, errno))?;
     let (cache_probe, residency) = match trial {
         _ if ["tmpfs", "ramfs", "devtmpfs"].contains(&mount.filesystem.as_str()) => {
             (CacheProbe::InMemory, Residency::Always)
         }
         Some(name) => try_cache_probe(&folder.file(name, OFlags::RDONLY)?)
-            .map_err(|error| Failure::io("read", folder.path.join(name), error))?,
+            .map_err(|error| Failure::io(Op::Read, folder.path.join(name), error))?,
         None => (CacheProbe::Blind, Residency::Blind),
     };
     let direct_effective = match trial {
@@ -149,9 +150,9 @@ fn try_direct(folder: &Folder, name: &Path, probe: Option<Residency>) -> Outcome
             Ok::<_, io::Error>(None)
         };
         let kept_flag =
-            attempt().map_err(|error| Failure::io("read", folder.path.join(name), error))?;
+            attempt().map_err(|error| Failure::io(Op::Read, folder.path.join(name), error))?;
         kept_flag.ok_or_else(|| {
-            Failure::Unfit(format!(
+            Failure::unusable(&folder.path, format!(
                 "the filesystem accepts direct I/O (O_DIRECT) in {:?}, but caches what is read all \
                  the same; set `direct = false`",
                 folder.path
@@ -161,7 +162,7 @@ fn try_direct(folder: &Folder, name: &Path, probe: Option<Residency>) -> Outcome
     folder.file(name, OFlags::RDONLY | OFlags::DIRECT).and_then(read).map_err(|failure| {
         match failure {
             Failure::Io { source, .. } if source.kind() == ErrorKind::InvalidInput => {
-                Failure::Unfit(format!(
+                Failure::unusable(&folder.path, format!(
                     "the filesystem rejects direct I/O (O_DIRECT) in {:?}: {source}, EINVAL; set \
                      `direct = false`",
                     folder.path

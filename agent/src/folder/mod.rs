@@ -17,6 +17,7 @@ use rustix::io::Errno;
 use stallbench_common::layout::{LEASE, MARKER, is_run_folder_name, marker_text};
 
 pub use posix::Posix;
+use stallbench_common::op::Op;
 
 use crate::directory::{Pulse, SMALL_FILE_LIMIT};
 use crate::failure::{Failure, Outcome, unless};
@@ -47,15 +48,21 @@ impl Folder {
             || roots.iter().any(|root| real.starts_with(root))
         {
             true => Ok(real),
-            false => Err(Failure::Unfit(format!(
-                "{path:?} leads outside this agent's --root {roots:?}; choose a folder inside"
-            ))),
+            false => Err(Failure::unusable(
+                path,
+                format!(
+                    "{path:?} leads outside this agent's --root {roots:?}; choose a folder inside"
+                ),
+            )),
         };
         let fail = |error: std::io::Error| match error.kind() {
-            ErrorKind::NotFound => Failure::Unfit(format!(
-                "the folder {path:?} doesn't exist; create or mount it, or correct the path"
-            )),
-            _ => Failure::io("open the folder", path, error),
+            ErrorKind::NotFound => Failure::unusable(
+                path,
+                format!(
+                    "the folder {path:?} doesn't exist; create or mount it, or correct the path"
+                ),
+            ),
+            _ => Failure::io(Op::Open, path, error),
         };
         let real = match path.canonicalize() {
             Ok(real) => confine(real)?,
@@ -83,21 +90,21 @@ impl Folder {
         let path = self.path.join(&name);
         match fs::openat(self, name.as_ref(), FOLDER_FLAGS, Mode::empty()) {
             Ok(fd) => Ok(Self { fd, path }),
-            Err(errno) => Err(Failure::io("open the folder", path, errno)),
+            Err(errno) => Err(Failure::io(Op::Open, path, errno)),
         }
     }
 
     fn make_child(&self, name: &str) -> Outcome<Self> {
         fs::mkdirat(self, name, FOLDER_MODE)
-            .map_err(|e| Failure::io("create", self.path.join(name), e))?;
+            .map_err(|e| Failure::io(Op::Create, self.path.join(name), e))?;
         self.child(name)
     }
 
     fn file(&self, name: impl AsRef<Path>, flags: OFlags) -> Outcome<File> {
         let fd =
             fs::openat(self, name.as_ref(), flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, FILE_MODE);
-        let action = if flags.contains(OFlags::CREATE) { "create" } else { "open" };
-        fd.map(File::from).map_err(|errno| Failure::io(action, self.path.join(name), errno))
+        let op = if flags.contains(OFlags::CREATE) { Op::Create } else { Op::Open };
+        fd.map(File::from).map_err(|errno| Failure::io(op, self.path.join(name), errno))
     }
 
     fn read_text(&self, name: &str) -> Outcome<String> {
@@ -105,14 +112,14 @@ impl Folder {
         // Without NONBLOCK, a pipe of that name would hang us.
         let file = self.file(name, OFlags::RDONLY | OFlags::NONBLOCK)?;
         let read = file.take(SMALL_FILE_LIMIT).read_to_string(&mut text);
-        read.map(|_| text).map_err(|error| Failure::io("read", self.path.join(name), error))
+        read.map(|_| text).map_err(|error| Failure::io(Op::Read, self.path.join(name), error))
     }
 
     /// Creates a file that must not exist yet, and makes it durable.
     fn write_new(&self, name: &str, bytes: &[u8]) -> Outcome<File> {
         let mut file = self.file(name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
         let written = file.write_all(bytes).and_then(|()| file.sync_all());
-        written.map(|()| file).map_err(|error| Failure::io("write", self.path.join(name), error))
+        written.map(|()| file).map_err(|error| Failure::io(Op::Write, self.path.join(name), error))
     }
 
     fn is_marked(&self, name: &str) -> bool {
@@ -132,7 +139,7 @@ impl Folder {
 
     /// Streams the names in this folder, with whether each is a folder.
     fn entries(&self) -> Outcome<impl Iterator<Item = Outcome<(CString, bool)>>> {
-        let fail = |errno| Failure::io("list", &self.path, errno);
+        let fail = |errno| Failure::io(Op::List, &self.path, errno);
         Ok(Dir::read_from(self).map_err(fail)?.filter_map(move |entry| match entry {
             Ok(entry) if [c".", c".."].contains(&entry.file_name()) => None,
             Ok(entry) => {
@@ -145,7 +152,7 @@ impl Folder {
     fn remove_file(&self, name: impl AsRef<Path>) -> Outcome {
         match fs::unlinkat(self, name.as_ref(), AtFlags::empty()) {
             Ok(()) | Err(Errno::NOENT) => Ok(()),
-            Err(errno) => Err(Failure::io("remove", self.path.join(name), errno)),
+            Err(errno) => Err(Failure::io(Op::Remove, self.path.join(name), errno)),
         }
     }
 
@@ -174,10 +181,10 @@ impl Folder {
         let attempt = |pulse: Pulse| {
             let folder = self.child(name)?;
             if folder.device()? != self.device()? {
-                return Err(Failure::Unfit(format!(
-                    "{:?} is a mount point; unmount it first",
-                    folder.path
-                )));
+                return Err(Failure::unusable(
+                    &folder.path,
+                    format!("{:?} is a mount point; unmount it first", folder.path),
+                ));
             }
             folder.remove_entries(&|entry| entry != MARKER.as_bytes(), pulse)?;
             let remove = || fs::unlinkat(self, name, AtFlags::REMOVEDIR);
@@ -186,7 +193,7 @@ impl Folder {
                 folder.remove_file(MARKER)?;
                 removed = remove();
             }
-            removed.map_err(|errno| Failure::io("remove", &folder.path, errno))
+            removed.map_err(|errno| Failure::io(Op::Remove, &folder.path, errno))
         };
         for _ in 1..REMOVAL_ATTEMPTS {
             match attempt(pulse) {
@@ -200,6 +207,6 @@ impl Folder {
     fn device(&self) -> Outcome<u64> {
         fs::fstat(self)
             .map(|stat| stat.st_dev)
-            .map_err(|errno| Failure::io("stat", &self.path, errno))
+            .map_err(|errno| Failure::io(Op::DirStat, &self.path, errno))
     }
 }

@@ -9,8 +9,7 @@ use rustix::thread::{get_keep_capabilities, set_keep_capabilities};
 use stallbench_common::clock::{duration, monotonic};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::plan::Pinning;
-use stallbench_proto as proto;
-use stallbench_proto::agent_message::Body as Up;
+use stallbench_proto::PhaseEvent;
 
 use super::worker::Shift;
 use super::{IoRules, Phase, Worker, pinning};
@@ -24,11 +23,9 @@ pub(super) fn thread_builder() -> std::thread::Builder {
 }
 
 pub(super) fn no_thread(error: std::io::Error) -> Failure {
-    Failure::Unfit(format!("can't start a thread: {error}; raise `ulimit -u`, or use fewer ranks"))
-}
-
-pub(super) fn panicked() -> Failure {
-    Failure::Unfit("a worker panicked; this is a bug in stallbench".into())
+    Failure::NodeResources(format!(
+        "can't start a thread: {error}; raise `ulimit -u`, or use fewer ranks"
+    ))
 }
 
 #[derive(Clone, Copy)]
@@ -53,8 +50,8 @@ impl Gate {
             return phase.check().map(|()| (monotonic(), 0));
         }
         if self.missing.fetch_sub(1, SeqCst) == 1 {
-            let clock_error = phase.link.estimate().error_at(monotonic()) as u64;
-            phase.link.send(Up::Ready(proto::Ready { phase: phase.id, clock_error }));
+            let clock_error = duration(phase.link.estimate().error_at(monotonic()));
+            phase.send(PhaseEvent::Ready { clock_error });
         }
         let release = phase.wait_for(|state| state.release)?;
         phase.sleep_until(release.at)?;
@@ -97,7 +94,7 @@ impl<'a> Crew<'a> {
                 pinning::settle(&homes, self.position * threads + index)?;
                 work(&mut worker, index).and_then(|output| Ok((worker.end()?, output)))
             });
-            let outcome = catch_unwind(attempt).unwrap_or_else(|_| Err(panicked()));
+            let outcome = catch_unwind(attempt).unwrap_or_else(|_| Err(Failure::Panicked));
             outcome.map_err(|failure| self.phase.fail(failure)).ok()
         };
         let outcomes: Option<Vec<_>> = std::thread::scope(|scope| {

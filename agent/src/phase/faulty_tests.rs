@@ -113,7 +113,7 @@ fn write_and_read(fault: Fault) -> Result<(NodeReport, u32), String> {
         calls: AtomicU32::new(0),
     };
     let phase = Phase::new(
-        &Default::default(),
+        Default::default(),
         Arc::new(Link::new(tokio::sync::mpsc::unbounded_channel().0)),
     );
     let common = Common { block_size: Bytes(16_384), verify: true, ..Common::default() };

@@ -73,7 +73,7 @@ impl Worker<'_> {
         visible.map(drop).ok_or_else(|| {
             let state =
                 seen.map_or("is missing".into(), |seen| format!("has {seen} of its {size} bytes"));
-            Failure::Unfit(format!(
+            Failure::unusable(self.full_path(), format!(
                 "{:?} {state} on this node, {SETTLE:?} after it was written; check that nothing \
                  else changes the run's folder, and the mount's attribute caching (on NFS, \
                  set lookupcache=positive)",

@@ -2,24 +2,23 @@
 
 use parking_lot::Mutex;
 use stallbench_common::clock::{ClockEstimate, ClusterTime, monotonic};
-use stallbench_proto::agent_message::Body as Up;
-use stallbench_proto::{AgentMessage, ClockProbe};
+use stallbench_proto::ToCoordinator;
 use tokio::sync::mpsc::UnboundedSender;
 
 pub struct Link {
-    outbox: Mutex<Option<UnboundedSender<AgentMessage>>>,
+    outbox: Mutex<Option<UnboundedSender<ToCoordinator>>>,
     estimate: Mutex<Option<ClockEstimate>>,
 }
 
 impl Link {
-    pub fn new(outbox: UnboundedSender<AgentMessage>) -> Self {
+    pub fn new(outbox: UnboundedSender<ToCoordinator>) -> Self {
         Self { outbox: Mutex::new(Some(outbox)), estimate: Mutex::default() }
     }
 
     /// A closed stream is noticed by the session, which reads it.
-    pub fn send(&self, body: Up) {
+    pub fn send(&self, message: ToCoordinator) {
         if let Some(outbox) = &*self.outbox.lock() {
-            let _ = outbox.send(body.into());
+            let _ = outbox.send(message);
         }
     }
 
@@ -29,24 +28,17 @@ impl Link {
     }
 
     pub fn probe_clock(&self) {
-        self.send(Up::Probe(ClockProbe { asked: monotonic(), received: 0, answered: 0 }));
+        self.send(ToCoordinator::ClockQuery { asked: monotonic() });
     }
 
-    pub fn refine_clock(&self, probe: &ClockProbe, heard: i64) {
-        let (received, answered) = (ClusterTime(probe.received), ClusterTime(probe.answered));
-        let newer = ClockEstimate::from_probe(probe.asked, received, answered, heard);
+    pub fn refine_clock(&self, newer: ClockEstimate) {
         let mut estimate = self.estimate.lock();
         *estimate = Some(estimate.map_or(newer, |older| older.refined(newer)));
     }
 
     /// The coordinator sends no work before it has answered probes, so there always is one.
     pub fn estimate(&self) -> ClockEstimate {
-        self.estimate.lock().unwrap_or(ClockEstimate::from_probe(
-            0,
-            ClusterTime(0),
-            ClusterTime(0),
-            0,
-        ))
+        self.estimate.lock().unwrap_or(ClockEstimate::from_probe(0, ClusterTime(0), 0))
     }
 
     pub fn now(&self) -> ClusterTime {

@@ -12,6 +12,7 @@ mod transfer;
 mod worker;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,8 +22,7 @@ use parking_lot::{Condvar, Mutex};
 use stallbench_common::clock::{ClockEstimate, ClusterTime, duration, monotonic};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
-use stallbench_proto as proto;
-use stallbench_proto::agent_message::Body as Up;
+use stallbench_proto::{BarrierResult, PhaseCommand, PhaseEvent, PhaseSettings, ToCoordinator};
 
 pub use crew::Crew;
 pub use link::Link;
@@ -38,7 +38,7 @@ use telemetry::{Gauge, Telemetry};
 /// remembers for up to a minute that a name was missing.
 pub const SETTLE: Duration = Duration::from_secs(66);
 
-type Listener = Box<dyn Fn(proto::Rendezvous) + Send>;
+type Listener = Box<dyn Fn(BarrierResult) + Send>;
 
 #[derive(Clone, Copy)]
 struct Release {
@@ -76,17 +76,16 @@ pub struct Phase {
 /// Runs `perform` on a thread of its own, samples the phase meanwhile, and reports its end.
 pub async fn tend(
     phase: Arc<Phase>,
-    slot_width: u64,
+    slot_width: Duration,
     perform: impl FnOnce(&Arc<Phase>) -> Outcome<NodeReport> + Send + 'static,
 ) -> u64 {
-    let slot_width = slot_width.max(1_000_000) as i64;
+    let slot_width = slot_width.max(Duration::from_millis(1)).as_nanos() as i64;
     let (done, mut finished) = tokio::sync::oneshot::channel();
     let working = phase.clone();
     let work = move || {
         let attempt = || working.pulse(Op::Open).and_then(|()| perform(&working));
-        let _ = done.send(
-            catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(crew::panicked())),
-        );
+        let _ =
+            done.send(catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Failure::Panicked)));
     };
     let spawned = crew::thread_builder().spawn(work).map_err(crew::no_thread);
     let outcome = loop {
@@ -98,7 +97,7 @@ pub async fn tend(
         }
         phase.telemetry.sample(ClusterTime(slot_end.0 - 1));
     };
-    let outcome = spawned.and_then(|_| outcome.unwrap_or_else(|_| Err(crew::panicked())));
+    let outcome = spawned.and_then(|_| outcome.unwrap_or(Err(Failure::Panicked)));
     phase.telemetry.sample(phase.link.now());
     let release = phase.state.lock().release;
     if let Some(release) =
@@ -111,11 +110,11 @@ pub async fn tend(
 }
 
 impl Phase {
-    pub fn new(prepare: &proto::Prepare, link: Arc<Link>) -> Self {
-        let telemetry = Telemetry::new(prepare.latency_period as i64);
+    pub fn new(settings: PhaseSettings, link: Arc<Link>) -> Self {
+        let telemetry = Telemetry::new(settings.latency_period.as_nanos() as i64);
         Self {
-            id: prepare.phase,
-            timed: prepare.timed,
+            id: settings.phase,
+            timed: settings.timed,
             link,
             stopped: AtomicBool::new(false),
             state: Mutex::default(),
@@ -128,31 +127,40 @@ impl Phase {
     }
 
     fn finish(&self, outcome: Outcome<NodeReport>, release: Option<Release>) {
-        let (mut report, error) = match outcome {
-            Ok(report) => (report, String::new()),
-            Err(failure) => (NodeReport::default(), self.cause_of(failure).to_string()),
-        };
         let (now, latest) = (monotonic(), self.link.estimate());
         let used = release.map_or(latest, |release| release.estimate);
         let bound = used.error_at(release.map_or(now, |release| release.at));
         // Later probes may show that the clock moved by more than the bound allowed for.
         let shown = (latest.offset - used.offset).abs() - latest.error_at(now);
-        report.clock_offset = used.offset;
-        report.clock_error = duration(bound.max(shown));
-        report.released_late = release.is_some_and(|release| release.late);
-        self.link.send(Up::Finished(proto::Finished {
-            phase: self.id,
-            progress: Some(self.telemetry.drain(self.id, true)),
-            error,
-            report_json: serde_json::to_string(&report).unwrap_or_default(),
-        }));
+        let with_clock = |report| NodeReport {
+            clock_offset: used.offset,
+            clock_error: duration(bound.max(shown)),
+            released_late: release.is_some_and(|release| release.late),
+            ..report
+        };
+        let outcome = outcome.map(with_clock).map(Box::new);
+        let outcome = outcome.map_err(|failure| self.cause_of(failure).into());
+        self.send(PhaseEvent::Finished { progress: self.telemetry.drain(true), outcome });
     }
 
     pub fn send_progress(&self) {
-        self.link.send(Up::Progress(self.telemetry.drain(self.id, false)));
+        self.send(PhaseEvent::Progress(self.telemetry.drain(false)));
     }
 
-    pub fn release(&self, at: ClusterTime, quiet_until: ClusterTime) {
+    fn send(&self, event: PhaseEvent) {
+        self.link.send(ToCoordinator::InPhase { phase: self.id, event });
+    }
+
+    pub fn obey(&self, command: PhaseCommand) {
+        match command {
+            PhaseCommand::Release { at, quiet_until } => self.release(at, quiet_until),
+            PhaseCommand::BarrierResult(result) => self.agree(result),
+            PhaseCommand::Bursts(bursts) => self.expect(&bursts),
+            PhaseCommand::Abort => self.stop(),
+        }
+    }
+
+    fn release(&self, at: ClusterTime, quiet_until: ClusterTime) {
         let estimate = self.link.estimate();
         let (at, quiet_until) = (estimate.to_local(at), estimate.to_local(quiet_until));
         self.update(|state| {
@@ -160,11 +168,10 @@ impl Phase {
         });
     }
 
-    pub fn expect(&self, bursts: &proto::Bursts) {
+    fn expect(&self, bursts: &[Range<ClusterTime>]) {
         let estimate = self.link.estimate();
-        let local = |at: &i64| estimate.to_local(ClusterTime(*at));
-        let stretches = bursts.starts.iter().zip(&bursts.ends);
-        self.bursts.announce(stretches.map(|(start, end)| local(start)..local(end)).collect());
+        let local = |at| estimate.to_local(at);
+        self.bursts.announce(bursts.iter().map(|b| local(b.start)..local(b.end)).collect());
     }
 
     pub fn stop(&self) {
@@ -245,7 +252,7 @@ impl Phase {
 
     /// Sends this node's value for a rendezvous.
     pub fn offer(&self, round: u64, value: i64) {
-        self.link.send(Up::Offer(proto::Rendezvous { phase: self.id, round, value, largest: 0 }));
+        self.send(PhaseEvent::BarrierArrival { round, value });
     }
 
     /// Adds one of `workers` values; the largest is offered once all are in.
@@ -267,7 +274,7 @@ impl Phase {
         *self.listener.lock() = Some(listener);
     }
 
-    pub fn agree(&self, agreed: proto::Rendezvous) {
+    fn agree(&self, agreed: BarrierResult) {
         match &*self.listener.lock() {
             Some(listener) => listener(agreed),
             None => self.update(|state| _ = state.agreed.insert(agreed.round, agreed.value)),

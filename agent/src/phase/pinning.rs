@@ -8,7 +8,7 @@ use stallbench_common::plan::Pinning;
 use crate::failure::{Failure, Outcome};
 
 fn refused(errno: rustix::io::Errno) -> Failure {
-    Failure::Unfit(format!("can't pin a worker: {errno}; remove `pin` from the plan"))
+    Failure::NodeResources(format!("can't pin a worker: {errno}; remove `pin` from the plan"))
 }
 
 /// The sets of CPUs that workers take in turn, out of those that the agent may use.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use stallbench_common::clock::{ClusterTime, monotonic};
+use stallbench_common::clock::{ClusterTime, duration, monotonic};
 use stallbench_common::histogram::Recorder;
 use stallbench_common::op::Op;
-use stallbench_proto as proto;
+use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
 
 const STUCK_AFTER: i64 = 1_000_000_000;
 /// Fewer latencies than this are cheaper to keep as a list than in a histogram.
@@ -94,18 +94,13 @@ impl LatencyLog {
         }
     }
 
-    fn into_wire(self, log: usize) -> Option<proto::Latencies> {
+    fn into_latencies(self, log: usize) -> Option<Latencies> {
+        let counts: Vec<_> = match self.histogram {
+            Some(histogram) => histogram.recorded().collect(),
+            None => self.list.into_iter().map(|nanos| (nanos, 1)).collect(),
+        };
         let (op, contended) = (*Op::ALL.get(log % CONTENDED)?, log >= CONTENDED);
-        match self.histogram {
-            Some(histogram) => Some(proto::Latencies { contended, ..histogram.to_wire(op) }),
-            None if self.list.is_empty() => None,
-            None => Some(proto::Latencies {
-                op: op as u32,
-                counts: vec![1; self.list.len()],
-                values: self.list,
-                contended,
-            }),
-        }
+        (!counts.is_empty()).then_some(Latencies { op, contended, counts })
     }
 }
 
@@ -113,7 +108,7 @@ impl LatencyLog {
 struct Counters {
     gauges: Vec<Arc<Gauge>>,
     sampled: [u64; 3],
-    slots: Vec<proto::Slot>,
+    slots: Vec<Slot>,
     latencies_due: i64,
 }
 
@@ -153,18 +148,19 @@ impl Telemetry {
         if totals != before {
             let [read_bytes, write_bytes, ops] =
                 [0, 1, 2].map(|index| totals[index] - before[index]);
-            counters.slots.push(proto::Slot { at: at.0, read_bytes, write_bytes, ops });
+            counters.slots.push(Slot { at, read_bytes, write_bytes, ops });
         }
     }
 
-    pub fn drain(&self, phase: u64, last: bool) -> proto::Progress {
+    pub fn drain(&self, last: bool) -> Progress {
         let (now, mut counters) = (monotonic(), self.counters.lock());
         let mut latencies = Vec::new();
         if last || now >= counters.latencies_due {
             counters.latencies_due = now + self.latency_period;
             let logs = std::mem::take(&mut *self.latencies.lock());
-            latencies
-                .extend(logs.into_iter().zip(0..).filter_map(|(log, index)| log.into_wire(index)));
+            latencies.extend(
+                logs.into_iter().zip(0..).filter_map(|(log, index)| log.into_latencies(index)),
+            );
         }
         let busy = counters
             .gauges
@@ -174,8 +170,8 @@ impl Telemetry {
         let stuck = busy.min().map(Tagged).and_then(|oldest| {
             let elapsed = now - oldest.nanos() as i64;
             (elapsed > STUCK_AFTER && !last)
-                .then(|| proto::Stuck { op: oldest.log() as u32, elapsed: elapsed as u64 })
+                .then(|| Stuck { op: Op::ALL[oldest.log()], elapsed: duration(elapsed) })
         });
-        proto::Progress { phase, slots: std::mem::take(&mut counters.slots), latencies, stuck }
+        Progress { slots: std::mem::take(&mut counters.slots), latencies, stuck }
     }
 }

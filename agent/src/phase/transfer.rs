@@ -38,7 +38,9 @@ impl Worker<'_> {
         let len = (self.rules.block_size.min(largest) + 2 * (self.rules.alignment - 1)) as usize;
         if self.buffer.len() < len {
             let no_memory = |error| {
-                Failure::Unfit(format!("can't allocate a buffer: {error}; lower `block_size`"))
+                Failure::NodeResources(format!(
+                    "can't allocate a buffer: {error}; lower `block_size`"
+                ))
             };
             self.buffer = make(len).map_err(no_memory)?;
         }

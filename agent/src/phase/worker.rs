@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::clock::{duration, monotonic};
-use stallbench_common::node_report::{Split, Totals};
+use stallbench_common::node_report::{TimeByCall, Totals};
 use stallbench_common::op::Op;
 use stallbench_common::plan::Common;
 
@@ -63,7 +63,7 @@ pub(super) struct Shift {
     pub release: i64,
     pub started: i64,
     pub finished: i64,
-    pub split: Split,
+    pub split: TimeByCall,
     pub totals: Totals,
 }
 
@@ -165,7 +165,7 @@ impl<'a> Worker<'a> {
             release,
             started,
             finished: self.finished,
-            split: Split { open, write, fsync, close },
+            split: TimeByCall { open, write, fsync, close },
             totals,
         })
     }
@@ -287,7 +287,7 @@ impl<'a> Worker<'a> {
     #[cold]
     pub fn failure(&mut self, op: Op, offset: Option<u64>, source: io::Error) -> Failure {
         self.skip_idle();
-        Failure::Io { action: op.name(), path: self.full_path(), offset, source }
+        Failure::Io { op, path: self.full_path(), offset, source }
     }
 
     pub(super) fn full_path(&self) -> std::path::PathBuf {

@@ -1,11 +1,11 @@
 //! A checkpoint: every rank writes, fsyncs and closes its files; one node commits the folder,
 //! by renaming it or, in a bucket, by adding a manifest.
 
-use stallbench_common::job::CheckpointStep;
 use stallbench_common::layout::{MANIFEST, checkpoint_folder};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_common::plan::{Checkpoint, Layout, Shard};
+use stallbench_common::plan::{CheckpointAction, CheckpointStep};
 
 use super::Context;
 use super::copy::Copier;
@@ -15,12 +15,8 @@ use crate::failure::{Failure, Outcome};
 use crate::phase::Worker;
 use crate::storage::PathBuffer;
 
-pub fn perform(
-    context: &Context,
-    spec: &Checkpoint,
-    index: u64,
-    step: CheckpointStep,
-) -> Outcome<NodeReport> {
+pub fn perform(context: &Context, spec: &Checkpoint, step: &CheckpointStep) -> Outcome<NodeReport> {
+    let index = step.index;
     let storage = context.storage()?;
     let crew = context.crew(&*storage);
     let (pending, committed) = (pending_folder(context, index), checkpoint_folder(index, true));
@@ -43,15 +39,16 @@ pub fn perform(
             })
         })
     };
-    match step {
-        CheckpointStep::Begin => crew.alone(|worker| {
+    match &step.action {
+        CheckpointAction::Begin => crew.alone(|worker| {
             worker.path.set(&pending);
             worker.call(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
         }),
-        CheckpointStep::Write => crew.run(ranks * spec.writers, |worker, thread| {
+        CheckpointAction::Write => crew.run(ranks * spec.writers, |worker, thread| {
             write(worker, &pending, &pieces(&pending, thread, spec.writers))
         }),
-        CheckpointStep::Commit if context.is_in_bucket() => {
+        CheckpointAction::Drain { from } => drain(&context.at(from)?, context, spec, index),
+        CheckpointAction::Commit if context.is_in_bucket() => {
             let text = list_files(context, spec, index);
             crew.alone(|worker| {
                 worker.path.clone_from(&manifest);
@@ -61,27 +58,27 @@ pub fn perform(
                 })
             })
         }
-        CheckpointStep::Commit => crew.alone(|worker| commit(worker, &pending, &committed)),
-        CheckpointStep::Evict => each_file(|worker| worker.evict_path()),
-        CheckpointStep::Restore => crew.run(ranks * spec.writers, |worker, thread| {
+        CheckpointAction::Commit => crew.alone(|worker| commit(worker, &pending, &committed)),
+        CheckpointAction::Evict => each_file(|worker| worker.evict_path()),
+        CheckpointAction::Restore => crew.run(ranks * spec.writers, |worker, thread| {
             if thread == 0 && context.is_in_bucket() {
                 worker.path.clone_from(&manifest);
                 worker.await_visible(1)?;
             }
             piece::read(worker, &pieces(&committed, thread, spec.writers))
         }),
-        CheckpointStep::RemoveFiles => {
+        CheckpointAction::RemoveFiles => {
             // Before the release, so that no manifest ever names an object that is gone.
-            if context.is_in_bucket() && context.seat.position == 0 {
+            if context.is_in_bucket() && context.assignment.position == 0 {
                 let failure =
-                    |error| Failure::io("remove", storage.root().join(manifest.as_path()), error);
+                    |error| Failure::io(Op::Remove, storage.root().join(manifest.as_path()), error);
                 storage.remove(manifest.as_c_str()).map_err(failure)?;
             }
             each_file(|worker| {
                 worker.operate(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
             })
         }
-        CheckpointStep::RemoveFolder => {
+        CheckpointAction::RemoveFolder => {
             let Some(target) = &context.base else { return Ok(NodeReport::default()) };
             let pulse = &mut || context.phase.pulse(Op::Remove);
             context
@@ -93,7 +90,7 @@ pub fn perform(
 }
 
 /// Copies this node's part of a committed checkpoint into its pending folder on another tier.
-pub fn drain(from: &Context, to: &Context, spec: &Checkpoint, index: u64) -> Outcome<NodeReport> {
+fn drain(from: &Context, to: &Context, spec: &Checkpoint, index: u64) -> Outcome<NodeReport> {
     let (source, destination) = (from.storage()?, to.storage()?);
     let copier = Copier::new(from.crew(&*source), to.crew(&*destination));
     let (committed, pending) = (checkpoint_folder(index, true), pending_folder(to, index));

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use stallbench_common::dataset::DatasetShape;
-use stallbench_common::job::{Place, Seat, WorkloadTask};
+use stallbench_common::job::{NodeAssignment, WorkloadTask};
 use stallbench_common::op::Op;
 use stallbench_common::permutation::share;
+use stallbench_common::place::Place;
 
 use super::CHORE_THREADS;
 use crate::data::Content;
@@ -26,7 +27,7 @@ pub struct Context<'a> {
     pub base: Option<Box<dyn Directory>>,
     pub run_folder: String,
     pub task: &'a WorkloadTask,
-    pub seat: &'a Seat,
+    pub assignment: &'a NodeAssignment,
     pub known: Known,
     /// Only in a step that writes to a bucket.
     pub uploading: Option<Uploading>,
@@ -38,7 +39,7 @@ impl<'a> Context<'a> {
         Ok(Self {
             place,
             base: self.places.open(place, self.phase.stop_signal())?,
-            run_folder: run_folder_name(self.run_id, place, self.seat)?,
+            run_folder: run_folder_name(self.run_id, place, self.assignment)?,
             known: self.places.known(place),
             ..*self
         })
@@ -77,7 +78,7 @@ impl<'a> Context<'a> {
     pub fn crew<'s>(&'s self, storage: &'s dyn Storage) -> Crew<'s> {
         let rules = IoRules::new(&self.task.workload.common, self.known.residency);
         let rules = IoRules { in_bucket: self.is_in_bucket(), ..rules };
-        let (pin, position) = (self.task.workload.common.pin, self.seat.position.into());
+        let (pin, position) = (self.task.workload.common.pin, self.assignment.position.into());
         Crew { phase: self.phase, storage, rules, pin, position }
     }
 
@@ -95,19 +96,19 @@ impl<'a> Context<'a> {
     }
 
     pub fn total_ranks(&self) -> u64 {
-        u64::from(self.seat.nodes) * self.ranks_per_node()
+        u64::from(self.assignment.nodes) * self.ranks_per_node()
     }
 
     /// The first of the ranks whose files this node works on.
     pub fn first_rank(&self) -> u64 {
-        u64::from(self.seat.source) * self.ranks_per_node()
+        u64::from(self.assignment.source) * self.ranks_per_node()
     }
 
     /// This node's position among the nodes that see the same files, and their number.
     pub fn sharers(&self) -> (u64, u64) {
         match self.place.is_node_local() {
             true => (0, 1),
-            false => (self.seat.position.into(), self.seat.nodes.into()),
+            false => (self.assignment.position.into(), self.assignment.nodes.into()),
         }
     }
 

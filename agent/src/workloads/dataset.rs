@@ -6,8 +6,8 @@
 
 use std::io::ErrorKind;
 
+use stallbench_common::dataset::DatasetStep;
 use stallbench_common::dataset::{DatasetShape, Manifest};
-use stallbench_common::job::DatasetStep;
 use stallbench_common::layout::{DRAFT_NOTE, MANIFEST};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
@@ -72,7 +72,7 @@ pub fn perform(context: &Context, step: DatasetStep) -> Outcome<NodeReport> {
                 .map_err(|failure| damaged(&*folder, context.phase.cause_of(failure)))
         }
         DatasetStep::MakeSubfolders if in_place => {
-            if context.seat.position == 0 {
+            if context.assignment.position == 0 {
                 let name = kept_name(context, shape);
                 // With this note, the dataset goes with the run's folder unless it is finished.
                 target
@@ -151,7 +151,10 @@ fn find(context: &Context, target: &dyn Directory, shape: &DatasetShape) -> Outc
             }
             _ => Err(damaged(
                 &*folder,
-                Failure::Unfit(format!("its {MANIFEST} doesn't describe this dataset")),
+                Failure::unusable(
+                    folder.path(),
+                    format!("its {MANIFEST} doesn't describe this dataset"),
+                ),
             )),
         };
     }
@@ -163,7 +166,10 @@ fn check(worker: &mut Worker, shape: &DatasetShape, file: u64) -> Outcome {
     let size = worker.operate(Op::Stat, |storage, path| storage.stat(path.as_c_str()))?;
     if size != shape.file_size(file) {
         let (path, expected) = (worker.path.as_path(), shape.file_size(file));
-        return Err(Failure::Unfit(format!("{path:?} has {size} bytes instead of {expected}")));
+        return Err(Failure::unusable(
+            path,
+            format!("{path:?} has {size} bytes instead of {expected}"),
+        ));
     }
     if worker.rules.evicts {
         let handle = worker.open(Access::Read)?;
@@ -176,10 +182,13 @@ fn check(worker: &mut Worker, shape: &DatasetShape, file: u64) -> Outcome {
 fn damaged(folder: &dyn Directory, cause: Failure) -> Failure {
     match cause {
         Failure::Stopped => cause,
-        _ => Failure::Unfit(format!(
-            "the kept dataset {:?} is damaged: {cause}; remove it with `stallbench clean`, and \
+        _ => Failure::unusable(
+            folder.path(),
+            format!(
+                "the kept dataset {:?} is damaged: {cause}; remove it with `stallbench clean`, and \
              the next run generates it anew",
-            folder.path()
-        )),
+                folder.path()
+            ),
+        ),
     }
 }

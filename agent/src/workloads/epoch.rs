@@ -10,7 +10,7 @@ use stallbench_common::listing::Listing;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_common::permutation::{Permutation, derive};
-use stallbench_common::plan::{Epoch, Pattern};
+use stallbench_common::plan::{Epoch, EpochStep, Pattern};
 
 use super::schedule::Schedule;
 use super::{Context, dataset};
@@ -39,7 +39,11 @@ struct Loader<'a> {
     shuffle: Permutation,
 }
 
-pub fn perform(context: &Context, spec: &Epoch, index: u64, kept: bool) -> Outcome<NodeReport> {
+pub fn perform(
+    context: &Context,
+    spec: &Epoch,
+    EpochStep { index, kept }: EpochStep,
+) -> Outcome<NodeReport> {
     let (source, storage, files) = match (context.task.shape.clone(), &context.known.listing) {
         (Some(shape), _) => {
             (Source::Generated(shape.clone()), dataset::open(context, &shape, kept)?, shape.files)

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use stallbench_common::job::LoadStep;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::permutation::share;
 use stallbench_common::plan::Load;
+use stallbench_common::plan::LoadStep;
 
 use super::piece::{self, Piece};
 use super::{CHORE_THREADS, Context};

@@ -5,10 +5,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use stallbench_common::job::{MetadataStep, round};
+use stallbench_common::job::round;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_common::permutation::share;
+use stallbench_common::plan::MetadataStep;
 use stallbench_common::plan::{Metadata, MetadataOp};
 
 use super::Context;
@@ -37,8 +38,11 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
         let rank = context.first_rank() + local;
         let homes = if spec.leaf_only { tree - spec.leaves()..tree } else { 0..tree };
         let planned = if folders { spec.folders_per_rank } else { spec.files_per_rank };
-        let count =
-            context.seat.extents.get(local as usize).map_or(planned, |made| planned.min(*made));
+        let count = context
+            .assignment
+            .extents
+            .get(local as usize)
+            .map_or(planned, |made| planned.min(*made));
         (Items { spec, rank, folders, renamed, homes, content: context.content().of(rank) }, count)
     };
     // Each rank has a descriptor of its tree to itself, which spares every operation a look-up.

@@ -13,11 +13,11 @@ mod schedule;
 mod stage;
 mod stream;
 
-use stallbench_common::job::Step;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_common::permutation::derive;
 use stallbench_common::plan::Kind;
+use stallbench_common::plan::Step;
 
 pub use context::Context;
 pub use parts::fit_to_parts;
@@ -39,31 +39,29 @@ pub fn perform(context: &Context) -> Outcome<NodeReport> {
 }
 
 fn take_step(context: &Context) -> Outcome<NodeReport> {
-    match (&context.task.step, &context.task.workload.kind) {
-        (Step::MakeFolder, _) => in_run_folder(context, |run, name| run.make_child(name).map(drop)),
-        (Step::EmptyFolder, _) => {
-            in_run_folder(context, |run, name| empty(context, &*run.child(name)?))
-        }
-        (Step::RemoveFolder, _) => in_run_folder(context, |run, name| {
+    let of_another_kind = || Err(malformed("its step belongs to another kind"));
+    // Not one match on both, so that the compiler demands an arm for a new kind.
+    macro_rules! as_kind {
+        ($kind:ident, $module:ident, $step:expr) => {
+            match &context.task.workload.kind {
+                Kind::$kind(spec) => $module::perform(context, spec, $step),
+                _ => of_another_kind(),
+            }
+        };
+    }
+    match &context.task.step {
+        Step::MakeFolder => in_run_folder(context, |run, name| run.make_child(name).map(drop)),
+        Step::EmptyFolder => in_run_folder(context, |run, name| empty(context, &*run.child(name)?)),
+        Step::RemoveFolder => in_run_folder(context, |run, name| {
             run.remove_tree(name, &mut || context.phase.pulse(Op::Remove))
         }),
-        (Step::Checkpoint { index, step }, Kind::Checkpoint(spec)) => {
-            checkpoint::perform(context, spec, *index, *step)
-        }
-        (Step::Drain { index, from }, Kind::Checkpoint(spec)) => {
-            checkpoint::drain(&context.at(from)?, context, spec, *index)
-        }
-        (Step::Stage { from }, Kind::Stage(spec)) => {
-            stage::perform(&context.at(from)?, context, spec)
-        }
-        (Step::Dataset(step), _) => dataset::perform(context, *step),
-        (Step::Epoch { index, kept }, Kind::Epoch(spec)) => {
-            epoch::perform(context, spec, *index, *kept)
-        }
-        (Step::Stream(step), Kind::Stream(spec)) => stream::perform(context, spec, *step),
-        (Step::Metadata(step), Kind::Metadata(spec)) => metadata::perform(context, spec, *step),
-        (Step::Load(step), Kind::Load(spec)) => load::perform(context, spec, *step),
-        _ => Err(malformed("its step belongs to another kind")),
+        Step::Dataset(step) => dataset::perform(context, *step),
+        Step::Checkpoint(step) => as_kind!(Checkpoint, checkpoint, step),
+        Step::Epoch(step) => as_kind!(Epoch, epoch, *step),
+        Step::Stream(step) => as_kind!(Stream, stream, *step),
+        Step::Metadata(step) => as_kind!(Metadata, metadata, *step),
+        Step::Load(step) => as_kind!(Load, load, *step),
+        Step::Stage(step) => as_kind!(Stage, stage, step),
     }
 }
 

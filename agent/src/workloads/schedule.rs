@@ -12,7 +12,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use stallbench_common::clock::{ClockEstimate, ClusterTime, duration, monotonic};
 use stallbench_common::plan::Epoch;
-use stallbench_proto::Rendezvous;
+use stallbench_proto::BarrierResult;
 
 use crate::failure::Outcome;
 use crate::phase::{Phase, Worker};
@@ -135,7 +135,7 @@ impl Schedule {
         self.schedule(state);
     }
 
-    pub fn agree(&self, agreed: Rendezvous, clock: ClockEstimate) {
+    pub fn agree(&self, agreed: BarrierResult, clock: ClockEstimate) {
         let state = &mut *self.state.lock();
         state.agreed.push_back(clock.to_local(ClusterTime(agreed.value)));
         // A batch that was ready before an earlier one could be offered only after that.

@@ -3,20 +3,22 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use stallbench_common::node_report::NodeReport;
-use stallbench_common::plan::Stage;
+use stallbench_common::plan::{Stage, StageStep};
 
 use super::copy::Copier;
 use super::{Context, dataset};
 use crate::failure::Outcome;
 use crate::storage::PathBuffer;
 
-pub fn perform(from: &Context, to: &Context, spec: &Stage) -> Outcome<NodeReport> {
+pub fn perform(to: &Context, spec: &Stage, step: &StageStep) -> Outcome<NodeReport> {
+    let from = &to.at(&step.from)?;
     let (source, destination, shape) = (from.storage()?, to.storage()?, to.shape()?);
     let copier = Copier::new(from.crew(&*source), to.crew(&*destination));
     let mine = to.chores(shape.files, 0, 1);
     let count = mine.end - mine.start;
     // Nodes that each need every file start at different ones, as unsynchronized copies would.
-    let first = u128::from(count) * u128::from(to.seat.position) / u128::from(to.seat.nodes);
+    let first =
+        u128::from(count) * u128::from(to.assignment.position) / u128::from(to.assignment.nodes);
     let claimed = AtomicU64::new(0);
     to.crew(&*destination).run(to.ranks_per_node() * spec.copiers, |worker, _| {
         let (mut path, last_folder) =

@@ -2,45 +2,22 @@
 
 use std::time::Duration;
 
+use super::declaration::Looping;
 use super::values::{Checked, require};
-use super::{Checkpoint, Epoch, Kind, Load, Metadata, MetadataOp, Plan, Stream, Workload};
+use super::{Plan, Workload};
 use crate::units::Span;
 
 impl Workload {
-    /// Its own `duration`, with the number of phases that each last so long, if it can loop.
-    fn looping(&self) -> Option<(Option<Span>, u32)> {
-        match &self.kind {
-            Kind::Checkpoint(spec) => Some((spec.duration, 1)),
-            Kind::Epoch(spec) => Some((spec.duration, 1)),
-            Kind::Load(spec) => Some((spec.duration, 1)),
-            Kind::Metadata(spec) if spec.ops.contains(&MetadataOp::Remove) => {
-                Some((spec.duration, 1))
-            }
-            Kind::Stream(spec) if spec.stonewall.is_none() && !spec.one_at_a_time => {
-                Some((spec.duration, spec.ops.len() as u32))
-            }
-            Kind::Metadata(_) | Kind::Stream(_) | Kind::Stage(_) => None,
-        }
+    /// How long all its phases loop, if a `duration` settles that.
+    pub fn looping_time(&self) -> Option<Duration> {
+        let Looping { duration, phases, ramp_up } = self.kind.spec().looping()?;
+        Some((duration?.0 + ramp_up.0) * phases)
     }
 
     fn loop_for(&mut self, total: Duration) {
-        let each = self.looping().map(|(_, phases)| Span(total / phases));
-        match &mut self.kind {
-            Kind::Checkpoint(Checkpoint { duration, .. })
-            | Kind::Epoch(Epoch { duration, .. })
-            | Kind::Load(Load { duration, .. })
-            | Kind::Metadata(Metadata { duration, .. })
-            | Kind::Stream(Stream { duration, .. }) => *duration = each,
-            Kind::Stage(_) => {}
+        if let Some(looping) = self.kind.spec().looping() {
+            self.kind.spec_mut().set_duration(Span(total / looping.phases));
         }
-    }
-
-    /// How long all its phases loop, if a `duration` settles that.
-    pub fn looping_time(&self) -> Option<Duration> {
-        let (duration, phases) = self.looping()?;
-        let ramp_up =
-            if let Kind::Stream(spec) = &self.kind { spec.ramp_up } else { Span::default() };
-        Some((duration?.0 + ramp_up.0) * phases)
     }
 }
 
@@ -53,7 +30,11 @@ impl Plan {
         for group in &mut groups {
             group.retain(|index| {
                 self.caller_of(&self.workloads[*index]).is_none()
-                    && matches!(self.workloads[*index].looping(), Some((None, _)))
+                    && self.workloads[*index]
+                        .kind
+                        .spec()
+                        .looping()
+                        .is_some_and(|own| own.duration.is_none())
             });
         }
         groups.retain(|group| !group.is_empty());

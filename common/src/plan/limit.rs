@@ -1,8 +1,8 @@
 //! Limits: `"save.stall_max" = "<= 60s"`.
 
-use super::yields::{missing_for, suggest_metric};
+use super::limit_metrics::{missing_for, suggest_metric};
 use super::{Plan, PlanError};
-use crate::metric::{self, Better, Definition, Unit};
+use crate::metric::{Better, Definition, Unit};
 use crate::text::suggest;
 use crate::units::{ByteRate, Bytes, Span, split_number};
 
@@ -77,17 +77,14 @@ impl Limit {
             None => (false, rest.as_str()),
         };
         let kind = planned.kind.name();
-        let names = metric::names(kind);
-        let definition =
-            metric::definition(name).filter(|_| names.iter().any(|known| known == name));
-        let definition = definition.ok_or_else(|| {
+        let definition = kind.metric(name).ok_or_else(|| {
             format!(
                 "the kind {} has no metric `{name}`; {}",
                 kind.as_str(),
-                suggest_metric(name, &names)
+                suggest_metric(name, kind.metrics().names())
             )
         })?;
-        if let Some(missing) = missing_for(plan, planned, name) {
+        if let Some(missing) = missing_for(plan, planned, &definition) {
             return Err(format!("`{name}` is measured only with {missing}"));
         }
         if worst_node && !definition.per_node {

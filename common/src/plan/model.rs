@@ -5,9 +5,16 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Shard;
 use super::values::{Checked, require, within};
 use crate::text::suggest;
+
+/// One file of a rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// Follows the rank in the file's name.
+    pub suffix: String,
+    pub bytes: u64,
+}
 
 const WEIGHT_BYTES: u64 = 2;
 const OPTIMIZER_BYTES: u64 = 12;

@@ -6,24 +6,6 @@ use super::values::{Checked, Invalid, require};
 use super::{Kind, KindName, Plan, Stage, Workload};
 use crate::text::suggest;
 
-impl Workload {
-    /// The checkpoint workload that this epoch pauses for.
-    pub fn called_checkpoint(&self) -> Option<&String> {
-        match &self.kind {
-            Kind::Epoch(spec) => spec.checkpoint.as_ref(),
-            _ => None,
-        }
-    }
-
-    /// The `stage` workload whose copy this epoch reads.
-    pub fn staged_by(&self) -> Option<&String> {
-        match &self.kind {
-            Kind::Epoch(spec) => spec.staged_by.as_ref(),
-            _ => None,
-        }
-    }
-}
-
 impl Plan {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.workloads.iter().position(|workload| workload.common.name == name)
@@ -106,8 +88,8 @@ impl Plan {
         if let Some(name) = &workload.common.alongside {
             find("alongside", name, None)?;
         }
-        let has_company = group_of(index).is_some_and(|group| groups[group].len() > 1);
-        require(workload.common.delay.is_zero() || has_company, "delay", "needs `alongside`")?;
+        let is_concurrent = group_of(index).is_some_and(|group| groups[group].len() > 1);
+        require(workload.common.delay.is_zero() || is_concurrent, "delay", "needs `alongside`")?;
         if let Some(name) = workload.called_checkpoint() {
             let called = &self.workloads[find("checkpoint", name, Some(KindName::Checkpoint))?];
             let reason =

@@ -16,6 +16,11 @@ pub(super) const MAX_FILES: u64 = 100_000_000_000;
 pub(super) const MAX_ROUNDS: u64 = 100_000;
 pub(super) const MAX_THREADS_PER_RANK: u64 = 1024;
 
+/// A plan that can't be run, with the cause and the remedy.
+#[derive(Debug, thiserror::Error, PartialEq)]
+#[error("{0}")]
+pub struct PlanError(pub String);
+
 /// A value that can't be used.
 #[derive(Debug)]
 pub(super) struct Invalid {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use stallbench_common::op::Op;
-use stallbench_proto::Slot;
+use stallbench_common::progress::{Slot, Stuck};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -18,7 +17,7 @@ pub struct Snapshot {
     pub write_bytes: u64,
     pub ops: u64,
     /// Nodes with an operation that has not returned, and for how long.
-    pub stalled: BTreeMap<String, (Op, Duration)>,
+    pub stalled: BTreeMap<String, Stuck>,
 }
 
 /// What ends an activity.
@@ -62,7 +61,7 @@ impl Live {
         state.bytes_before = state.snapshot.read_bytes + state.snapshot.write_bytes;
     }
 
-    pub(crate) fn note(&self, node: &str, slots: &[Slot], stuck: Option<(Op, Duration)>) {
+    pub(crate) fn note(&self, node: &str, slots: &[Slot], stuck: Option<Stuck>) {
         let snapshot = &mut self.0.lock().snapshot;
         for slot in slots {
             snapshot.read_bytes += slot.read_bytes;

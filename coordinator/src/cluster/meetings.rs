@@ -11,27 +11,32 @@ struct Meeting {
 pub struct Meetings {
     open: VecDeque<Meeting>,
     closed: usize,
-    /// For each seat, how many rounds it has offered for.
+    /// For each assignment, how many rounds it has offered for.
     offered: Vec<usize>,
     present: usize,
 }
 
 impl Meetings {
-    pub fn new(seats: usize) -> Self {
-        Self { open: VecDeque::new(), closed: 0, offered: vec![0; seats], present: seats }
+    pub fn new(assignments: usize) -> Self {
+        Self {
+            open: VecDeque::new(),
+            closed: 0,
+            offered: vec![0; assignments],
+            present: assignments,
+        }
     }
 
-    pub fn offer(&mut self, seat: usize, round: u64, value: i64) {
-        match self.open.get_mut(self.offered[seat] - self.closed) {
+    pub fn offer(&mut self, assignment: usize, round: u64, value: i64) {
+        match self.open.get_mut(self.offered[assignment] - self.closed) {
             Some(open) => (open.offers, open.largest) = (open.offers + 1, open.largest.max(value)),
             None => self.open.push_back(Meeting { round, offers: 1, largest: value }),
         }
-        self.offered[seat] += 1;
+        self.offered[assignment] += 1;
     }
 
-    /// The others no longer wait for this seat.
-    pub fn leave(&mut self, seat: usize) {
-        let attended = self.offered[seat] - self.closed;
+    /// The others no longer wait for this assignment.
+    pub fn leave(&mut self, assignment: usize) {
+        let attended = self.offered[assignment] - self.closed;
         self.open.iter_mut().take(attended).for_each(|open| open.offers -= 1);
         self.present -= 1;
     }
@@ -55,8 +60,8 @@ mod tests {
     #[test]
     fn a_seat_that_leaves_holds_up_no_round_and_completes_none_early() {
         let mut meetings = Meetings::new(3);
-        for (seat, round, value) in [(0, 7, 10), (1, 7, 30), (1, 8, 5)] {
-            meetings.offer(seat, round, value);
+        for (assignment, round, value) in [(0, 7, 10), (1, 7, 30), (1, 8, 5)] {
+            meetings.offer(assignment, round, value);
         }
         meetings.leave(0);
         assert_eq!(meetings.complete(), None);

@@ -11,10 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use stallbench_common::clock::{ClusterTime, monotonic};
-use stallbench_common::op::Op;
 use stallbench_common::plan::LossPolicy;
-use stallbench_proto as proto;
-use stallbench_proto::coordinator_message::Body as Down;
+use stallbench_common::progress::Stuck;
+use stallbench_proto::ToAgent;
 
 pub(crate) use live::Goal;
 pub use live::{Live, Snapshot};
@@ -32,11 +31,11 @@ const GOODBYE_GRACE: Duration = Duration::from_secs(2);
 pub type Fault = Vec<Problem>;
 
 pub fn fault(node: Option<&str>, message: impl Into<String>) -> Fault {
-    vec![Problem { node: node.map(Into::into), message: message.into() }]
+    vec![Problem::new(node, message)]
 }
 
 /// `node` is alive, but has been in one operation for too long.
-pub fn stall(node: &str, (op, elapsed): (Op, Duration)) -> Fault {
+pub fn stall(node: &str, Stuck { op, elapsed }: Stuck) -> Fault {
     let message = format!(
         "stalled in {} for {} s: the agent is alive, but its filesystem doesn't answer; check its \
          mount and the storage servers",
@@ -135,7 +134,7 @@ impl Cluster {
 /// Sends every agent away, and waits briefly until they have gone.
 pub async fn dismiss(roster: &Roster) {
     let members = roster.dismiss();
-    members.iter().for_each(|member| member.send(Down::Goodbye(proto::Goodbye {})));
+    members.iter().for_each(|member| member.send(ToAgent::Goodbye));
     let _ = tokio::time::timeout(
         GOODBYE_GRACE,
         roster.until(|| members.iter().all(|member| member.is_gone())),

@@ -6,22 +6,21 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{Job, Seat, Task};
+use stallbench_common::job::{Job, NodeAssignment, Task};
 use stallbench_common::node_report::NodeReport;
-use stallbench_common::op::Op;
-use stallbench_proto as proto;
-use stallbench_proto::agent_message::Body as Up;
-use stallbench_proto::coordinator_message::Body as Down;
+use stallbench_common::progress::Progress;
+use stallbench_proto::{BarrierResult, PhaseCommand, PhaseEvent, PhaseSettings, Prepare, ToAgent};
+use stallbench_results::result::Problem;
 use tokio::sync::mpsc;
 
 use super::meetings::Meetings;
-use super::{Cluster, Fault, Member, fault, now, stall};
+use super::{Cluster, Fault, Member, now, stall};
 
 const MOST_LEAD_FACTOR: u64 = 16;
 
 pub struct Phase<'a> {
     pub job: Job,
-    pub seats: &'a [Seat],
+    pub assignments: &'a [NodeAssignment],
     /// For a timed phase, the earliest instant of its release. Untimed work starts at once.
     pub release_from: Option<ClusterTime>,
     /// One operation that takes longer ends the run.
@@ -32,7 +31,7 @@ pub struct Phase<'a> {
 pub trait Listener {
     fn released(&mut self, _at: ClusterTime) {}
 
-    fn progressed(&mut self, _seat: &Seat, _progress: &proto::Progress) {}
+    fn progressed(&mut self, _seat: &NodeAssignment, _progress: &Progress) {}
 
     /// The outcome of a rendezvous, or None to be asked again after `changed`. Rounds complete in
     /// the order in which nodes offer them.
@@ -55,7 +54,7 @@ impl Listener for () {}
 
 pub struct PhaseOutcome {
     pub release: ClusterTime,
-    /// In the order of the seats. None for a lost node, where the run goes on without it.
+    /// In the order of the assignments. None for a lost node, where the run goes on without it.
     pub reports: Vec<Option<NodeReport>>,
 }
 
@@ -72,7 +71,7 @@ struct Running<'a, L> {
     meetings: Meetings,
     bursts_told: Vec<Range<ClusterTime>>,
     reports: Vec<Option<NodeReport>>,
-    /// The seat of each node that has neither finished nor been given up.
+    /// The assignment of each node that has neither finished nor been given up.
     awaited: HashMap<u32, usize>,
     problems: Fault,
 }
@@ -94,27 +93,27 @@ impl Cluster {
             id,
             listener,
             unready: phase
-                .seats
+                .assignments
                 .iter()
                 .filter(|_| phase.release_from.is_some())
-                .map(|seat| seat.node)
+                .map(|assignment| assignment.node)
                 .collect(),
             clock_error: Duration::ZERO,
             release: now(),
-            meetings: Meetings::new(phase.seats.len()),
+            meetings: Meetings::new(phase.assignments.len()),
             bursts_told: Vec::new(),
-            reports: vec![None; phase.seats.len()],
-            awaited: phase.seats.iter().map(|seat| seat.node).zip(0..).collect(),
+            reports: vec![None; phase.assignments.len()],
+            awaited: phase.assignments.iter().map(|assignment| assignment.node).zip(0..).collect(),
             problems: Fault::new(),
             phase,
         };
-        for (index, seat) in running.phase.seats.iter().enumerate() {
-            if self.members[seat.node as usize].loss().is_some() {
+        for (index, assignment) in running.phase.assignments.iter().enumerate() {
+            if self.members[assignment.node as usize].loss().is_some() {
                 running.lose(index);
             }
         }
         if running.goes_on(hears_everyone) {
-            running.prepare()?;
+            running.prepare();
             running.tell_bursts();
         }
         while running.goes_on(hears_everyone) {
@@ -123,13 +122,13 @@ impl Cluster {
                 event = events.recv() => event,
                 () = running.listener.changed() => None,
             };
-            let Some((node, body)) = event else {
+            let Some((node, event)) = event else {
                 running.tell_bursts();
                 running.answer_offers(Some(now()));
                 continue;
             };
             if let Some(index) = running.awaited.get(&node).copied()
-                && let Err(problems) = running.handle(index, body)
+                && let Err(problems) = running.handle(index, event)
             {
                 running.give_up(node, problems);
             }
@@ -138,9 +137,9 @@ impl Cluster {
         if !running.awaited.is_empty() {
             let stalled = self.live.snapshot().stalled;
             for index in running.awaited.values().collect::<BTreeSet<_>>() {
-                let name = &self.members[running.phase.seats[*index].node as usize].name;
+                let name = &self.members[running.phase.assignments[*index].node as usize].name;
                 let stuck =
-                    stalled.get(name).filter(|stuck| stuck.1 > running.phase.stall_limit / 2);
+                    stalled.get(name).filter(|stuck| stuck.elapsed > running.phase.stall_limit / 2);
                 running.problems.extend(stuck.into_iter().flat_map(|stuck| stall(name, *stuck)));
             }
         }
@@ -157,11 +156,15 @@ impl Cluster {
 
 impl<L> Running<'_, L> {
     fn members(&self) -> impl Iterator<Item = &Member> {
-        self.phase.seats.iter().map(|seat| &*self.cluster.members[seat.node as usize])
+        self.phase
+            .assignments
+            .iter()
+            .map(|assignment| &*self.cluster.members[assignment.node as usize])
     }
 
-    fn broadcast(&self, body: Down) {
-        self.members().for_each(|member| member.send(body.clone()));
+    fn broadcast(&self, command: PhaseCommand) {
+        let message = ToAgent::InPhase { phase: self.id, command };
+        self.members().for_each(|member| member.send(message.clone()));
     }
 
     fn goes_on(&self, hears_everyone: bool) -> bool {
@@ -170,65 +173,54 @@ impl<L> Running<'_, L> {
 
     fn give_up(&mut self, node: u32, problems: Fault) {
         self.awaited.remove(&node);
-        self.cluster.members[node as usize].send(Down::Abort(proto::Abort { phase: self.id }));
+        self.cluster.members[node as usize]
+            .send(ToAgent::InPhase { phase: self.id, command: PhaseCommand::Abort });
         self.problems.extend(problems);
     }
 }
 
 impl<L: Listener> Running<'_, L> {
-    fn prepare(&self) -> Result<(), Fault> {
-        let unsendable = |error: serde_json::Error| {
-            fault(None, format!("can't send the plan to the agents: {error}"))
+    fn prepare(&self) {
+        let settings = PhaseSettings {
+            phase: self.id,
+            timed: self.phase.release_from.is_some(),
+            slot_width: self.cluster.slot_width(),
+            latency_period: self.cluster.latency_period(),
         };
-        let job_json = serde_json::to_string(&self.phase.job).map_err(unsendable)?;
-        for (member, seat) in self.members().zip(self.phase.seats) {
+        for (member, assignment) in self.members().zip(self.phase.assignments) {
             member.open_phases.fetch_add(1, SeqCst);
-            member.send(Down::Prepare(proto::Prepare {
-                phase: self.id,
-                job_json: job_json.clone(),
-                seat_json: serde_json::to_string(seat).map_err(unsendable)?,
-                timed: self.phase.release_from.is_some(),
-                slot_width: self.cluster.slot_width().as_nanos() as u64,
-                latency_period: self.cluster.latency_period().as_nanos() as u64,
-            }));
+            let (job, assignment) = (self.phase.job.clone(), assignment.clone());
+            member.send(ToAgent::Prepare(Box::new(Prepare { settings, job, assignment })));
         }
-        Ok(())
     }
 
-    fn handle(&mut self, index: usize, body: Option<Up>) -> Result<(), Fault> {
-        let member = &self.cluster.members[self.phase.seats[index].node as usize];
-        match body {
+    fn handle(&mut self, index: usize, event: Option<PhaseEvent>) -> Result<(), Fault> {
+        let member = &self.cluster.members[self.phase.assignments[index].node as usize];
+        match event {
             None => self.lose(index),
-            Some(Up::Ready(ready)) => {
-                self.clock_error = self.clock_error.max(Duration::from_nanos(ready.clock_error));
-                self.stop_waiting_for(self.phase.seats[index].node);
+            Some(PhaseEvent::Ready { clock_error }) => {
+                self.clock_error = self.clock_error.max(clock_error);
+                self.stop_waiting_for(self.phase.assignments[index].node);
             }
-            Some(Up::Offer(offer)) => {
-                self.meetings.offer(index, offer.round, offer.value);
+            Some(PhaseEvent::BarrierArrival { round, value }) => {
+                self.meetings.offer(index, round, value);
                 self.answer_offers(None);
             }
-            Some(Up::Progress(progress)) => self.progress(index, member, &progress)?,
-            Some(Up::Finished(finished)) => {
-                self.progress(index, member, &finished.progress.unwrap_or_default())?;
-                self.awaited.remove(&self.phase.seats[index].node);
-                match serde_json::from_str(&finished.report_json) {
-                    _ if !finished.error.is_empty() => {
-                        self.problems.extend(fault(Some(&member.name), finished.error))
-                    }
-                    Ok(report) => self.finish(index, member, report),
-                    Err(error) => self.problems.extend(fault(
-                        Some(&member.name),
-                        format!("its report is malformed: {error}"),
-                    )),
+            Some(PhaseEvent::Progress(progress)) => self.progress(index, member, &progress)?,
+            Some(PhaseEvent::Finished { progress, outcome }) => {
+                self.progress(index, member, &progress)?;
+                self.awaited.remove(&self.phase.assignments[index].node);
+                match outcome {
+                    Ok(report) => self.finish(index, member, *report),
+                    Err(failure) => self.problems.push(Problem::of_failure(&member.name, failure)),
                 }
             }
-            Some(Up::Hello(_) | Up::Probe(_)) => {}
         }
         Ok(())
     }
 
     fn lose(&mut self, index: usize) {
-        let node = self.phase.seats[index].node;
+        let node = self.phase.assignments[index].node;
         if !self.cluster.outlives_losses() || !matches!(self.phase.job.task, Task::Workload(_)) {
             return self.give_up(node, Vec::from_iter(self.cluster.members[node as usize].loss()));
         }
@@ -243,14 +235,10 @@ impl<L: Listener> Running<'_, L> {
         if !self.unready.remove(&node) || !self.unready.is_empty() {
             return;
         }
-        let lead = self.cluster.lead(self.phase.seats.len(), self.clock_error);
+        let lead = self.cluster.lead(self.phase.assignments.len(), self.clock_error);
         self.release = (now() + lead).max(self.phase.release_from.unwrap_or_default());
-        let quiet_until = (self.release + lead / 2).0;
-        self.broadcast(Down::Release(proto::Release {
-            phase: self.id,
-            at: self.release.0,
-            quiet_until,
-        }));
+        let (at, quiet_until) = (self.release, self.release + lead / 2);
+        self.broadcast(PhaseCommand::Release { at, quiet_until });
         self.listener.released(self.release);
     }
 
@@ -262,20 +250,14 @@ impl<L: Listener> Running<'_, L> {
         {
             self.meetings.close();
             let largest = release.map_or(largest, |at| at.0);
-            self.broadcast(Down::Agreed(proto::Rendezvous {
-                phase: self.id,
-                round,
-                value,
-                largest,
-            }));
+            self.broadcast(PhaseCommand::BarrierResult(BarrierResult { round, value, largest }));
         }
     }
 
     fn tell_bursts(&mut self) {
         let bursts = self.listener.bursts();
         if bursts != self.bursts_told {
-            let (starts, ends) = bursts.iter().map(|burst| (burst.start.0, burst.end.0)).unzip();
-            self.broadcast(Down::Bursts(proto::Bursts { phase: self.id, starts, ends }));
+            self.broadcast(PhaseCommand::Bursts(bursts.clone()));
             self.bursts_told = bursts;
         }
     }
@@ -284,14 +266,11 @@ impl<L: Listener> Running<'_, L> {
         &mut self,
         index: usize,
         member: &Member,
-        progress: &proto::Progress,
+        progress: &Progress,
     ) -> Result<(), Fault> {
-        self.listener.progressed(&self.phase.seats[index], progress);
-        let stuck = progress.stuck.and_then(|stuck| {
-            Some((Op::from_index(stuck.op)?, Duration::from_nanos(stuck.elapsed)))
-        });
-        self.cluster.live.note(&member.name, &progress.slots, stuck);
-        match stuck.filter(|(_, elapsed)| *elapsed > self.phase.stall_limit) {
+        self.listener.progressed(&self.phase.assignments[index], progress);
+        self.cluster.live.note(&member.name, &progress.slots, progress.stuck);
+        match progress.stuck.filter(|stuck| stuck.elapsed > self.phase.stall_limit) {
             None => Ok(()),
             Some(stuck) => Err(stall(&member.name, stuck)),
         }
@@ -311,7 +290,7 @@ impl<L> Drop for Running<'_, L> {
     fn drop(&mut self) {
         self.cluster.roster.phases.write().remove(&self.id);
         if !self.awaited.is_empty() {
-            self.broadcast(Down::Abort(proto::Abort { phase: self.id }));
+            self.broadcast(PhaseCommand::Abort);
         }
     }
 }

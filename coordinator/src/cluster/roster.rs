@@ -10,9 +10,7 @@ use stallbench_common::VERSION;
 use stallbench_common::facts::HostFacts;
 use stallbench_common::hostlist::MAX_NAME_LENGTH;
 use stallbench_common::text::{abridge, printable};
-use stallbench_proto::agent_message::Body as Up;
-use stallbench_proto::coordinator_message::Body as Down;
-use stallbench_proto::{self as proto, PROTOCOL_VERSION};
+use stallbench_proto::{Hello, PROTOCOL_VERSION, PhaseEvent, ToAgent};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
@@ -22,9 +20,9 @@ use stallbench_results::result::Problem;
 
 const REFUSALS_KEPT: usize = 16;
 
-pub type Outbox = UnboundedSender<Result<proto::CoordinatorMessage, tonic::Status>>;
+pub type Outbox = UnboundedSender<ToAgent>;
 /// A node's number and its message; none when the node is lost.
-pub type Event = (u32, Option<Up>);
+pub type Event = (u32, Option<PhaseEvent>);
 
 pub struct Member {
     pub name: String,
@@ -43,9 +41,9 @@ pub struct Member {
 
 impl Member {
     /// A closed stream is noticed by the task that reads it.
-    pub(super) fn send(&self, body: Down) {
+    pub(super) fn send(&self, message: ToAgent) {
         if let Some(outbox) = &*self.outbox.lock() {
-            let _ = outbox.send(Ok(body.into()));
+            let _ = outbox.send(message);
         }
     }
 
@@ -58,9 +56,7 @@ impl Member {
     }
 
     pub fn loss(&self) -> Option<Problem> {
-        self.lost_because
-            .get()
-            .map(|cause| Problem { node: Some(self.name.clone()), message: cause.clone() })
+        self.lost_because.get().map(|cause| Problem::new(Some(&self.name), cause))
     }
 }
 
@@ -89,11 +85,11 @@ impl Roster {
 
     pub(super) fn admit(
         &self,
-        hello: proto::Hello,
+        hello: Hello,
         address: IpAddr,
         outbox: Outbox,
     ) -> Result<Arc<Member>, String> {
-        let proto::Hello { protocol, name, version, host_json } = hello;
+        let Hello { protocol, name, version, host } = hello;
         let mut state = self.state.lock();
         if protocol != PROTOCOL_VERSION || version != VERSION {
             return Err(format!(
@@ -123,8 +119,7 @@ impl Roster {
             return Err(format!("the run already has its {} agents", self.expected.count()));
         }
         let member = Arc::new(Member {
-            host: serde_json::from_str(&host_json)
-                .map_err(|error| format!("its hello is malformed: {error}"))?,
+            host,
             name: name.clone(),
             address,
             clock: Mutex::default(),
@@ -176,13 +171,13 @@ impl Roster {
         self.changed.notify_waiters();
     }
 
-    pub(super) fn route(&self, member: &Member, phase: u64, body: Up) {
-        if matches!(body, Up::Finished(_)) {
+    pub(super) fn route(&self, member: &Member, phase: u64, event: PhaseEvent) {
+        if matches!(event, PhaseEvent::Finished { .. }) {
             let _ = member.open_phases.fetch_update(SeqCst, SeqCst, |open| open.checked_sub(1));
             self.changed.notify_waiters();
         }
         if let Some((events, number)) = self.phases.read().get(&phase).zip(member.number.get()) {
-            let _ = events.send((*number, Some(body)));
+            let _ = events.send((*number, Some(event)));
         }
     }
 
@@ -265,9 +260,8 @@ mod tests {
     fn another_protocol_or_release_is_refused() {
         let roster = Roster::new(Expected::Count(1));
         let admit = |protocol, version: &str| {
-            let host_json = serde_json::to_string(&HostFacts::default()).unwrap();
-            let hello =
-                proto::Hello { protocol, name: "n1".into(), version: version.into(), host_json };
+            let host = HostFacts::default();
+            let hello = Hello { protocol, name: "n1".into(), version: version.into(), host };
             roster
                 .admit(hello, [127, 0, 0, 1].into(), tokio::sync::mpsc::unbounded_channel().0)
                 .err()

@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use stallbench_common::clock::JOINING_PROBES;
 use stallbench_common::token::Token;
-use stallbench_proto as proto;
-use stallbench_proto::agent_message::Body as Up;
-use stallbench_proto::coordinator_message::Body as Down;
-use stallbench_proto::coordinator_server::{Coordinator, CoordinatorServer};
+use stallbench_proto::wire::coordinator_server::{Coordinator, CoordinatorServer};
+use stallbench_proto::wire::{AgentMessage, CoordinatorMessage};
+use stallbench_proto::{MAX_MESSAGE_BYTES, ToAgent, ToCoordinator, Welcome};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -53,7 +54,7 @@ impl Server {
         let mut tasks = JoinSet::new();
         tasks.spawn(accept(listener, tls, roster.clone(), connections));
         let service = CoordinatorServer::new(Service { roster, silence_limit })
-            .max_decoding_message_size(proto::MAX_MESSAGE_BYTES);
+            .max_decoding_message_size(MAX_MESSAGE_BYTES);
         tasks.spawn(async {
             let incoming = UnboundedReceiverStream::new(incoming);
             if let Err(error) =
@@ -109,11 +110,11 @@ struct Service {
 
 #[tonic::async_trait]
 impl Coordinator for Service {
-    type JoinStream = UnboundedReceiverStream<Result<proto::CoordinatorMessage, Status>>;
+    type JoinStream = BoxStream<CoordinatorMessage>;
 
     async fn join(
         &self,
-        request: Request<Streaming<proto::AgentMessage>>,
+        request: Request<Streaming<AgentMessage>>,
     ) -> Result<Response<Self::JoinStream>, Status> {
         let connection = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>();
         let peer = connection.and_then(|connection| connection.get_ref().remote_addr());
@@ -121,7 +122,7 @@ impl Coordinator for Service {
             peer.map_or(IpAddr::V4(Ipv4Addr::UNSPECIFIED), |peer| peer.ip().to_canonical());
         let mut inbound = request.into_inner();
         let first = timeout(HANDSHAKE_TIMEOUT, inbound.message()).await.unwrap_or(Ok(None))?;
-        let Some(Up::Hello(hello)) = first.and_then(|message| message.body) else {
+        let Some(Ok(ToCoordinator::Hello(hello))) = first.map(TryInto::try_into) else {
             return Err(Status::failed_precondition("the first message must be a hello"));
         };
 
@@ -133,15 +134,16 @@ impl Coordinator for Service {
         })?;
         let usual =
             Duration::from_millis(if self.roster.expected.count() <= 128 { 500 } else { 1000 });
-        member.send(Down::Welcome(proto::Welcome {
-            silence_limit: self.silence_limit.as_nanos() as u64,
-            heartbeat: usual.min(self.silence_limit / 4).as_nanos() as u64,
+        member.send(ToAgent::Welcome(Welcome {
+            silence_limit: self.silence_limit,
+            heartbeat: usual.min(self.silence_limit / 4),
         }));
         let (roster, silence_limit) = (self.roster.clone(), self.silence_limit);
         tokio::spawn(async move {
             roster.note_gone(&member, listen(&roster, &member, inbound, silence_limit).await)
         });
-        Ok(Response::new(UnboundedReceiverStream::new(outgoing)))
+        let outgoing = UnboundedReceiverStream::new(outgoing).map(|message| Ok(message.into()));
+        Ok(Response::new(Box::pin(outgoing)))
     }
 }
 
@@ -149,13 +151,13 @@ impl Coordinator for Service {
 async fn listen(
     roster: &Roster,
     member: &Member,
-    mut inbound: Streaming<proto::AgentMessage>,
+    mut inbound: Streaming<AgentMessage>,
     silence_limit: Duration,
 ) -> String {
     let mut probes = 0u64;
     loop {
-        let body = match timeout(silence_limit, inbound.message()).await {
-            Ok(Ok(Some(message))) => message.body,
+        let message = match timeout(silence_limit, inbound.message()).await {
+            Ok(Ok(Some(message))) => message,
             Ok(_) => {
                 return "lost: its connection closed, so the agent died or was killed; see its \
                         log, and its node's"
@@ -168,28 +170,17 @@ async fn listen(
                 );
             }
         };
-        match body {
-            Some(Up::Probe(probe)) => {
-                let received = now().0;
-                member.send(Down::Probe(proto::ClockProbe {
-                    received,
-                    answered: received,
-                    ..probe
-                }));
+        match ToCoordinator::try_from(message) {
+            Ok(ToCoordinator::ClockQuery { asked }) => {
+                member.send(ToAgent::ClockReply { asked, answered: now() });
                 probes += 1;
                 if probes == u64::from(JOINING_PROBES) {
                     roster.note_synchronized(member);
                 }
             }
-            Some(
-                body @ (Up::Ready(proto::Ready { phase, .. })
-                | Up::Progress(proto::Progress { phase, .. })
-                | Up::Offer(proto::Rendezvous { phase, .. })
-                | Up::Finished(proto::Finished { phase, .. })),
-            ) => roster.route(member, phase, body),
-            Some(Up::Hello(_)) | None => {
-                return "lost: it sent a message that makes no sense".into();
-            }
+            Ok(ToCoordinator::InPhase { phase, event }) => roster.route(member, phase, event),
+            Ok(ToCoordinator::Hello(_)) => return "lost: it sent a second hello".into(),
+            Err(flaw) => return format!("lost: it sent a malformed message: {flaw}"),
         }
     }
 }

@@ -95,7 +95,7 @@ impl Processes {
     }
 
     pub(super) fn note_exit(&self, node: Option<&str>, message: String) {
-        self.0.exits.lock().push(Problem { node: node.map(Into::into), message });
+        self.0.exits.lock().push(Problem::new(node, message));
         self.0.any_exit.cancel();
     }
 
@@ -105,7 +105,7 @@ impl Processes {
         self.0.any_exit.cancelled().await;
         let settled = || self.0.unsettled.closed();
         if timeout(5 * MOMENT, settled()).await.is_err() {
-            if let Some(Problem { node: Some(node), message }) = self.0.exits.lock().first() {
+            if let Some(Problem { node: Some(node), message, .. }) = self.0.exits.lock().first() {
                 tracing::warn!("{node}: {message} (still trying the other hosts)");
             }
             let _ = timeout(SETTLING_LIMIT, settled()).await;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use stallbench_common::histogram::Buckets;
-use stallbench_common::metric::{self, QUANTILES};
+use stallbench_common::metric::Statistic;
 use stallbench_common::node_report::Totals;
 use stallbench_common::op::Op;
+use stallbench_common::plan::KindName;
 
 use stallbench_results::result::Values;
 
@@ -115,7 +116,6 @@ impl<const BITS: u32> Figures<BITS> {
     }
 
     pub fn add(&mut self, name: &str, figure: Figure) {
-        debug_assert!(metric::definition(name).is_some(), "{name} is not in the table of metrics");
         match self.named.get_mut(name) {
             Some(known) => known.merge(figure),
             None => drop(self.named.insert(name.into(), figure)),
@@ -136,7 +136,7 @@ impl<const BITS: u32> Figures<BITS> {
         self.totals += other.totals;
     }
 
-    pub fn cached_fraction(&self) -> Option<f64> {
+    fn cached_fraction(&self) -> Option<f64> {
         let Totals { probed_bytes, cached_bytes, blind_bytes, .. } = self.totals;
         let seen_enough = probed_bytes > 0
             && blind_bytes as f64 <= BLIND_SHARE * (probed_bytes + blind_bytes) as f64;
@@ -144,16 +144,13 @@ impl<const BITS: u32> Figures<BITS> {
     }
 
     /// Sums are divided among `repeats`. What has no value, such as a rate over no time, is left out.
-    pub fn values(&self, repeats: usize) -> Values {
+    pub fn values(&self, kind: KindName, repeats: usize) -> Values {
         let mut values: Values =
             self.named.iter().map(|(name, figure)| (name.clone(), figure.value(repeats))).collect();
         for (stem, histogram) in &self.latencies {
-            let quantiles = QUANTILES.map(|(suffix, at)| {
+            values.extend(Statistic::QUANTILES.map(|(suffix, at)| {
                 (format!("{stem}_{suffix}"), histogram.quantile(at) as f64 / 1e9)
-            });
-            values.extend(
-                quantiles.into_iter().filter(|(name, _)| metric::definition(name).is_some()),
-            );
+            }));
         }
         let (harness, io) =
             (self.totals.harness_time.as_secs_f64(), self.totals.io_time.as_secs_f64());
@@ -169,7 +166,8 @@ impl<const BITS: u32> Figures<BITS> {
             values.extend((requests > 0).then(|| (name.into(), count as f64 / repeats as f64)));
         }
         values.extend(self.cached_fraction().map(|share| ("cached_fraction".into(), share)));
-        values.retain(|_, value| value.is_finite());
+        debug_assert_eq!(self.named.keys().find(|name| kind.metric(name).is_none()), None);
+        values.retain(|name, value| value.is_finite() && kind.metric(name).is_some());
         values
     }
 }

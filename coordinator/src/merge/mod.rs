@@ -1,7 +1,6 @@
 //! From nodes' measurements to cluster-wide figures.
 
 mod figures;
-mod notices;
 mod outage;
 mod round;
 mod series;

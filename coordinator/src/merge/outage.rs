@@ -50,7 +50,7 @@ pub fn effects(
     let (series, width) = (timeline.to_series(), timeline.width());
     let slot = |index: usize| {
         let bytes = series.read_bytes[index] + series.write_bytes[index];
-        let amount = if matches!(kind, Kind::Metadata(_)) { series.ops[index] } else { bytes };
+        let amount = if !kind.name().declaration().moves_data { series.ops[index] } else { bytes };
         Slot {
             start: timeline.origin + width * index as u32,
             amount,
@@ -183,8 +183,13 @@ mod tests {
         let mut timeline = Timeline::new(at(0.0), Duration::from_millis(100), 1000);
         let amounts = stretches.iter().flat_map(|(count, bytes)| vec![*bytes; *count]);
         for (index, read_bytes) in (0..).zip(amounts) {
-            let (at, ops) = (index * 100_000_000, read_bytes.min(1));
-            timeline.add(&stallbench_proto::Slot { at, read_bytes, write_bytes: 0, ops });
+            let (at, ops) = (ClusterTime(index * 100_000_000), read_bytes.min(1));
+            timeline.add(&stallbench_common::progress::Slot {
+                at,
+                read_bytes,
+                write_bytes: 0,
+                ops,
+            });
         }
         let idle = idle.iter().map(|(from, to)| at(*from)..at(*to)).collect();
         let incident = |time: &f64| Incident {

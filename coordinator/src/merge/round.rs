@@ -9,7 +9,7 @@ use stallbench_common::histogram::{Buckets, COARSE, EXACT, Histogram};
 use stallbench_common::metric::{CONTENDED, QUIET};
 use stallbench_common::node_report::{NodeReport, Totals};
 use stallbench_common::op::Op;
-use stallbench_proto as proto;
+use stallbench_common::progress::Latencies;
 
 use super::figures::{Figure, Figures};
 use super::stretches::Stretches;
@@ -25,11 +25,11 @@ pub struct RoundLatencies {
 }
 
 impl RoundLatencies {
-    pub fn add(&mut self, position: u32, wire: &proto::Latencies) {
-        let Some(op) = Op::from_index(wire.op) else { return };
-        let cluster = if wire.contended { &mut self.contended } else { &mut self.quiet };
-        cluster.entry(op).or_default().merge_wire(wire);
-        self.nodes.entry(position).or_default().entry(op).or_default().merge_wire(wire);
+    pub fn add(&mut self, position: u32, Latencies { op, contended, counts }: &Latencies) {
+        let cluster = if *contended { &mut self.contended } else { &mut self.quiet };
+        cluster.entry(*op).or_default().record_all(counts.iter().copied());
+        let node = self.nodes.entry(position).or_default();
+        node.entry(*op).or_default().record_all(counts.iter().copied());
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_proto::Slot;
+use stallbench_common::progress::Slot;
 
 use stallbench_results::result::Series;
 
@@ -24,7 +24,7 @@ impl Timeline {
     }
 
     pub fn add(&mut self, slot: &Slot) {
-        let index = self.reach(ClusterTime(slot.at));
+        let index = self.reach(slot.at);
         accumulate(&mut self.slots[index], &[slot.read_bytes, slot.write_bytes, slot.ops]);
     }
 
@@ -69,7 +69,7 @@ mod tests {
         let mut timeline = Timeline::new(ClusterTime(0), Duration::from_secs(1), 600);
         for second in (0..86_400).filter(|second| !(40_000..41_000).contains(second)) {
             timeline.add(&Slot {
-                at: second * 1_000_000_000,
+                at: ClusterTime(second * 1_000_000_000),
                 read_bytes: 0,
                 write_bytes: 7,
                 ops: 1,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use stallbench_results::result::SLOW_NODE_FACTOR;
+
 use super::round::MeasuredNode;
 
-/// A slow node takes this many times the median of the others...
-pub const SLOW: f64 = 1.5;
-/// ...and this many seconds a round longer: less is scheduling noise.
+/// A slow node also takes this many seconds a round longer than the median: less is scheduling noise.
 const LEAST_GAP: f64 = 0.1;
 /// The straggler also stands out from the second slowest.
 const ALONE: f64 = 1.2;
@@ -75,7 +75,7 @@ fn slow(paces: &BTreeMap<u32, Pace>) -> Slow {
     let median = times[1..][(times.len() - 2) / 2].0;
     let nodes: Vec<_> = times
         .iter()
-        .filter(|(time, _)| *time >= (SLOW * median).max(median + LEAST_GAP))
+        .filter(|(time, _)| *time >= (SLOW_NODE_FACTOR * median).max(median + LEAST_GAP))
         .map(|t| t.1)
         .collect();
     Slow { straggler: (!nodes.is_empty() && slowest >= ALONE * second).then_some(node), nodes }

@@ -1,30 +1,26 @@
 //! One workload's rounds and repeats, summed up into its result.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::histogram::{COARSE, EXACT};
-use stallbench_common::metric;
-use stallbench_common::node_report::Totals;
-use stallbench_common::plan::Workload;
-use stallbench_proto::Slot;
+use stallbench_common::node_report::{QueueEngine, Totals};
+use stallbench_common::plan::{Phase, Workload};
+use stallbench_common::progress::Slot;
 
 use super::figures::Figures;
-use super::notices::Notices;
 use super::outage::{self, Incident};
 use super::round::Measured;
 use super::series::Timeline;
 use super::straggler::Paces;
 use super::stretches::Stretches;
-use stallbench_results::result::code::Code;
 use stallbench_results::result::{
-    CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, RETIRE_PHASE, Repeat, Round, Warning,
+    CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, Observations, Repeat, Round,
     WorkloadResult, spread,
 };
 
-/// Above this share from the clients' RAM, a read is "mostly cached".
-const MOSTLY: f64 = 0.5;
 const CLUSTER_SLOTS: usize = 1024;
 const NODE_SLOTS: usize = 128;
 /// For the effects of events: over a day at the finest width.
@@ -49,8 +45,7 @@ pub struct Tally {
     pub put_size: Option<u64>,
     pub reused_dataset: bool,
     pub degraded: bool,
-    /// Preflight found a client cache that neither the probe nor direct I/O gets past.
-    pub hidden_cache: bool,
+    pub observed: Observations,
     pub run_began: ClusterTime,
     /// When the workloads alongside were at work, in the repeat under way.
     pub bursts: Stretches,
@@ -58,8 +53,8 @@ pub struct Tally {
     /// For the effects of events: the repeat under way in detail, and its deliberate waits.
     fine: Option<Timeline>,
     idle: Vec<Range<ClusterTime>>,
-    engine: Option<String>,
-    notices: Notices,
+    engine: Option<QueueEngine>,
+    untimed_retries: Cell<u64>,
     overall: Figures<EXACT>,
     nodes: Vec<NodeTally>,
     paces: Paces,
@@ -83,14 +78,14 @@ impl Tally {
             put_size: None,
             reused_dataset: false,
             degraded: false,
-            hidden_cache: false,
+            observed: Observations::default(),
             run_began: ClusterTime::default(),
             bursts: Stretches::default(),
             has_events: false,
             fine: None,
             idle: Vec::new(),
             engine: None,
-            notices: Notices::default(),
+            untimed_retries: Cell::new(0),
             overall: Figures::default(),
             nodes: names.into_iter().map(node).collect(),
             paces: Paces::default(),
@@ -120,7 +115,7 @@ impl Tally {
         timelines.into_iter().flatten().for_each(|timeline| timeline.add(slot));
     }
 
-    pub fn add_round(&mut self, phase: &str, index: u64, measured: &Measured) {
+    pub fn add_round(&mut self, phase: Phase, index: u64, measured: &Measured) {
         let (Some(timeline), Some(repeat)) = (&mut self.timeline, self.repeats.last_mut()) else {
             return;
         };
@@ -128,22 +123,21 @@ impl Tally {
         self.fine.as_mut().map(|fine| fine.reach(measured.start + measured.window));
         if repeat.rounds.len() < LISTED_ROUNDS {
             repeat.rounds.push(Round {
-                phase: phase.into(),
+                phase: phase.name.into(),
                 index,
                 start: measured.start.since(timeline.origin).as_secs_f64(),
                 duration: measured.window.as_secs_f64(),
-                metrics: measured.figures.values(1),
+                metrics: measured.figures.values(self.planned.kind.name(), 1),
             });
         }
         self.current.merge(&measured.figures);
         self.overall.merge(&measured.figures);
-        if phase != RETIRE_PHASE {
-            self.paces.add(phase, &measured.nodes);
+        if !phase.is_housekeeping {
+            self.paces.add(phase.name, &measured.nodes);
         }
         for node in &measured.nodes {
             self.nodes[node.position as usize].figures.merge(&node.figures);
-            // One node without io_uring is enough to change what the figures mean.
-            self.engine = self.engine.take().max(node.report.engine.clone());
+            self.engine = self.engine.max(node.report.engine);
         }
     }
 
@@ -178,7 +172,7 @@ impl Tally {
     }
 
     pub fn add_untimed(&self, totals: &Totals) {
-        self.notices.add_untimed(totals);
+        self.untimed_retries.set(self.untimed_retries.get() + totals.retries);
     }
 
     /// Works out what the events did to the repeat under way.
@@ -193,7 +187,7 @@ impl Tally {
         self.add_incidents(incidents);
         if let Some((repeat, timeline)) = self.repeats.last_mut().zip(self.timeline.take()) {
             (repeat.complete, repeat.series) = (true, timeline.to_series());
-            repeat.metrics = std::mem::take(&mut self.current).values(1);
+            repeat.metrics = std::mem::take(&mut self.current).values(self.planned.kind.name(), 1);
             repeat.metrics.extend(outage::worst(repeat.events.iter()));
             let end = timeline.origin + timeline.width() * repeat.series.ops.len() as u32;
             let on_axis = |at: ClusterTime| at.since(timeline.origin).as_secs_f64();
@@ -202,43 +196,35 @@ impl Tally {
         }
     }
 
-    pub fn warn(&mut self, code: Code, message: String) {
-        self.notices.add(code, message);
-    }
-
-    pub fn warnings(&self) -> Vec<Warning> {
-        let slow = self.paces.slow().nodes;
-        let slow: Vec<_> = slow.iter().map(|at| &self.nodes[*at as usize].name).collect();
-        self.notices.warnings(&self.planned.common.name, &slow, self.overall.totals)
-    }
-
     /// None before the first release.
     pub fn result(&self, planned_repeats: u32) -> Option<WorkloadResult> {
-        let mut repeats = self.repeats.clone();
+        let (mut repeats, kind) = (self.repeats.clone(), self.planned.kind.name());
         let last = repeats.last_mut()?;
         if let Some(timeline) = &self.timeline {
-            (last.metrics, last.series) = (self.current.values(1), timeline.to_series());
+            (last.metrics, last.series) =
+                (self.current.values(self.planned.kind.name(), 1), timeline.to_series());
         }
         let node_figures = |node: &NodeTally| NodeFigures {
             name: node.name.clone(),
-            metrics: node.figures.values(repeats.len()),
+            metrics: node.figures.values(kind, repeats.len()),
             series: node.timeline.as_ref().map(Timeline::to_series).unwrap_or_default(),
             slowest_checkpoint: node.bar,
         };
+        let (slow, mut observations) = (self.paces.slow(), self.observed.clone());
+        let name_of = |position: &u32| self.nodes[*position as usize].name.clone();
+        observations.slow_nodes = slow.nodes.iter().map(name_of).collect();
+        observations.untimed_retries = self.untimed_retries.get();
         let mut result = WorkloadResult {
             name: self.planned.common.name.clone(),
-            kind: self.planned.kind.name(),
+            kind,
             complete: repeats.iter().filter(|repeat| repeat.complete).count()
                 == planned_repeats as usize,
             simulated: self.simulated,
             ranks: self.nodes.len() as u64 * self.planned.common.ranks_per_node(),
-            straggler: self
-                .paces
-                .slow()
-                .straggler
-                .map(|position| self.nodes[position as usize].name.clone()),
-            cache: self.cache_use(&repeats),
-            engine: self.engine.clone(),
+            straggler: slow.straggler.as_ref().map(name_of),
+            cache: self.cache_use(),
+            engine: self.engine.map(|engine| engine.name().into()),
+            observations,
             put_size: self.put_size,
             reused_dataset: self.reused_dataset,
             degraded: self.degraded,
@@ -255,29 +241,22 @@ impl Tally {
         let with_unit = |(name, value): (String, f64)| {
             let metric = Metric {
                 value,
-                unit: metric::definition(&name)?.unit,
+                unit: kind.metric(&name)?.unit,
                 spread: spread(&result.repeat_values(&name)),
             };
             Some((name, metric))
         };
-        let mut values = self.overall.values(result.repeats.len());
+        let mut values = self.overall.values(kind, result.repeats.len());
         values.extend(outage::worst(result.repeats.iter().flat_map(|repeat| &repeat.events)));
         result.metrics = values.into_iter().filter_map(with_unit).collect();
         Some(result)
     }
 
-    fn cache_use(&self, repeats: &[Repeat]) -> Option<CacheUse> {
-        let any_cached =
-            repeats.iter().any(|repeat| repeat.metrics.get("cached_fraction") > Some(&MOSTLY));
-        let state = match self.overall.cached_fraction() {
-            _ if self.simulated || self.overall.totals.read_bytes == 0 => return None,
-            _ if any_cached => CacheState::Cached,
-            _ if self.hidden_cache => CacheState::Unknown,
-            _ if self.planned.common.direct => CacheState::Bypassed,
-            Some(_) => CacheState::Cold,
-            None => CacheState::Unknown,
-        };
-        Some(CacheUse { state, working_set: self.working_set, client_memory: self.client_memory })
+    /// Its state is left for `trust` to judge.
+    fn cache_use(&self) -> Option<CacheUse> {
+        let (working_set, client_memory) = (self.working_set, self.client_memory);
+        let has_read = !self.simulated && self.overall.totals.read_bytes > 0;
+        has_read.then_some(CacheUse { state: CacheState::Unknown, working_set, client_memory })
     }
 }
 
@@ -285,8 +264,8 @@ impl Tally {
 mod tests {
     use stallbench_common::node_report::{NodeReport, Totals};
     use stallbench_common::op::Op;
-    use stallbench_common::plan::Draft;
-    use stallbench_proto::Latencies;
+    use stallbench_common::plan::{Checkpoint, Draft};
+    use stallbench_common::progress::Latencies;
 
     use super::*;
     use crate::merge::RoundLatencies;
@@ -306,12 +285,7 @@ mod tests {
             let report = |(position, span): (u32, &(f64, f64))| {
                 latencies.add(
                     position,
-                    &Latencies {
-                        op: Op::Write as u32,
-                        values: vec![1],
-                        counts: vec![1],
-                        contended: false,
-                    },
+                    &Latencies { op: Op::Write, counts: vec![(1, 1)], contended: false },
                 );
                 let [start, finish] = [span.0, span.1].map(Duration::from_secs_f64);
                 let totals = Totals { write_bytes: bytes as u64, ..Totals::default() };
@@ -330,7 +304,7 @@ mod tests {
             let reports = (0..).zip(*spans).map(report).collect();
             let mut measured = Measured::new(Default::default(), reports, latencies);
             measured.add_time("stall", Duration::ZERO);
-            tally.add_round("checkpoint", index, &measured);
+            tally.add_round(Checkpoint::SAVE, index, &measured);
         }
         tally.end_repeat(&[]);
         tally.result(1).unwrap()

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use stallbench_common::permutation::derive;
-use stallbench_common::plan::{Demand, KindName, Plan};
+use stallbench_common::plan::{Footprint, KindName, Plan};
 
 use super::Settings;
 use super::company::Company;
@@ -18,7 +18,7 @@ pub struct Turn<'a> {
     pub cluster: &'a Cluster,
     pub sites: &'a Sites,
     pub plan: &'a Plan,
-    pub demands: &'a [Demand],
+    pub footprints: &'a [Footprint],
     pub settings: &'a Settings,
     /// Starts each progress line.
     pub heading: &'a str,
@@ -41,7 +41,7 @@ impl<'a> Turn<'a> {
             place: place_of(self.plan, planned),
             other_place: planned.second_target().map(|(_, name)| place_named(self.plan, name)),
             planned,
-            demand: &self.demands[workload],
+            footprint: &self.footprints[workload],
             tally,
             // A name is never used twice, so that no client remembers anything about it.
             folder: number.map_or(folder.clone(), |number| format!("{folder}.{number}")),

@@ -139,7 +139,7 @@ async fn conduct(
     };
     // Said at once: cleanup can take long, and saving hangs if --out is on the storage that hangs.
     if let Some(Halt::Fault(problems)) = &halt
-        && let Some(Problem { node, message }) = problems.first()
+        && let Some(Problem { node, message, .. }) = problems.first()
         && !cluster.losses().contains(&problems[0])
     {
         let node = node.as_ref().map(|node| format!("{node}: ")).unwrap_or_default();

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use stallbench_common::facts::TargetFacts;
-use stallbench_common::job::{Job, Place, Seat, Task};
+use stallbench_common::job::{Job, NodeAssignment, Task};
 use stallbench_common::layout::run_folder;
-use stallbench_common::node_report::{NodeReport, Survey};
-use stallbench_common::plan::{Demand, Kind, Plan, Workload};
+use stallbench_common::node_report::{DatasetScan, NodeReport};
+use stallbench_common::place::Place;
+use stallbench_common::plan::{Footprint, Kind, Plan, Workload};
 use stallbench_common::text::counted;
 
 use crate::cluster::{Cluster, Fault, Phase, fault};
@@ -43,7 +44,7 @@ struct Site {
     /// The run may have a folder here.
     claimed: bool,
     facts: BTreeMap<usize, TargetFacts>,
-    survey: Option<Survey>,
+    scan: Option<DatasetScan>,
 }
 
 pub struct Sites {
@@ -61,8 +62,8 @@ impl Sites {
         self.sites.get(place)?.facts.get(&node)
     }
 
-    pub fn survey(&self, place: &Place) -> Option<Survey> {
-        self.sites.get(place)?.survey
+    pub fn scan(&self, place: &Place) -> Option<DatasetScan> {
+        self.sites.get(place)?.scan
     }
 
     pub fn disclosure(&self, plan: &Plan, node: usize) -> BTreeMap<String, TargetFacts> {
@@ -78,11 +79,16 @@ impl Sites {
         nodes: &[usize],
         stall_limit: Duration,
     ) -> Result<Vec<NodeReport>, Fault> {
-        let seats: Vec<_> =
-            nodes.iter().map(|node| Seat { node: *node as u32, ..Seat::default() }).collect();
+        let assignments: Vec<_> = nodes
+            .iter()
+            .map(|node| NodeAssignment { node: *node as u32, ..NodeAssignment::default() })
+            .collect();
         let job = Job { run_id: self.run_id.clone(), place: place.clone(), task };
         Ok(cluster
-            .perform(Phase { job, seats: &seats, release_from: None, stall_limit }, &mut ())
+            .perform(
+                Phase { job, assignments: &assignments, release_from: None, stall_limit },
+                &mut (),
+            )
             .await?
             .reports
             .into_iter()
@@ -94,12 +100,12 @@ impl Sites {
         &mut self,
         cluster: &Cluster,
         plan: &Plan,
-        demands: &[Demand],
+        footprints: &[Footprint],
     ) -> Result<(), Fault> {
-        for (workload, demand) in plan.workloads.iter().zip(demands) {
+        for (workload, footprint) in plan.workloads.iter().zip(footprints) {
             for (_, place) in places_of(plan, workload) {
                 let site = self.sites.entry(place).or_default();
-                site.nodes.extend(&demand.nodes);
+                site.nodes.extend(&footprint.nodes);
                 site.direct |= workload.common.direct;
             }
         }
@@ -123,34 +129,34 @@ impl Sites {
                 .zip(&reports)
                 .filter_map(|(node, report)| Some((*node, report.target.clone()?)))
                 .collect();
-            site.survey = reports[0].survey;
+            site.scan = reports[0].scan;
             same_files_everywhere(cluster, &nodes, &reports)?;
         }
         plan.workloads
             .iter()
-            .zip(demands)
-            .try_for_each(|(workload, demand)| self.check_dataset(plan, workload, demand))
+            .zip(footprints)
+            .try_for_each(|(workload, footprint)| self.check_dataset(plan, workload, footprint))
     }
 
     fn check_dataset(
         &self,
         plan: &Plan,
         workload: &Workload,
-        demand: &Demand,
+        footprint: &Footprint,
     ) -> Result<(), Fault> {
-        let (Kind::Epoch(epoch), Some(survey)) =
-            (&workload.kind, self.survey(&place_of(plan, workload)))
+        let (Kind::Epoch(epoch), Some(scan)) =
+            (&workload.kind, self.scan(&place_of(plan, workload)))
         else {
             return Ok(());
         };
-        let links = if survey.skipped > 0 { " (links are not followed)" } else { "" };
+        let links = if scan.skipped > 0 { " (links are not followed)" } else { "" };
         let name = &workload.common.name;
-        if let Some(shortage) = epoch.shortage(survey.files, demand.ranks) {
+        if let Some(shortage) = epoch.shortage(scan.files, footprint.ranks) {
             let message =
                 format!("{name}: the dataset has too few regular files{links}: {shortage}");
             return Err(fault(None, message));
         }
-        let missed = epoch.missed_checkpoint(epoch.steps(survey.files, demand.ranks));
+        let missed = epoch.missed_checkpoint(epoch.steps(scan.files, footprint.ranks));
         missed.map_or(Ok(()), |reason| {
             Err(fault(None, format!("{name}: `checkpoint_every` {reason}")))
         })
@@ -242,9 +248,8 @@ fn same_files_everywhere(
     nodes: &[usize],
     reports: &[NodeReport],
 ) -> Result<(), Fault> {
-    let files =
-        |report: &NodeReport| counted(report.survey.map_or(0, |survey| survey.files), "file");
-    let odd = nodes.iter().zip(reports).filter(|(_, report)| report.survey != reports[0].survey);
+    let files = |report: &NodeReport| counted(report.scan.map_or(0, |scan| scan.files), "file");
+    let odd = nodes.iter().zip(reports).filter(|(_, report)| report.scan != reports[0].scan);
     let problems: Fault = odd
         .flat_map(|(node, report)| {
             let message = format!(

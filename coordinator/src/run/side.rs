@@ -4,8 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use stallbench_common::VERSION;
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{Place, Task};
-use stallbench_common::plan::{ClusterShape, Demand, Plan, PlanError};
+use stallbench_common::job::Task;
+use stallbench_common::place::Place;
+use stallbench_common::plan::{ClusterShape, Footprint, Plan, PlanError};
 use stallbench_common::token::random_bytes;
 
 use super::company::Company;
@@ -15,8 +16,7 @@ use super::preflight::{Sites, place_of};
 use super::{Finished, Halt, Settings, System, space};
 use crate::cluster::{self, Cluster, Fault, Goal, fault};
 use crate::merge::Tally;
-use stallbench_results::analysis::hidden_cache::HiddenCache;
-use stallbench_results::analysis::{limits, staging, warnings};
+use stallbench_results::analysis;
 use stallbench_results::result::{
     FORMAT, Node, OutputFolder, RunFacts, RunResult, Status, StoreError, Warning, code,
 };
@@ -34,7 +34,7 @@ pub struct Side {
     facts: RunFacts,
     nonce: u64,
     began: ClusterTime,
-    demands: Vec<Demand>,
+    footprints: Vec<Footprint>,
     tallies: Vec<Tally>,
     sites: Sites,
     drill: Drill,
@@ -73,7 +73,7 @@ impl Side {
             facts,
             nonce,
             began: cluster::now(),
-            demands: Vec::new(),
+            footprints: Vec::new(),
             tallies: Vec::new(),
             sites: Sites::new(id, settings.stall_timeout),
             drill: Drill::default(),
@@ -90,17 +90,17 @@ impl Side {
     pub fn resolve(&mut self, cluster: &Cluster) -> Result<(), PlanError> {
         let (names, hosts): (Vec<_>, Vec<_>) =
             cluster.members.iter().map(|m| (m.name.clone(), m.host.clone())).unzip();
-        (self.plan, self.demands) =
+        (self.plan, self.footprints) =
             self.plan.resolve(ClusterShape::Joined { names: &names, hosts: &hosts })?;
-        for (planned, demand) in self.plan.workloads.iter().zip(&self.demands) {
+        for (planned, footprint) in self.plan.workloads.iter().zip(&self.footprints) {
             let mut tally = Tally::new(
                 planned.clone(),
-                demand.nodes.iter().map(|node| names[*node].clone()).collect(),
+                footprint.nodes.iter().map(|node| names[*node].clone()).collect(),
             );
             tally.simulated = place_of(&self.plan, planned) == Place::Null;
-            tally.client_memory = demand.client_memory.unwrap_or(0);
-            tally.working_set = demand.bytes;
-            tally.put_size = self.plan.put_size(planned, demand);
+            tally.client_memory = footprint.client_memory.unwrap_or(0);
+            tally.working_set = footprint.bytes;
+            tally.put_size = self.plan.put_size(planned, footprint);
             tally.run_began = self.began;
             self.tallies.push(tally);
         }
@@ -109,26 +109,17 @@ impl Side {
 
     pub async fn preflight(&mut self, cluster: &Cluster) -> Result<(), Fault> {
         cluster.live.begin("checking the targets".into(), Goal::Unknown);
-        self.sites.inspect(cluster, &self.plan, &self.demands).await?;
-        for (tally, demand) in self.tallies.iter_mut().zip(&self.demands) {
-            let (place, direct) =
-                (place_of(&self.plan, &tally.planned), tally.planned.common.direct);
-            let mut views = demand.nodes.iter().filter_map(|node| self.sites.facts(&place, *node));
-            tally.hidden_cache = views.any(|view| {
-                HiddenCache::of(&tally.planned, view).is_some()
-                    || (direct && !view.direct_effective)
-            });
-        }
-        let mut demands = self.demands.clone();
-        for (workload, demand) in demands.iter_mut().enumerate() {
+        self.sites.inspect(cluster, &self.plan, &self.footprints).await?;
+        let mut footprints = self.footprints.clone();
+        for (workload, footprint) in footprints.iter_mut().enumerate() {
             let (turn, tallies, _) = self.turn(cluster, 0);
             let alone = Company::of(1).remove(0);
             if !turn.driver(workload, &mut tallies[workload], alone).needs_space().await? {
-                (demand.space, demand.inodes) = (0, 0);
+                (footprint.space, footprint.inodes) = (0, 0);
             }
         }
         self.warnings =
-            space::check(cluster, &self.sites, &self.plan, &demands, self.settings.keep)?;
+            space::check(cluster, &self.sites, &self.plan, &footprints, self.settings.keep)?;
         self.fit = true;
         self.save_meanwhile(cluster);
         Ok(())
@@ -139,9 +130,9 @@ impl Side {
         cluster: &'a Cluster,
         repeat: u32,
     ) -> (Turn<'a>, &'a mut [Tally], &'a mut Drill) {
-        let Self { sites, plan, demands, settings, nonce, tallies, drill, heading, .. } = self;
+        let Self { sites, plan, footprints, settings, nonce, tallies, drill, heading, .. } = self;
         (
-            Turn { cluster, sites, plan, demands, settings, heading, nonce: *nonce, repeat },
+            Turn { cluster, sites, plan, footprints, settings, heading, nonce: *nonce, repeat },
             tallies,
             drill,
         )
@@ -173,7 +164,7 @@ impl Side {
         // A run that failed its preflight has written nothing worth keeping.
         let keep = self.settings.keep && self.fit;
         let (leftovers, problems) =
-            self.sites.vacate(cluster, Task::Vacate { keep }, patience).await;
+            self.sites.vacate(cluster, Task::CleanUp { keep }, patience).await;
         self.leftovers = if keep { self.sites.folders(cluster) } else { leftovers };
         self.warnings.extend(problems.into_iter().take(4).map(|problem| {
             let message = format!(
@@ -244,7 +235,7 @@ impl Side {
                 .filter(|c| c.outlives_losses() && status.is_valid())
                 .map(Cluster::lost_nodes)
                 .unwrap_or_default(),
-            warnings: self.tallies.iter().flat_map(Tally::warnings).collect(),
+            warnings: self.warnings.clone(),
             leftovers: self.leftovers.clone(),
             run: RunFacts {
                 duration: cluster::now().since(self.began).as_secs_f64(),
@@ -258,9 +249,7 @@ impl Side {
                 .filter_map(|tally| tally.result(self.settings.repeats))
                 .collect(),
         };
-        result.warnings.extend(warnings::of(&result).into_iter().chain(self.warnings.clone()));
-        staging::add_break_even(&mut result);
-        limits::judge(&mut result).expect("the limits were checked before the run");
+        analysis::conclude(&mut result).expect("the limits were checked before the run");
         result
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use stallbench_common::facts::TargetFacts;
-use stallbench_common::job::Place;
-use stallbench_common::plan::{Demand, Kind, Plan};
+use stallbench_common::place::Place;
+use stallbench_common::plan::{Footprint, Kind, Plan};
 use stallbench_common::text::{counted, grouped};
 use stallbench_common::units::Bytes;
 
@@ -30,7 +30,7 @@ pub fn check(
     cluster: &Cluster,
     sites: &Sites,
     plan: &Plan,
-    demands: &[Demand],
+    footprints: &[Footprint],
     keep: bool,
 ) -> Result<Vec<Warning>, Fault> {
     let (mut warnings, groups) = (Vec::new(), plan.groups());
@@ -42,19 +42,19 @@ pub fn check(
             add(&mut in_use, key.clone(), *amount);
         }
         for &index in group {
-            let (name, demand) = (&plan.workloads[index].common.name, &demands[index]);
+            let (name, footprint) = (&plan.workloads[index].common.name, &footprints[index]);
             for Need { place, amount, until } in
-                needs(plan, &groups, index, demand).filter(|need| need.amount.1 > 0)
+                needs(plan, &groups, index, footprint).filter(|need| need.amount.1 > 0)
             {
-                let (is_local, nodes) = (place.is_node_local(), demand.nodes.len());
+                let (is_local, nodes) = (place.is_node_local(), footprint.nodes.len());
                 let sharers =
-                    if is_local && !demand.copied_to_each_node { nodes as u64 } else { 1 };
+                    if is_local && !footprint.copied_to_each_node { nodes as u64 } else { 1 };
                 let own = (amount.0 / sharers, amount.1 / sharers);
-                for node in &demand.nodes[..if is_local { nodes } else { 1 }] {
+                for node in &footprint.nodes[..if is_local { nodes } else { 1 }] {
                     let Some(facts) = sites.facts(&place, *node) else { continue };
                     let key = (place.clone(), is_local.then_some(*node));
                     match shortfall(facts, add(&mut in_use, key.clone(), own)) {
-                        Some(shortfall) if demand.space_is_a_cap => {
+                        Some(shortfall) if footprint.space_is_a_cap => {
                             let message = format!(
                                 "it may fill the target before its stonewall: at most it \
                                  {shortfall}"
@@ -94,18 +94,18 @@ fn needs(
     plan: &Plan,
     groups: &[Vec<usize>],
     index: usize,
-    demand: &Demand,
+    footprint: &Footprint,
 ) -> impl Iterator<Item = Need> {
     let workload = &plan.workloads[index];
     let is_kept = matches!(&workload.kind, Kind::Epoch(epoch) if epoch.keep_dataset);
     let first = Need {
         place: place_of(plan, workload),
-        amount: (demand.space, demand.inodes),
+        amount: (footprint.space, footprint.inodes),
         until: if is_kept { usize::MAX } else { 0 },
     };
     let second = workload.second_target().map(|(_, name)| Need {
         place: place_named(plan, name),
-        amount: demand.on_second_target,
+        amount: footprint.on_second_target,
         until: plan.last_reader(workload, groups).unwrap_or(0),
     });
     [first].into_iter().chain(second)

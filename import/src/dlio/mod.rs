@@ -11,7 +11,7 @@ mod yaml;
 
 use std::path::Path;
 
-use stallbench_common::plan::BUCKET_SCHEME;
+use stallbench_common::layout::BUCKET_SCHEME;
 
 use super::{ImportError, PlanBuilder, Ranks, target};
 use checkpoints::Checkpoints;

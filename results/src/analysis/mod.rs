@@ -1,12 +1,11 @@
-//! Judgements made from a saved result alone.
+//! Conclusions from saved results: limits, comparisons, sweeps and sizing. Each asks `trust`
+//! which figures it may use.
 
 pub mod compare;
-pub mod evidence;
-#[cfg(test)]
-mod fixture;
-pub mod hidden_cache;
+mod conclude;
 pub mod limits;
 pub mod sizing;
-pub mod staging;
+pub(crate) mod staging;
 pub mod sweep;
-pub mod warnings;
+
+pub use conclude::conclude;

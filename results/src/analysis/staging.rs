@@ -3,8 +3,8 @@
 use stallbench_common::metric::Unit;
 use stallbench_common::plan::{Epoch, Kind, Stage, Workload};
 
-use super::limits::disqualification;
 use crate::result::{Metric, RunResult, Warning, WorkloadResult, code, spread};
+use crate::trust::Findings;
 
 const BREAK_EVEN: &str = "break_even_epochs";
 /// A saving below this share of an epoch is within the noise of two measurements.
@@ -104,7 +104,8 @@ fn judge(result: &RunResult, stage: &str) -> Result<(f64, Vec<Option<f64>>), Str
          same keys, and run neither alongside another workload",
     )?;
     // The copy may well be in RAM: that is a tier too.
-    if let Some(reason) = disqualification(result, &contest.on_source.name, "epoch_mean") {
+    let findings = Findings::of(result, contest.on_source);
+    if let Some(reason) = findings.against_limit("epoch_mean").map(|finding| &finding.reason) {
         return Err(format!("`{}` can't show when staging pays: {reason}", contest.on_source.name));
     }
     let overall = break_even(

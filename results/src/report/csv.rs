@@ -2,8 +2,9 @@
 
 use stallbench_common::text::printable;
 
-use super::figures::{caveats, status_name, unit_symbol};
+use super::figures::{status_name, unit_symbol};
 use crate::result::RunResult;
+use crate::trust::{Caveat, Findings};
 
 const HEAD: [&str; 13] = [
     "plan", "run", "status", "workload", "kind", "metric", "value", "unit", "min", "max", "low",
@@ -14,7 +15,8 @@ pub fn render(result: &RunResult) -> Result<String, csv::Error> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(HEAD)?;
     for workload in &result.workloads {
-        let codes: Vec<_> = caveats(result, workload).into_iter().map(|(code, _)| code).collect();
+        let codes: Vec<_> =
+            Findings::of(result, workload).caveats().into_iter().map(Caveat::code).collect();
         for (name, metric) in &workload.metrics {
             let spread =
                 metric.spread.map(|s| [s.min, s.max, s.low, s.high].map(|v| v.to_string()));

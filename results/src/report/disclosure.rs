@@ -114,7 +114,7 @@ fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
         (true, true) => "direct where asked for",
         (true, false) => "direct asked for, not in effect",
     };
-    let is_bucket = facts.path.starts_with(stallbench_common::plan::BUCKET_SCHEME);
+    let is_bucket = facts.path.starts_with(stallbench_common::layout::BUCKET_SCHEME);
     let probe = match facts.cache_probe {
         _ if is_bucket => "no client cache",
         CacheProbe::Works => "the cache probe works",

@@ -1,15 +1,13 @@
 //! A result's figures as every report shows them: headlines, caveats, limits and all metrics.
 
-use stallbench_common::metric::{self, CONTENDED, DRAIN, QUIET, Unit};
+use stallbench_common::metric::{CONTENDED, DRAIN, QUIET, Unit};
 use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
 
 use super::table::{Cell, Table, cell};
 use super::text::limit_cells;
-use crate::analysis::limits::{is_unproven, writes_in_ram};
-use crate::result::{
-    CacheState, EventEffect, Metric, RunResult, Spread, Status, WorkloadResult, code,
-};
+use crate::result::{EventEffect, Metric, RunResult, Spread, Status, WorkloadResult};
+use crate::trust::Findings;
 
 const OP_SUFFIXES: [&str; 8] = ["ops", "rate", "bytes", "throughput", "p50", "p99", "p999", "max"];
 const OP_PREFIXES: [&str; 4] = ["", CONTENDED, QUIET, DRAIN];
@@ -82,8 +80,7 @@ pub fn headlines(workload: &WorkloadResult) -> Vec<Headline> {
         Some(Headline { label: label(name), figure: figure(workload.metrics.get(*name)?) })
     };
     let lost = workload.value("checkpoint_stall_total").map(|_| &"lost_fraction");
-    let names =
-        lost.into_iter().chain(metric::headlines(workload.kind)).chain(&OCCASIONAL_HEADLINES);
+    let names = lost.into_iter().chain(workload.kind.headlines()).chain(&OCCASIONAL_HEADLINES);
     let split = splits(workload).into_iter().map(|(name, [quiet, contended])| Headline {
         label: format!("contended {name}"),
         figure: cell(contended.unit.format(contended.value))
@@ -109,7 +106,7 @@ pub fn split_metrics(kind: KindName) -> impl Iterator<Item = &'static str> {
         KindName::Load => &["read_p99"],
         _ => &[],
     };
-    metric::headlines(kind).iter().chain(extra).copied()
+    kind.headlines().iter().chain(extra).copied()
 }
 
 pub fn effect_in_words(effect: &EventEffect) -> String {
@@ -132,38 +129,9 @@ pub fn effect_in_words(effect: &EventEffect) -> String {
     }
 }
 
-/// Why the workload's figures are not simply the storage's: codes, and the same in words.
-pub fn caveats(result: &RunResult, workload: &WorkloadResult) -> Vec<(&'static str, &'static str)> {
-    let cached = workload.cache.is_some_and(|cache| cache.state == CacheState::Cached);
-    let unsynced = writes_in_ram(result, &workload.name).is_some();
-    let all = [
-        (workload.simulated, "simulated", "simulated: no storage was used"),
-        (workload.degraded, "degraded", "went on without a lost node"),
-        (!workload.complete, "incomplete", "did not finish"),
-        (cached, "cached", "read mostly from the clients' RAM"),
-        (
-            workload.cache.is_some_and(is_unproven),
-            "cache_unknown",
-            "may have read from the clients' RAM",
-        ),
-        (
-            result.warns(&workload.name, code::WARM_METADATA),
-            "warm_metadata",
-            "looked items up on the host that made them",
-        ),
-        (
-            result.warns(&workload.name, code::SPARSE_DATASET),
-            "sparse_dataset",
-            "read files that hold no data",
-        ),
-        (unsynced, "unsynced", "wrote bytes that never left the clients' RAM"),
-    ];
-    all.into_iter().filter(|row| row.0).map(|(_, code, words)| (code, words)).collect()
-}
-
 /// The caveats in words, and the straggler.
 pub fn flags(result: &RunResult, workload: &WorkloadResult) -> Vec<String> {
-    let caveats = caveats(result, workload).into_iter().map(|(_, words)| words.to_owned());
+    let caveats = Findings::of(result, workload).caveats().into_iter().map(|c| c.words().into());
     caveats.chain(workload.straggler.iter().map(|node| format!("straggler: {node}"))).collect()
 }
 

@@ -7,10 +7,10 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
-use stallbench_common::metric::{self, Unit};
+use stallbench_common::metric::Unit;
 
-use super::figures::caveats;
 use crate::result::{RunResult, Status};
+use crate::trust::Findings;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -65,8 +65,8 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
     }
     for workload in &result.workloads {
         let labels = [("workload", workload.name.as_str()), ("kind", workload.kind.as_str())];
-        for (code, _) in caveats(result, workload) {
-            let labels = [labels[0], labels[1], ("caveat", code)];
+        for caveat in Findings::of(result, workload).caveats() {
+            let labels = [labels[0], labels[1], ("caveat", caveat.code())];
             gauges.add(
                 "workload_caveat",
                 "Why the figures are not simply the storage's.",
@@ -75,7 +75,8 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
             );
         }
         // A name that isn't ours might not be a valid one here.
-        let known = workload.metrics.iter().filter(|(name, _)| metric::definition(name).is_some());
+        let known =
+            workload.metrics.iter().filter(|(name, _)| workload.kind.metric(name).is_some());
         for (name, metric) in known {
             let help = format!("The workload's {name}.");
             gauges.add(&format!("{name}{}", suffix(metric.unit)), &help, &labels, metric.value);

@@ -7,8 +7,9 @@ use stallbench_common::units::format_byte_rate;
 use super::plain;
 use super::table::{Table, cell};
 use crate::analysis::sizing::{
-    Cluster, HOURS_A_MONTH, Idle, MOST_FILL, Need, Resource, Sizing, Supply, Verdict,
+    Cluster, HOURS_A_MONTH, Idle, Need, Resource, Sizing, Supply, Verdict,
 };
+use crate::trust::rules::NearlyFull;
 
 pub fn text(sizing: &Sizing) -> String {
     plain::paragraphs(&[
@@ -101,8 +102,8 @@ pub(super) fn notes(sizing: &Sizing) -> Vec<String> {
     let of_needs = sizing.needs.iter().filter_map(|need| {
         let origin = need.supply.as_ref().map(|supply| origin(sizing, need, supply));
         let room = (need.name == Resource::CheckpointCapacity).then(|| {
-            let whole = amount(need.unit, need.needed / MOST_FILL);
-            format!("{whole} would keep the fill at {:.0}%", MOST_FILL * 100.0)
+            let whole = amount(need.unit, need.needed / NearlyFull::MAX_FILL);
+            format!("{whole} would keep the fill at {:.0}%", NearlyFull::MAX_FILL * 100.0)
         });
         let parts: Vec<_> = [origin, need.reason.clone(), room].into_iter().flatten().collect();
         (!parts.is_empty()).then(|| format!("{}: {}", label(need.name), parts.join("; ")))

@@ -1,8 +1,20 @@
 //! How much repeats vary.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::Spread;
+/// How the repeats' values vary.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spread {
+    pub min: f64,
+    pub max: f64,
+    pub mean: f64,
+    pub stdev: f64,
+    /// The 95% interval of the mean.
+    pub low: f64,
+    pub high: f64,
+}
 
 /// Student's 95% interval of the mean. It takes the repeats as independent and roughly normal,
 /// so drift slower than the run escapes it. None for fewer than two values.

@@ -12,6 +12,7 @@ use serde_json::ser::{Formatter, PrettyFormatter};
 use stallbench_common::text;
 use stallbench_common::units::Bytes;
 
+use super::migrate::migrate;
 use super::validate::validate;
 use super::{FORMAT, RunResult};
 
@@ -110,7 +111,8 @@ pub fn load(path: &Path) -> Result<RunResult, StoreError> {
         return Err(StoreError::Pair(path.into()));
     }
     let path = if path.is_dir() { path.join(RESULT_FILE) } else { path.into() };
-    let result = read(path.clone())?;
+    let mut result = read(path.clone())?;
+    migrate(&mut result);
     validate(&result).map_err(|flaw| StoreError::Damaged(path, flaw))?;
     Ok(result)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::metric;
 use stallbench_common::plan::{Draft, Plan};
 
 use super::{CheckpointBar, RunResult, Series, Spread, Status, Values, WorkloadResult};
@@ -54,7 +53,7 @@ fn figures(result: &RunResult, workload: &WorkloadResult) -> Checked {
         "it is marked complete, but its repeats are not those of `run.repeats`",
     )?;
     for (name, metric) in &workload.metrics {
-        let fits = metric::definition(name).is_none_or(|known| known.unit == metric.unit);
+        let fits = workload.kind.metric(name).is_none_or(|known| known.unit == metric.unit);
         require(fits, &format!("`{name}` has the wrong unit"))?;
         let spread =
             metric.spread.iter().flat_map(|&Spread { min, max, mean, stdev, low, high }| {

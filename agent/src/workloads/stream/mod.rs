@@ -11,8 +11,9 @@ mod trail;
 mod turns;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{StreamStep, round};
-use stallbench_common::node_report::NodeReport;
+use stallbench_common::job::round;
+use stallbench_common::node_report::{NodeReport, QueueEngine};
+use stallbench_common::plan::StreamStep;
 use stallbench_common::plan::{Stream, StreamOp};
 
 use super::Context;
@@ -46,10 +47,16 @@ pub fn perform(context: &Context, spec: &Stream, step: StreamStep) -> Outcome<No
         StreamStep::Evict => chores::evict(crew, spec, &Vec::from_iter(regions)),
         StreamStep::Transfer(_) => {
             let course = |(local, region): (usize, _)| {
-                Course::new(context, spec, index, region, context.seat.extents.get(local).copied())
+                Course::new(
+                    context,
+                    spec,
+                    index,
+                    region,
+                    context.assignment.extents.get(local).copied(),
+                )
             };
             let courses = Vec::from_iter(regions.enumerate().map(course));
-            transfer(crew, spec, &courses, context.seat.nodes > 1)
+            transfer(crew, spec, &courses, context.assignment.nodes > 1)
         }
     }
 }
@@ -71,7 +78,9 @@ fn transfer(crew: Crew, spec: &Stream, courses: &[Course], has_peers: bool) -> O
             )
             .map(|ring| Engine::queued(ring, spec.queue_depth as usize))
             .map_err(|error| {
-                Failure::Unfit(format!("can't set up io_uring: {error}; lower `queue_depth`"))
+                Failure::NodeResources(format!(
+                    "can't set up io_uring: {error}; lower `queue_depth`"
+                ))
             })?,
             false => worker.reserve(spec.segment_bytes()).map(|()| Engine::Blocking)?,
         };
@@ -96,8 +105,11 @@ fn transfer(crew: Crew, spec: &Stream, courses: &[Course], has_peers: bool) -> O
     }
     report.first_finish = stallbench_common::clock::duration(first_finish - trails[0].release);
     report.extents = courses.iter().map(Course::blocks_covered).collect();
-    report.engine =
-        (spec.queue_depth > 1).then(|| if uses_ring { "io_uring" } else { "threads" }.into());
+    report.engine = (spec.queue_depth > 1).then_some(if uses_ring {
+        QueueEngine::IoUring
+    } else {
+        QueueEngine::Threads
+    });
     Ok(report)
 }
 

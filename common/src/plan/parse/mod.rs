@@ -5,34 +5,23 @@ mod toml_values;
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::{Deserializer, Track};
 
-use super::drill::MAX_EVENTS;
+use super::event::MAX_EVENTS;
 use super::values::{Checked, Invalid, require};
 use super::{
-    Checkpoint, Common, Epoch, Event, Kind, KindName, Limit, Load, MAIN_TARGET, Metadata, Plan,
-    PlanError, Stage, Stream, Target, Workload,
+    Common, Declaration, Event, KindName, Limit, MAIN_TARGET, Plan, PlanError, Target, Workload,
 };
 use crate::text::suggest;
 use toml_values::{Origins, Table, join};
 
 pub const MAX_PLAN_BYTES: u64 = 1 << 20;
 const MAX_WORKLOADS: usize = 1000;
-/// The keys whose values are fixed words, in which letter case and `_` or `-` don't matter.
-const WORD_KEYS: [&str; 10] = [
-    "on_lost_node",
-    "prepare",
-    "file_pattern",
-    "kind",
-    "cache",
-    "pin",
-    "layout",
-    "pattern",
-    "ops",
-    "model",
-];
+/// The keys of every kind whose values are fixed words. Each kind declares more.
+const WORD_KEYS: [&str; 3] = ["kind", "cache", "pin"];
 
 /// A plan that is not checked yet, so that overrides can still mend it.
 #[derive(Debug)]
@@ -65,7 +54,7 @@ impl Draft {
         let (workloads, targets, limits) =
             (root.remove("workload"), root.remove("target"), root.remove("limits"));
         let events = root.remove("event");
-        normalize_words(&mut root);
+        normalize_words(&mut root, &["on_lost_node"]);
         let mut plan: Plan = self.convert("", root)?;
 
         for (name, target) in self.table("target", targets, "write [target.NAME]")? {
@@ -117,7 +106,7 @@ impl Draft {
 
     fn workload(&self, path: &str, value: Value) -> Result<Workload, PlanError> {
         let mut table = self.table(path, Some(value), "write [[workload]]")?;
-        normalize_words(&mut table);
+        normalize_words(&mut table, &WORD_KEYS);
         let kinds = KindName::ALL.map(KindName::as_str);
         let kind = table.remove("kind").and_then(|kind| kind.as_str().map(String::from));
         let kind = kind.as_deref().unwrap_or("");
@@ -132,20 +121,13 @@ impl Draft {
             );
         };
         table.entry("name").or_insert(kind.into());
-        if name == KindName::Stage
-            && let Some(from) = table.get("from").or(table.get("target")).cloned()
-        {
-            table.extend([("from".into(), from.clone()), ("target".into(), from)]);
+        let Declaration { target_key, word_keys, .. } = *name.declaration();
+        normalize_words(&mut table, word_keys);
+        if let Some(target) = table.get(target_key).or(table.get("target")).cloned() {
+            table.extend([(target_key.into(), target.clone()), ("target".into(), target)]);
         }
         self.check_keys(path, &table, &keys_of_kind(name))?;
-        let kind = match name {
-            KindName::Checkpoint => Kind::Checkpoint(self.convert(path, table.clone())?),
-            KindName::Epoch => Kind::Epoch(self.convert(path, table.clone())?),
-            KindName::Stream => Kind::Stream(self.convert(path, table.clone())?),
-            KindName::Metadata => Kind::Metadata(self.convert(path, table.clone())?),
-            KindName::Load => Kind::Load(self.convert(path, table.clone())?),
-            KindName::Stage => Kind::Stage(self.convert(path, table.clone())?),
-        };
+        let kind = self.convert_with(path, table.clone(), |keys| name.read(keys))?;
         let workload = Workload { common: self.convert(path, table)?, kind };
         self.blame(path, workload.check()).map(|()| workload)
     }
@@ -220,9 +202,19 @@ impl Draft {
     }
 
     fn convert<T: DeserializeOwned>(&self, path: &str, table: Table) -> Result<T, PlanError> {
-        serde_path_to_error::deserialize(Value::Object(table)).map_err(|error| {
-            let key = error.path().iter().next().map(ToString::to_string).unwrap_or_default();
-            let cause = error.inner().to_string().replace("u64", "a whole number, zero or more");
+        self.convert_with(path, table, |keys| T::deserialize(keys))
+    }
+
+    fn convert_with<T>(
+        &self,
+        path: &str,
+        table: Table,
+        read: impl FnOnce(Deserializer<Value>) -> serde_json::Result<T>,
+    ) -> Result<T, PlanError> {
+        let mut track = Track::new();
+        read(Deserializer::new(Value::Object(table), &mut track)).map_err(|error| {
+            let key = track.path().iter().next().map(ToString::to_string).unwrap_or_default();
+            let cause = error.to_string().replace("u64", "a whole number, zero or more");
             let cause =
                 cause.replace("f64", "a number").replace("unknown variant", "unknown value");
             self.error(&join(path, &key), format!("`{key}`: {cause}"))
@@ -258,7 +250,7 @@ pub fn parse_limits(
 }
 
 fn check_target_names(workload: &Workload, known: &[&str]) -> Checked {
-    let first = if workload.kind.name() == KindName::Stage { "from" } else { "target" };
+    let first = workload.kind.name().declaration().target_key;
     let mut named =
         [(first, workload.common.target.as_str())].into_iter().chain(workload.second_target());
     named.try_for_each(|(key, name)| {
@@ -270,32 +262,28 @@ fn check_target_names(workload: &Workload, known: &[&str]) -> Checked {
 }
 
 fn keys_of<T: JsonSchema>() -> Vec<String> {
-    let schema = schemars::schema_for!(T);
+    keys_in(&schemars::schema_for!(T))
+}
+
+fn keys_in(schema: &Schema) -> Vec<String> {
     let properties = schema.get("properties").and_then(Value::as_object);
     properties.into_iter().flat_map(|table| table.keys().cloned()).collect()
 }
 
 fn keys_of_kind(kind: KindName) -> Vec<String> {
-    let own = match kind {
-        KindName::Checkpoint => keys_of::<Checkpoint>(),
-        KindName::Epoch => keys_of::<Epoch>(),
-        KindName::Stream => keys_of::<Stream>(),
-        KindName::Metadata => keys_of::<Metadata>(),
-        KindName::Load => keys_of::<Load>(),
-        KindName::Stage => keys_of::<Stage>(),
-    };
-    [own, keys_of::<Common>()].concat()
+    [keys_in(&kind.schema()), keys_of::<Common>()].concat()
 }
 
 fn into_table(value: Value) -> Option<Table> {
     if let Value::Object(table) = value { Some(table) } else { None }
 }
 
-fn normalize_words(workload: &mut Table) {
+/// Makes letter case and `_` or `-` not matter in the values of `keys`.
+fn normalize_words(workload: &mut Table, keys: &[&str]) {
     if let Some(Value::String(list)) = workload.get("ops") {
         workload["ops"] = list.split(',').collect();
     }
-    for (_, value) in workload.iter_mut().filter(|(key, _)| WORD_KEYS.contains(&key.as_str())) {
+    for (_, value) in workload.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
         let words =
             if let Value::Array(items) = value { items } else { std::slice::from_mut(value) };
         for word in words {

@@ -42,11 +42,13 @@ fn keys() -> Vec<String> {
 
 #[test]
 fn every_key_that_holds_a_word_or_a_name_is_listed_as_such() {
+    let declared = KindName::ALL.map(|kind| kind.declaration().word_keys).concat();
     for (key, schema) in workload_keys() {
         let text = schema.to_string();
         let is_word = text.contains("\"enum\":")
             || text.replace("\"const\":\"auto\"", "").contains("\"const\":");
-        assert_eq!(WORD_KEYS.contains(&key.as_str()), is_word, "{key}: {text}");
+        let is_listed = WORD_KEYS.iter().chain(&declared).any(|listed| *listed == key);
+        assert_eq!(is_listed, is_word, "{key}: {text}");
     }
 }
 

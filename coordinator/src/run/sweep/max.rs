@@ -85,8 +85,8 @@ fn enough_files(spec: &Epoch, ranks: u64, plan_loops: bool) -> u64 {
 }
 
 impl Course for FindMax {
-    fn outline(&self, command: &str) -> Sweep {
-        Sweep::new(&self.plan.name, ACCELERATORS, command)
+    fn outline(&self, command: &str, started_at: String) -> Sweep {
+        Sweep::new(&self.plan.name, ACCELERATORS, command, started_at)
     }
 
     fn foreseen(&self) -> &[Stop] {
@@ -98,9 +98,9 @@ impl Course for FindMax {
     }
 
     fn resolve(&mut self, cluster: ClusterShape) -> Result<(), PlanError> {
-        let (_, demands) = self.plan.resolve(cluster)?;
+        let (_, footprints) = self.plan.resolve(cluster)?;
         if let ClusterShape::Joined { names, .. } = cluster {
-            self.nodes = demands[self.epoch].nodes.iter().map(|at| names[*at].clone()).collect();
+            self.nodes = footprints[self.epoch].nodes.iter().map(|at| names[*at].clone()).collect();
         }
         let planned = self.plan.workloads[self.epoch].common.ranks_per_node();
         let most = Layout { nodes: self.nodes.len() as u64, ranks_per_node: self.most_per_node };
@@ -115,7 +115,7 @@ impl Course for FindMax {
     }
 
     fn next(&mut self) -> Option<Stop> {
-        let layout = self.search.as_ref()?.next()?;
+        let layout = self.search.as_ref()?.next_layout()?;
         let value = layout.accelerators().to_string();
         Some(Stop { folder: format!("{ACCELERATORS}-{value}"), value, plan: self.plan_for(layout) })
     }

@@ -27,7 +27,7 @@ const POINT_FILES: [&str; 2] = [RESULT_FILE, REPORT_FILE];
 /// Chooses the points.
 pub trait Course {
     /// The sweep before its first point.
-    fn outline(&self, command: &str) -> Sweep;
+    fn outline(&self, command: &str, started_at: String) -> Sweep;
 
     /// The points that are known before any has run.
     fn foreseen(&self) -> &[Stop];
@@ -83,7 +83,8 @@ pub async fn run(
         OutputFolder::claim(&out.path.join(&stop.folder), &POINT_FILES)?;
     }
     let session = Session::open(launcher, &settings, live)?;
-    let sweep = course.outline(&settings.command);
+    let started_at = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    let sweep = course.outline(&settings.command, started_at);
     let mut tour =
         Tour { course: &mut *course, sweep, out, settings: &settings, interrupt: &interrupt };
     tour.save_unfinished()?;

@@ -43,10 +43,10 @@ impl Values {
 }
 
 impl Course for Values {
-    fn outline(&self, command: &str) -> Sweep {
+    fn outline(&self, command: &str, started_at: String) -> Sweep {
         let not_run = self.stops.iter().map(|stop| stop.value.clone()).collect();
         let name = self.stops.first().map_or("", |stop| &stop.plan.name);
-        Sweep { not_run, ..Sweep::new(name, &self.key, command) }
+        Sweep { not_run, ..Sweep::new(name, &self.key, command, started_at) }
     }
 
     fn foreseen(&self) -> &[Stop] {

@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{CheckpointStep, Step};
-use stallbench_common::metric::DRAIN;
-use stallbench_common::plan::{Checkpoint, Layout};
-use stallbench_common::units::format_seconds;
+use stallbench_common::plan::{Checkpoint, CheckpointAction, Layout};
+use stallbench_common::plan::{CheckpointStep, Step};
 
 use super::pauses::Pause;
 use super::{Driver, Pauses, Rounds, Timing};
 use crate::cluster::{Fault, Goal, now};
 use crate::merge::{Figure, Measured};
-use stallbench_results::result::{CHECKPOINT_PHASE, DRAIN_PHASE, RETIRE_PHASE, code};
+use stallbench_results::result::LateCheckpoint;
 
 struct NotBefore(ClusterTime);
 
@@ -20,18 +18,6 @@ impl Timing for NotBefore {
     fn release_from(&self) -> ClusterTime {
         self.0
     }
-}
-
-struct Draining;
-
-impl Timing for Draining {
-    const PREFIX: &'static str = DRAIN;
-}
-
-struct Retiring;
-
-impl Timing for Retiring {
-    const IS_WORK: bool = false;
 }
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault> {
@@ -53,7 +39,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault
         }
         driver.tally.add_idle(safe..due);
         driver.idle_until(due, &format!("waiting for checkpoint {ordinal}")).await;
-        driver.show(&format!("checkpoint {ordinal}"), Goal::Bytes(driver.demand.bytes));
+        driver.show(&format!("checkpoint {ordinal}"), Goal::Bytes(driver.footprint.bytes));
 
         let backpressure = spec.stage_on.as_ref().map(|_| safe.since(due));
         let training = if answer.is_some() { due.since(resumed) } else { spec.interval.0 };
@@ -62,13 +48,8 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault
         // With no interval, a checkpoint is meant to wait for the restore before it.
         let excused = if training.is_zero() { restoring } else { Duration::ZERO };
         if late > driver.cluster.allowance() + excused {
-            let message = format!(
-                "checkpoint {} started {} late, which is in no stall: restoring or removing an \
-                 earlier one took too long, or its folder was slow to appear on the other nodes",
-                index + 1,
-                format_seconds(late.as_secs_f64())
-            );
-            driver.tally.warn(code::LATE_CHECKPOINT, message);
+            let late = LateCheckpoint { number: index + 1, delay: late.as_secs_f64() };
+            driver.tally.observed.late_checkpoint.get_or_insert(late);
         }
         (resumed, safe) = (pause.resume, pause.resume);
         answer.map(|answer| answer.send(pause));
@@ -77,7 +58,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault
             safe = resumed + drain(driver, index, pause).await?;
         }
         if spec.restore {
-            driver.show(&format!("restore {ordinal}"), Goal::Bytes(driver.demand.bytes));
+            driver.show(&format!("restore {ordinal}"), Goal::Bytes(driver.footprint.bytes));
             let began = now();
             restore(driver, index).await?;
             restoring = now().since(began);
@@ -89,8 +70,8 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault
     Ok(())
 }
 
-fn step(index: u64, step: CheckpointStep) -> Step {
-    Step::Checkpoint { index, step }
+fn step(index: u64, action: CheckpointAction) -> Step {
+    Step::Checkpoint(CheckpointStep { index, action })
 }
 
 /// Writes and commits on the tier that training waits for.
@@ -104,9 +85,15 @@ async fn write(
     driver.change_tier();
     let began = now();
     let making_folder = (began + begin(driver, index, began).await?).since(due.max(began));
-    let everyone = driver.seats(0);
-    let mut written =
-        driver.timed(&everyone, step(index, CheckpointStep::Write), &mut NotBefore(due)).await?;
+    let everyone = driver.assignments(0);
+    let mut written = driver
+        .timed(
+            Checkpoint::SAVE,
+            &everyone,
+            step(index, CheckpointAction::Write),
+            &mut NotBefore(due),
+        )
+        .await?;
     let commit = commit(driver, index, &mut written).await?;
     driver.change_tier();
 
@@ -118,7 +105,7 @@ async fn write(
     figures
         .add("idle_fraction", Figure::Ratio(stall.as_secs_f64(), (stall + training).as_secs_f64()));
     figures.add("checkpoints", Figure::Sum(1.0));
-    driver.tally.add_round(CHECKPOINT_PHASE, index, &written);
+    driver.tally.add_round(Checkpoint::SAVE, index, &written);
     driver.tally.add_waterfall(&written);
     Ok(Pause { resume: written.start + written.window + commit, stall })
 }
@@ -127,7 +114,7 @@ async fn write(
 /// the call itself or, where more has passed than the harness could need, all of it.
 async fn begin(driver: &Driver<'_>, index: u64, since: ClusterTime) -> Result<Duration, Fault> {
     let losses = driver.losses();
-    let made = driver.chore(&driver.leaders(), step(index, CheckpointStep::Begin)).await?;
+    let made = driver.chore(&driver.leaders(), step(index, CheckpointAction::Begin)).await?;
     Ok(match now().since(since) {
         passed if passed > driver.cluster.allowance() && driver.losses() == losses => passed,
         _ => made.iter().map(|report| report.totals.io_time).max().unwrap_or_default(),
@@ -136,7 +123,7 @@ async fn begin(driver: &Driver<'_>, index: u64, since: ClusterTime) -> Result<Du
 
 /// Timed where it happens: the trip to that node and back is the harness's.
 async fn commit(driver: &Driver<'_>, index: u64, round: &mut Measured) -> Result<Duration, Fault> {
-    let commits = driver.chore(&driver.leaders(), step(index, CheckpointStep::Commit)).await?;
+    let commits = driver.chore(&driver.leaders(), step(index, CheckpointAction::Commit)).await?;
     round.figures.totals.requests +=
         commits.iter().map(|report| report.totals.requests).sum::<u64>();
     Ok(commits.iter().map(|report| report.totals.io_time).max().unwrap_or_default())
@@ -146,8 +133,14 @@ async fn commit(driver: &Driver<'_>, index: u64, round: &mut Measured) -> Result
 async fn drain(driver: &mut Driver<'_>, index: u64, pause: Pause) -> Result<Duration, Fault> {
     let mut around = begin(driver, index, pause.resume).await?;
     let from = driver.other_place.clone().unwrap_or(driver.place.clone());
-    let mut drained =
-        driver.timed(&driver.seats(0), Step::Drain { index, from }, &mut Draining).await?;
+    let mut drained = driver
+        .timed(
+            Checkpoint::DRAIN,
+            &driver.assignments(0),
+            step(index, CheckpointAction::Drain { from }),
+            &mut (),
+        )
+        .await?;
     let until_release = drained.start.since(pause.resume);
     if until_release > around + driver.cluster.allowance() {
         around = until_release;
@@ -155,16 +148,22 @@ async fn drain(driver: &mut Driver<'_>, index: u64, pause: Pause) -> Result<Dura
     around += commit(driver, index, &mut drained).await?;
     drained.add_time("drain", around);
     drained.figures.add_time("time_to_safe", (pause.stall + drained.window + around).as_secs_f64());
-    driver.tally.add_round(DRAIN_PHASE, index, &drained);
+    driver.tally.add_round(Checkpoint::DRAIN, index, &drained);
     Ok(drained.window + around)
 }
 
 async fn restore(driver: &mut Driver<'_>, index: u64) -> Result<(), Fault> {
-    driver.evict(&driver.seats(0), step(index, CheckpointStep::Evict)).await?;
-    let mut restored =
-        driver.timed(&driver.seats(1), step(index, CheckpointStep::Restore), &mut ()).await?;
+    driver.evict(&driver.assignments(0), step(index, CheckpointAction::Evict)).await?;
+    let mut restored = driver
+        .timed(
+            Checkpoint::RESTORE,
+            &driver.assignments(1),
+            step(index, CheckpointAction::Restore),
+            &mut (),
+        )
+        .await?;
     restored.add_time("restore", Duration::ZERO);
-    driver.tally.add_round("restore", index, &restored);
+    driver.tally.add_round(Checkpoint::RESTORE, index, &restored);
     Ok(())
 }
 
@@ -172,16 +171,17 @@ async fn restore(driver: &mut Driver<'_>, index: u64) -> Result<(), Fault> {
 async fn tidy(driver: &mut Driver<'_>, spec: &Checkpoint, index: u64) -> Result<(), Fault> {
     if spec.stage_on.is_some() {
         driver.change_tier();
-        driver.chore(&driver.leaders(), step(index, CheckpointStep::RemoveFolder)).await?;
+        driver.chore(&driver.leaders(), step(index, CheckpointAction::RemoveFolder)).await?;
         driver.change_tier();
     }
     let Some(old) = index.checked_sub(spec.retain) else { return Ok(()) };
     let removers =
-        if spec.layout == Layout::SharedFile { driver.leaders() } else { driver.seats(0) };
-    let removed =
-        driver.timed(&removers, step(old, CheckpointStep::RemoveFiles), &mut Retiring).await?;
-    driver.tally.add_round(RETIRE_PHASE, old, &removed);
-    driver.chore(&driver.leaders(), step(old, CheckpointStep::RemoveFolder)).await.map(drop)
+        if spec.layout == Layout::SharedFile { driver.leaders() } else { driver.assignments(0) };
+    let removed = driver
+        .timed(Checkpoint::RETIRE, &removers, step(old, CheckpointAction::RemoveFiles), &mut ())
+        .await?;
+    driver.tally.add_round(Checkpoint::RETIRE, old, &removed);
+    driver.chore(&driver.leaders(), step(old, CheckpointAction::RemoveFolder)).await.map(drop)
 }
 
 /// The split follows the rank that finished last, so its parts add up to the stall.

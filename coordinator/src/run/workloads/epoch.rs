@@ -1,40 +1,21 @@
 //! Epochs: provide the dataset, then keep the steps of all nodes together.
 
-use stallbench_common::job::{DatasetStep, Step};
-use stallbench_common::plan::Epoch;
-use stallbench_common::text::counted;
-use stallbench_common::units::format_seconds;
+use stallbench_common::dataset::DatasetStep;
+use stallbench_common::plan::Step;
+use stallbench_common::plan::{Epoch, EpochStep};
 
 use super::steps::{Course, StepBarrier};
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
 use crate::merge::{Figure, Measured};
-use stallbench_results::result::code;
-
-/// With fewer steps for each prefetched batch, over a tenth of the reading can go unmeasured.
-const STEPS_PER_PREFETCH: u64 = 10;
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
     let kept = provide_dataset(driver, spec).await?;
-    let survey = driver.sites.survey(&driver.place);
-    if let Some(skipped @ 1..) = survey.map(|survey| survey.skipped) {
-        driver.tally.warn(
-            code::FILES_SKIPPED,
-            format!("only regular files are read; links and special files skipped: {skipped}"),
-        );
-    }
-    let samples = survey.map_or(driver.demand.files * spec.samples_per_file, |survey| survey.files);
-    let (everyone, ranks) = (driver.seats(0), driver.demand.ranks);
+    let scan = driver.sites.scan(&driver.place);
+    driver.tally.observed.files_skipped = scan.map_or(0, |scan| scan.skipped);
+    let samples = scan.map_or(driver.footprint.files * spec.samples_per_file, |scan| scan.files);
+    let (everyone, ranks) = (driver.assignments(0), driver.footprint.ranks);
     let steps = spec.steps(samples, ranks);
-    if steps < STEPS_PER_PREFETCH * spec.prefetch && !spec.compute.is_zero() {
-        let message = format!(
-            "an epoch has only {}, and what is prefetched during the first flatters utilization; \
-             use enough samples for {}",
-            counted(steps, "step"),
-            STEPS_PER_PREFETCH * spec.prefetch
-        );
-        driver.tally.warn(code::FEW_STEPS, message);
-    }
     let (rounds, pauses) = (
         Rounds { count: spec.epochs, duration: spec.duration },
         std::mem::take(&mut driver.pauses),
@@ -49,8 +30,9 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
         driver.show(&format!("epoch {}", rounds.ordinal(index)), goal);
         driver.start().await;
         let mut barrier = StepBarrier::new(driver, spec, steps, index, &pauses);
-        let mut measured =
-            driver.timed(&everyone, Step::Epoch { index, kept }, &mut barrier).await?;
+        let mut measured = driver
+            .timed(Epoch::EPOCH, &everyone, Step::Epoch(EpochStep { index, kept }), &mut barrier)
+            .await?;
         let figures = &mut measured.figures;
         let read = figures.latencies.get("sample").map_or(0, |samples| samples.count());
         let course = barrier.finish(measured.start, figures).await.unwrap_or(Course {
@@ -68,31 +50,23 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
         if !spec.compute.is_zero() {
             // Under the barrier all nodes end together, and only their readers' time tells them apart.
             for node in &mut measured.nodes {
-                node.effort = node.report.totals.io_time / driver.demand.threads_per_node as u32;
+                node.effort = node.report.totals.io_time / driver.footprint.threads_per_node as u32;
             }
-            check_round_trip(driver, spec, &measured);
+            note_barrier_round(driver, &measured);
         }
-        if survey.is_some() {
+        if scan.is_some() {
             driver.tally.working_set =
                 driver.tally.working_set.max(measured.figures.totals.read_bytes);
         }
-        driver.tally.add_round("epoch", index, &measured);
+        driver.tally.add_round(Epoch::EPOCH, index, &measured);
     }
     Ok(())
 }
 
-fn check_round_trip(driver: &mut Driver, spec: &Epoch, measured: &Measured) {
-    let round =
-        measured.nodes.iter().map(|node| node.report.barrier_round).max().unwrap_or_default();
-    if round > spec.compute.0 * spec.sync_every as u32 {
-        let message = format!(
-            "a barrier round took {}, longer than the steps between barriers, which can look like \
-             storage stall; set `sync_every = {}`",
-            format_seconds(round.as_secs_f64()),
-            (2.0 * round.div_duration_f64(spec.compute.0)).ceil()
-        );
-        driver.tally.warn(code::SLOW_BARRIER, message);
-    }
+fn note_barrier_round(driver: &mut Driver, measured: &Measured) {
+    let rounds = measured.nodes.iter().map(|node| node.report.barrier_round.as_secs_f64());
+    let longest = &mut driver.tally.observed.barrier_round;
+    *longest = rounds.chain(*longest).reduce(f64::max);
 }
 
 /// The nonce of a kept dataset of this shape, if every filesystem has the same one.
@@ -111,14 +85,14 @@ async fn provide_dataset(driver: &mut Driver<'_>, spec: &Epoch) -> Result<bool, 
     if !driver.owns_folder() {
         return Ok(false);
     }
-    let everyone = driver.seats(0);
+    let everyone = driver.assignments(0);
     if let Some(nonce) = find_kept(driver, spec).await? {
         driver.show("checking the kept dataset", Goal::Unknown);
         (driver.nonce, driver.tally.reused_dataset) = (nonce, true);
         driver.chore(&everyone, Step::Dataset(DatasetStep::Check)).await?;
         return Ok(true);
     }
-    driver.show("generating the dataset", Goal::Bytes(driver.demand.bytes));
+    driver.show("generating the dataset", Goal::Bytes(driver.footprint.bytes));
     driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
     driver.chore(&everyone, Step::Dataset(DatasetStep::Generate)).await?;
     let leaders = driver.leaders();

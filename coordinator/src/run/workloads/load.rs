@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use stallbench_common::job::{LoadStep, Step};
 use stallbench_common::plan::Load;
+use stallbench_common::plan::{LoadStep, Step};
 
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
-use stallbench_results::result::code;
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
-    let everyone = driver.seats(0);
+    let everyone = driver.assignments(0);
     let (nodes, caches) = (everyone.len() as u64, driver.page_caches() as u64);
     driver.show("writing the weights", Goal::Bytes(spec.bytes.0));
     driver.chore(&everyone, Step::Load(LoadStep::Fill)).await?;
@@ -26,18 +25,17 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
             &format!("load {}", rounds.ordinal(index)),
             Goal::Bytes(spec.bytes.0.saturating_mul(nodes)),
         );
-        let mut measured = driver.timed(&everyone, Step::Load(LoadStep::Read), &mut ()).await?;
+        let mut measured =
+            driver.timed(Load::LOAD, &everyone, Step::Load(LoadStep::Read), &mut ()).await?;
         measured.add_time("load", Duration::ZERO);
         if !driver.planned.common.direct && driver.writes() && caches < nodes {
             // No probe can see this beforehand: agents that share a page cache fetch each byte once.
             let totals = &mut measured.figures.totals;
             totals.cached_bytes =
                 totals.probed_bytes - (totals.probed_bytes - totals.cached_bytes) / nodes * caches;
-            let message = "agents on one host read the weights through one page cache; run one \
-                           agent a host, or set `direct = true`";
-            driver.tally.warn(code::SHARED_PAGE_CACHE, message.into());
+            driver.tally.observed.shared_page_cache = true;
         }
-        driver.tally.add_round("load", index, &measured);
+        driver.tally.add_round(Load::LOAD, index, &measured);
     }
     Ok(())
 }

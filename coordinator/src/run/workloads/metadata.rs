@@ -1,12 +1,10 @@
 //! Metadata storms: one timed phase for each operation, first on folders and then on files.
 
-use stallbench_common::job::{MetadataStep, Step};
-use stallbench_common::op::Op;
 use stallbench_common::plan::{Metadata, MetadataOp};
+use stallbench_common::plan::{MetadataStep, Step};
 
 use super::{Driver, Rounds};
 use crate::cluster::{Fault, Goal, now};
-use stallbench_results::result::code;
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
     let rounds = Rounds { count: 1, duration: spec.duration };
@@ -21,7 +19,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> 
                 storm(driver, spec, folders, index).await?;
             }
             if driver.losses() > losses {
-                driver.chore(&driver.seats(0), Step::EmptyFolder).await?;
+                driver.chore(&driver.assignments(0), Step::EmptyFolder).await?;
                 make_tree(driver, spec).await?;
             }
         }
@@ -30,7 +28,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> 
 }
 
 async fn make_tree(driver: &Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
-    let builders = if spec.shared_dir { driver.leaders() } else { driver.seats(0) };
+    let builders = if spec.shared_dir { driver.leaders() } else { driver.assignments(0) };
     driver.chore(&builders, Step::Metadata(MetadataStep::MakeTree)).await.map(drop)
 }
 
@@ -49,12 +47,12 @@ async fn storm(
             break;
         }
         let step = Step::Metadata(MetadataStep::Operate { op, folders, renamed });
-        let name = match phase_name(spec, op, folders) {
-            Some(name) if spec.ops.contains(&op) => name,
+        let phase = match spec.phase(op, folders) {
+            Some(phase) if spec.ops.contains(&op) => phase,
             // The other phases need their items, whether or not the creating is measured.
             _ if op == MetadataOp::Create => {
                 extents = driver
-                    .errand(&driver.seats(0), step)
+                    .errand(&driver.assignments(0), step)
                     .await?
                     .into_iter()
                     .map(|report| report.unwrap_or_default().extents)
@@ -64,44 +62,31 @@ async fn storm(
             _ => continue,
         };
         turn += usize::from(spec.shift && op != MetadataOp::Create);
-        let seats = driver.seats_within(turn, &extents);
-        let on_makers_cache =
-            seats.iter().any(|seat| driver.cache_of(seat.position) == driver.cache_of(seat.source));
+        let assignments = driver.assignments_within(turn, &extents);
+        let on_makers_cache = assignments.iter().any(|assignment| {
+            driver.cache_of(assignment.position) == driver.cache_of(assignment.source)
+        });
         let looks_up = matches!(op, MetadataOp::Stat | MetadataOp::Read | MetadataOp::List);
-        if on_makers_cache && looks_up && driver.writes() {
-            let message = "items are examined on the host that made them, whose cache can answer \
-                           without asking storage; use two hosts or more, with `shift`";
-            driver.tally.warn(code::WARM_METADATA, message.into());
-        }
+        driver.tally.observed.warm_lookups |= on_makers_cache && looks_up && driver.writes();
         if op == MetadataOp::Read && spec.file_size.0 > 0 {
             driver.tally.working_set = extents.iter().flatten().sum::<u64>() * spec.file_size.0;
             // Evicting opens every file once more, so it is done only where a reader could find pages.
             if on_makers_cache {
                 driver
-                    .evict(&driver.seats_within(0, &extents), Step::Metadata(MetadataStep::Evict))
+                    .evict(
+                        &driver.assignments_within(0, &extents),
+                        Step::Metadata(MetadataStep::Evict),
+                    )
                     .await?;
             }
         }
-        driver.show(name, Goal::Unknown);
-        let measured = driver.timed(&seats, step, &mut ()).await?;
-        driver.tally.add_round(name, index, &measured);
+        driver.show(phase.name, Goal::Unknown);
+        let measured = driver.timed(phase, &assignments, step, &mut ()).await?;
+        driver.tally.add_round(phase, index, &measured);
         renamed |= op == MetadataOp::Rename;
         if op == MetadataOp::Create {
             measured.note_extents(&mut extents);
         }
     }
     Ok(())
-}
-
-/// None for what isn't done to folders: they aren't read, and are listed only if there are no files.
-fn phase_name(spec: &Metadata, op: MetadataOp, folders: bool) -> Option<&'static str> {
-    let (of_files, of_folders) = match op {
-        MetadataOp::Create => (Op::Create, Some(Op::Mkdir)),
-        MetadataOp::Stat => (Op::Stat, Some(Op::DirStat)),
-        MetadataOp::Read => (Op::Read, None),
-        MetadataOp::List => (Op::List, (spec.files_per_rank == 0).then_some(Op::List)),
-        MetadataOp::Rename => (Op::Rename, Some(Op::DirRename)),
-        MetadataOp::Remove => (Op::Remove, Some(Op::Rmdir)),
-    };
-    if folders { of_folders } else { Some(of_files) }.map(Op::name)
 }

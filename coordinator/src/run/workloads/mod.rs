@@ -15,8 +15,10 @@ mod timed;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{Job, Place, Seat, Step, Task, WorkloadTask};
-use stallbench_common::plan::{Demand, Kind, Workload};
+use stallbench_common::job::{Job, NodeAssignment, Task, WorkloadTask};
+use stallbench_common::place::Place;
+use stallbench_common::plan::Step;
+use stallbench_common::plan::{Footprint, Kind, Workload};
 use stallbench_common::units::Span;
 
 pub use pauses::Pauses;
@@ -35,7 +37,7 @@ pub struct Driver<'a> {
     pub place: Place,
     pub other_place: Option<Place>,
     pub planned: &'a Workload,
-    pub demand: &'a Demand,
+    pub footprint: &'a Footprint,
     pub tally: &'a mut Tally,
     pub folder: String,
     /// Names it in progress lines.
@@ -134,7 +136,7 @@ impl Driver<'_> {
     async fn remove_folder(&self) -> Result<(), Fault> {
         if !self.keep && self.owns_folder() {
             self.show("removing its files", Goal::Unknown);
-            self.errand(&self.seats(0), Step::EmptyFolder).await?;
+            self.errand(&self.assignments(0), Step::EmptyFolder).await?;
             self.chore(&self.leaders(), Step::RemoveFolder).await?;
         }
         Ok(())
@@ -193,28 +195,31 @@ impl Driver<'_> {
 
     fn phase<'s>(
         &self,
-        seats: &'s [Seat],
+        assignments: &'s [NodeAssignment],
         step: Step,
         release_from: Option<ClusterTime>,
     ) -> Phase<'s> {
+        let mut workload = self.planned.clone();
+        // The agents don't need it, and it may name thousands of nodes.
+        workload.common.nodes = None;
         let task = Task::Workload(Box::new(WorkloadTask {
-            workload: self.planned.clone(),
+            workload,
             folder: self.folder.clone(),
             seed: self.seed,
             nonce: self.nonce,
             keep: self.keep,
             deadline: self.deadline().map(|at| at.0),
-            shape: self.demand.shape.clone(),
+            shape: self.footprint.shape.clone(),
             step,
         }));
         let job = Job { run_id: self.sites.run_id.clone(), place: self.place.clone(), task };
-        Phase { job, seats, release_from, stall_limit: self.sites.stall_limit }
+        Phase { job, assignments, release_from, stall_limit: self.sites.stall_limit }
     }
 
     /// Drops each node's pages of the files that it just used, if the plan wants cold reads.
-    async fn evict(&self, seats: &[Seat], step: Step) -> Result<(), Fault> {
+    async fn evict(&self, assignments: &[NodeAssignment], step: Step) -> Result<(), Fault> {
         if self.planned.common.evicts() && self.writes() {
-            self.errand(seats, step).await?;
+            self.errand(assignments, step).await?;
         }
         Ok(())
     }

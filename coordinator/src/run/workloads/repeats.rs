@@ -1,19 +1,15 @@
 //! What a page cache spares the storage within one pass of a stream. No probe can see that
 //! beforehand, so it is worked out from how often the pass comes back to the same pages.
 
-use stallbench_common::metric::Unit::Ratio;
 use stallbench_common::plan::{Pattern, Stream};
 
 use super::Driver;
 use crate::merge::Measured;
-use stallbench_results::result::code;
 
 /// The smallest that Linux has.
 const PAGE: u64 = 4096;
-/// The share of overwritten blocks from which write figures don't count.
-const OVERWRITING_MATTERS: f64 = 0.05;
 
-/// Adds the expected repeats of reads to the cached bytes, and warns of those of writes.
+/// Adds the expected repeats of reads to the cached bytes, and notes those of writes.
 pub fn account_for(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Measured) {
     let (common, totals) = (&driver.planned.common, &mut measured.figures.totals);
     let moved = (totals.read_bytes + totals.write_bytes) as f64;
@@ -26,10 +22,12 @@ pub fn account_for(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &
     let sharers = if spec.overlaps() { ranks / caches.min(nodes as f64) } else { 1.0 };
     let covered = (moved / ranks / region).min(1.0);
     // A random pass finds again only what the RAM has kept.
-    let kept = driver.demand.client_memory.filter(|_| spec.pattern == Pattern::Random).map_or(
+    let kept = driver.footprint.client_memory.filter(|_| spec.pattern == Pattern::Random).map_or(
         1.0,
         |memory| {
-            memory as f64 / if spec.overlaps() { caches } else { 1.0 } / driver.demand.bytes as f64
+            memory as f64
+                / if spec.overlaps() { caches } else { 1.0 }
+                / driver.footprint.bytes as f64
         },
     );
 
@@ -47,13 +45,9 @@ pub fn account_for(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &
     let block = spec.largest_block(common).0 as f64;
     let between_syncs = spec.fsync_every.map_or(1.0, |every| every as f64 * block / region);
     let overwritten = of_blocks(spec, sharers, covered.min(between_syncs)).min(kept);
-    if totals.write_bytes > 0 && spec.fsync && overwritten > OVERWRITING_MATTERS {
-        let message = format!(
-            "up to {} of the writes replaced others in the clients' RAM, and never reached \
-             storage; set `direct = true`",
-            Ratio.format(overwritten)
-        );
-        driver.tally.warn(code::OVERWRITTEN_WRITES, message);
+    if totals.write_bytes > 0 && spec.fsync {
+        let worst = driver.tally.observed.overwritten_fraction.get_or_insert(0.0);
+        *worst = worst.max(overwritten);
     }
 }
 

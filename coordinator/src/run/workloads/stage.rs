@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use stallbench_common::job::{DatasetStep, Step};
+use stallbench_common::dataset::DatasetStep;
+use stallbench_common::plan::Step;
 
 use super::Driver;
 use crate::cluster::{Fault, Goal};
-use stallbench_results::result::code;
+use stallbench_common::plan::{Stage, StageStep};
 
 pub async fn run(driver: &mut Driver<'_>) -> Result<(), Fault> {
-    let (everyone, bytes) = (driver.seats(0), driver.demand.bytes);
+    let (everyone, bytes) = (driver.assignments(0), driver.footprint.bytes);
     driver.show("generating the working set", Goal::Bytes(bytes));
     driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
     driver.chore(&everyone, Step::Dataset(DatasetStep::Generate)).await?;
@@ -19,14 +20,12 @@ pub async fn run(driver: &mut Driver<'_>) -> Result<(), Fault> {
     driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
     let copies = if driver.place.is_node_local() { nodes } else { 1 };
     driver.show("copying", Goal::Bytes(bytes.saturating_mul(2 * copies as u64)));
-    let mut measured = driver.timed(&everyone, Step::Stage { from }, &mut ()).await?;
+    let mut measured =
+        driver.timed(Stage::STAGE, &everyone, Step::Stage(StageStep { from }), &mut ()).await?;
     driver.change_tier();
-    if copies > source_caches && !driver.planned.common.direct && driver.writes() {
-        let message = "agents on one host read the working set through one page cache; run one \
-                       agent a host, or set `direct = true`";
-        driver.tally.warn(code::SHARED_PAGE_CACHE, message.into());
-    }
+    driver.tally.observed.shared_page_cache |=
+        copies > source_caches && !driver.planned.common.direct && driver.writes();
     measured.add_time("stage", Duration::ZERO);
-    driver.tally.add_round("stage", 0, &measured);
+    driver.tally.add_round(Stage::STAGE, 0, &measured);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{Step, StreamStep};
+use stallbench_common::plan::{Step, StreamStep};
 use stallbench_common::plan::{Stream, StreamOp};
 
 use super::{Driver, Timing, repeats};
@@ -20,8 +20,8 @@ impl Timing for RampUp {
 }
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
-    let bytes = driver.demand.bytes;
-    let mut last_users = driver.seats(0);
+    let bytes = driver.footprint.bytes;
+    let mut last_users = driver.assignments(0);
     if spec.prepares() {
         let goal = if spec.fills() { Goal::Bytes(bytes) } else { Goal::Unknown };
         driver.show("preparing the files", goal);
@@ -30,14 +30,15 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
     // For each node's ranks, the blocks that the first write got to; empty if it had no time limit.
     let mut extents = Vec::new();
     let mut reads = 0;
-    let volume = spec.volume().saturating_mul(driver.demand.ranks);
+    let volume = spec.volume().saturating_mul(driver.footprint.ranks);
     for (index, op) in spec.ops.iter().enumerate() {
         if *op != StreamOp::Write || (index == 0 && spec.fills()) {
             driver.evict(&last_users, Step::Stream(StreamStep::Evict)).await?;
         }
         reads += usize::from(*op == StreamOp::Read && spec.shift);
-        let seats = driver.seats_within(if *op == StreamOp::Read { reads } else { 0 }, &extents);
-        let groups = seats.chunks(if spec.one_at_a_time { 1 } else { seats.len() });
+        let assignments =
+            driver.assignments_within(if *op == StreamOp::Read { reads } else { 0 }, &extents);
+        let groups = assignments.chunks(if spec.one_at_a_time { 1 } else { assignments.len() });
         let earlier =
             spec.ops[..index].iter().filter(|earlier| *earlier == op).count() * groups.len();
         let sets_extents =
@@ -54,15 +55,16 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
                 true => driver.show(
                     &format!(
                         "{} on {}",
-                        op.name(),
+                        op.phase().name,
                         driver.cluster.members[group[0].node as usize].name
                     ),
                     goal,
                 ),
-                false => driver.show(op.name(), goal),
+                false => driver.show(op.phase().name, goal),
             }
             let mut measured = driver
                 .timed(
+                    op.phase(),
                     group,
                     Step::Stream(StreamStep::Transfer(index)),
                     &mut RampUp(spec.ramp_up.0),
@@ -70,7 +72,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
                 .await?;
             add_first_finisher(&mut measured, spec.ramp_up.0);
             repeats::account_for(driver, spec, group.len(), &mut measured);
-            driver.tally.add_round(op.name(), number, &measured);
+            driver.tally.add_round(op.phase(), number, &measured);
             if sets_extents {
                 measured.note_extents(&mut extents);
             }
@@ -80,7 +82,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
             driver.tally.working_set =
                 bytes.min(extents.iter().flatten().sum::<u64>().saturating_mul(block));
         }
-        last_users = seats;
+        last_users = assignments;
     }
     Ok(())
 }

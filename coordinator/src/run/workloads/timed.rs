@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::job::{Seat, Step};
+use stallbench_common::job::NodeAssignment;
 use stallbench_common::node_report::Totals;
-use stallbench_proto as proto;
+use stallbench_common::plan::Phase;
+use stallbench_common::plan::Step;
+use stallbench_common::progress::Progress;
 
 use super::Driver;
 use crate::cluster::{Fault, Goal, Listener, now};
@@ -21,11 +23,6 @@ const BURSTS_TOLD: usize = 8;
 
 /// The parts of a timed phase that differ between kinds.
 pub trait Timing {
-    /// Starts the names of its operations' metrics.
-    const PREFIX: &'static str = "";
-    /// False for housekeeping, which is no burst to other workloads.
-    const IS_WORK: bool = true;
-
     fn release_from(&self) -> ClusterTime {
         ClusterTime::default()
     }
@@ -51,6 +48,7 @@ struct Recorder<'a, T> {
     tally: &'a mut Tally,
     timing: &'a mut T,
     company: &'a mut Company,
+    is_housekeeping: bool,
     began: ClusterTime,
     latencies: RoundLatencies,
     /// By position. All that is known of a node that is lost before it reports.
@@ -61,19 +59,19 @@ struct Recorder<'a, T> {
 impl<T: Timing> Listener for Recorder<'_, T> {
     fn released(&mut self, at: ClusterTime) {
         self.tally.released(at, self.slot_width);
-        if T::IS_WORK {
+        if !self.is_housekeeping {
             self.company.begin(at);
         }
     }
 
-    fn progressed(&mut self, seat: &Seat, progress: &proto::Progress) {
+    fn progressed(&mut self, assignment: &NodeAssignment, progress: &Progress) {
         for slot in &progress.slots {
-            self.tally.add_slot(seat.position, slot);
-            let totals = self.streamed.entry(seat.position).or_default();
+            self.tally.add_slot(assignment.position, slot);
+            let totals = self.streamed.entry(assignment.position).or_default();
             totals.read_bytes += slot.read_bytes;
             totals.write_bytes += slot.write_bytes;
         }
-        progress.latencies.iter().for_each(|wire| self.latencies.add(seat.position, wire));
+        progress.latencies.iter().for_each(|some| self.latencies.add(assignment.position, some));
     }
 
     fn agree(&mut self, round: u64, largest: i64) -> Option<i64> {
@@ -122,16 +120,18 @@ impl Driver<'_> {
 
     pub(super) async fn timed<T: Timing>(
         &mut self,
-        seats: &[Seat],
+        declared: Phase,
+        assignments: &[NodeAssignment],
         step: Step,
         timing: &mut T,
     ) -> Result<Measured, Fault> {
         let release_from = self.start().await.max(timing.release_from());
-        let phase = self.phase(seats, step, Some(release_from));
+        let phase = self.phase(assignments, step, Some(release_from));
         let mut recorder = Recorder {
             tally: self.tally,
             timing,
             company: &mut self.company,
+            is_housekeeping: declared.is_housekeeping,
             began: now(),
             latencies: RoundLatencies::default(),
             streamed: BTreeMap::new(),
@@ -146,16 +146,20 @@ impl Driver<'_> {
         self.tally.add_idle(release + last_finish.unwrap_or_default()..release + bounds.end);
 
         let (mut reports, mut unreported) = (Vec::new(), Totals::default());
-        for (seat, report) in seats.iter().zip(outcome.reports) {
-            let cpus = self.cluster.members[seat.node as usize].host.cpus;
+        for (assignment, report) in assignments.iter().zip(outcome.reports) {
+            let cpus = self.cluster.members[assignment.node as usize].host.cpus;
             match report {
-                Some(report) => reports.push((seat.position, cpus, report)),
-                None => unreported += streamed.get(&seat.position).copied().unwrap_or_default(),
+                Some(report) => reports.push((assignment.position, cpus, report)),
+                None => {
+                    unreported += streamed.get(&assignment.position).copied().unwrap_or_default()
+                }
             }
         }
-        let is_split = T::IS_WORK && T::PREFIX.is_empty() && self.company.has_neighbours;
+        let prefix = declared.metric_prefix;
+        let is_split =
+            !declared.is_housekeeping && prefix.is_empty() && self.company.has_neighbours;
         let bursts = is_split.then(|| self.company.bursts_of_others(release));
-        let window = Window { release, bounds, prefix: T::PREFIX, bursts, unreported };
+        let window = Window { release, bounds, prefix, bursts, unreported };
         Ok(Measured::new(window, reports, latencies))
     }
 }

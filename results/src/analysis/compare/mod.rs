@@ -13,14 +13,14 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use stallbench_common::metric::{self, Better, Unit};
+use stallbench_common::metric::{Better, Unit};
 use stallbench_common::text::abridge;
 
 pub use differences::{Aspect, Difference};
 use student::RatioTest;
 
-use super::limits::disqualification;
 use crate::result::{FORMAT, RunResult, Status, Warning, WorkloadResult};
+use crate::trust::Findings;
 
 /// The chance that two identical systems get any winner at all. It keeps the promised 5% with
 /// some room, since real repeats are only roughly normal.
@@ -81,6 +81,8 @@ pub struct ComparedMetric {
     pub verdict: Option<Verdict>,
     /// Why a headline metric could not be tested at all.
     pub reason: Option<String>,
+    #[serde(skip)]
+    better: Better,
 }
 
 /// The better side.
@@ -102,14 +104,15 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
             continue;
         };
         let obstacle = unusable(a, b).or_else(|| inequality(&of_a.name, [a, b], &differences));
-        let headlines = metric::headlines(of_a.kind);
+        let findings = [Findings::of(a, of_a), Findings::of(b, of_b)];
+        let headlines = of_a.kind.headlines();
         let others = of_a.metrics.keys().map(String::as_str).filter(|n| !headlines.contains(n));
         for name in headlines.iter().copied().chain(others) {
             let Some((mut row, test)) = ComparedMetric::of(name, of_a, of_b) else { continue };
             if headlines.contains(&name) {
                 row.verdict = Some(Verdict::Inconclusive);
                 let repeats = of_a.repeat_values(name).len().min(of_b.repeat_values(name).len());
-                match (obstacle.clone().or_else(|| disqualified(&row, a, b)), test) {
+                match (obstacle.clone().or_else(|| disqualified(&row, &findings)), test) {
                     (Some(cause), _) => {
                         blockers.extend((!blockers.contains(&cause)).then(|| cause.clone()));
                         row.reason = Some(cause);
@@ -200,6 +203,7 @@ impl ComparedMetric {
             high,
             verdict: None,
             reason: None,
+            better: a.kind.metric(name).map_or(Better::Neither, |metric| metric.better),
         };
         Some((row, test))
     }
@@ -210,7 +214,7 @@ impl ComparedMetric {
     }
 
     pub fn better(&self) -> Better {
-        metric::definition(&self.metric).map_or(Better::Neither, |definition| definition.better)
+        self.better
     }
 
     /// How much worse than `a` a ratio makes `b`, as a share of `a`; negative if better.
@@ -242,10 +246,10 @@ fn inequality(workload: &str, runs: [&RunResult; 2], differences: &[Difference])
 }
 
 /// What could not pass a limit can't win either.
-fn disqualified(row: &ComparedMetric, a: &RunResult, b: &RunResult) -> Option<String> {
-    [("a", a), ("b", b)].into_iter().find_map(|(side, result)| {
-        let cause = disqualification(result, &row.workload, &row.metric)?;
-        Some(format!("{} of run {side}: {cause}", row.workload))
+fn disqualified(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
+    ["a", "b"].into_iter().zip(findings).find_map(|(side, findings)| {
+        let finding = findings.against_limit(&row.metric)?;
+        Some(format!("{} of run {side}: {}", row.workload, finding.reason))
     })
 }
 
@@ -263,7 +267,7 @@ fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTest)]
 
 fn headlines_of(result: &RunResult) -> BTreeSet<String> {
     let measured = result.workloads.iter().flat_map(|workload| {
-        let headlines = metric::headlines(workload.kind).iter();
+        let headlines = workload.kind.headlines().iter();
         let present = headlines.filter(|name| workload.metrics.contains_key(**name));
         present.map(|name| format!("{}.{name}", workload.name))
     });

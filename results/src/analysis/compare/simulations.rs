@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use stallbench_common::permutation::derive;
 
 use super::{Comparison, Verdict, compare};
-use crate::analysis::fixture;
+use crate::fixture;
 use crate::result::RunResult;
 
 const METRICS: [(&str, &str); 10] = [

@@ -2,7 +2,7 @@ use stallbench_common::plan::Kind;
 
 use super::gate::{Outcome, gate};
 use super::*;
-use crate::analysis::fixture;
+use crate::fixture;
 use crate::result::CacheState;
 
 const FAST: [f64; 3] = [99.0, 100.0, 101.0];

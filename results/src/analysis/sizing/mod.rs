@@ -15,9 +15,9 @@ pub use idle::Idle;
 pub(crate) use supply::usable_by;
 pub use supply::{Offer, Source, Supply};
 
-use super::warnings;
-pub(crate) use super::warnings::MOST_FILL;
 use crate::result::{FORMAT, RunResult, Warning, WorkloadResult, code};
+use crate::trust::RunRule;
+use crate::trust::rules::NearlyFull;
 
 /// In fewer seconds than this, start-up and the servers' buffers weigh on a rate.
 const BRIEF: f64 = 10.0;
@@ -185,7 +185,7 @@ fn caveats(needs: &[Need], source: &Source) -> Vec<Warning> {
         let is_used =
             |w: &&Warning| w.workload.is_some() && supplies().any(|s| s.workload == w.workload);
         found.extend(result.warnings.iter().filter(is_used).cloned());
-        found.extend(warnings::of(result).into_iter().filter(|w| w.is(code::NEARLY_FULL)));
+        found.extend(NearlyFull.warnings(result));
     }
     let brief = supplies().filter(|supply| supply.timed_for.is_some_and(|time| time < BRIEF));
     found.extend(BTreeSet::from_iter(brief.map(|supply| supply.workload.as_deref())).into_iter().map(|name| {
@@ -207,7 +207,7 @@ fn caveats(needs: &[Need], source: &Source) -> Vec<Warning> {
     {
         if let Some(Supply { value: free, capacity: Some(capacity), .. }) = supply
             && let fill = 1.0 - (free - needed) / capacity
-            && fill > MOST_FILL
+            && fill > NearlyFull::MAX_FILL
         {
             let message = format!(
                 "with the checkpoints the target would be {} full, and filesystems slow down as \

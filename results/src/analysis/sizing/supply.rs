@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use stallbench_common::facts::{CacheProbe, TargetFacts};
+use stallbench_common::facts::TargetFacts;
+use stallbench_common::metric::Statistic;
+use stallbench_common::op::Op;
 use stallbench_common::plan::{KindName, Workload};
 
 use super::Resource;
-use crate::analysis::evidence::{bound, flaw};
 use crate::result::{RunResult, WorkloadResult};
+use crate::trust::Findings;
+use crate::trust::rules::{InvalidRun, RamFilesystem};
 
 /// So that 1.5 GB/s times 48 is covered by 72 GB/s, however the last digit was rounded.
 const ROUNDING: f64 = 1e-12;
@@ -126,29 +129,31 @@ fn measured(
     workload: &WorkloadResult,
     resource: Resource,
     nodes: u64,
-) -> Option<Result<Supply, &'static str>> {
-    use KindName::*;
+) -> Option<Result<Supply, String>> {
     let planned = result.plan.workload(&workload.name)?;
-    let metric = match (resource, workload.kind) {
-        (Resource::CheckpointCapacity, _) => return free_space(result, planned),
-        (Resource::ReadThroughput, Epoch | Stream | Load | Checkpoint) => "read_throughput",
-        (Resource::OpenRate, Epoch | Metadata) => "open_rate",
-        (Resource::WriteThroughput, Checkpoint | Stream) => "write_throughput",
-        _ => return None,
+    let findings = Findings::of(result, workload);
+    let (op, rate, total) = match resource {
+        Resource::CheckpointCapacity => return free_space(result, planned, &findings),
+        Resource::ReadThroughput => (Op::Read, Statistic::Throughput, Statistic::Bytes),
+        Resource::OpenRate => (Op::Open, Statistic::Rate, Statistic::Ops),
+        Resource::WriteThroughput => (Op::Write, Statistic::Throughput, Statistic::Bytes),
     };
+    let (metric, total) = (&*rate.name(op), total.name(op));
+    if !workload.kind.declaration().supplies.contains(&metric) {
+        return None;
+    }
     let value = workload.repeat_values(metric).into_iter().fold(workload.value(metric)?, f64::min);
-    if let Some(flaw) = flaw(result, workload, metric).or(elsewhere(result, planned)) {
-        return Some(Err(flaw));
+    let flaw = findings.against_capacity(metric).map(|finding| finding.reason.as_str());
+    if let Some(flaw) = flaw.or(elsewhere(result, planned)) {
+        return Some(Err(flaw.into()));
     }
     let names: BTreeSet<_> = workload.nodes.iter().map(|node| &node.name).collect();
     let members = result.nodes.iter().filter(|node| names.contains(&node.name));
     let hosts = members.map(|node| &node.host.boot_id).collect::<BTreeSet<_>>().len() as u64;
-    let incidental = (resource, workload.kind) == (Resource::OpenRate, Epoch);
-    let at_least = bound(result, workload, metric).map(|bound| bound.words());
+    let incidental = (resource, workload.kind) == (Resource::OpenRate, KindName::Epoch);
+    let at_least = findings.bounds(metric).next().map(|bound| bound.words());
     let at_least = at_least.or(incidental.then_some("an epoch opens only as fast as it reads"));
-    let total = metric.replace("_throughput", "_bytes").replace("_rate", "_ops");
-    let mut rounds = workload.repeats.iter().flat_map(|repeat| &repeat.rounds);
-    let phase = rounds.find(|round| round.metrics.contains_key(metric));
+    let phase = workload.rounds().find(|round| round.metrics.contains_key(metric));
     Some(Ok(Supply {
         usable: usable_by(nodes, value, hosts),
         at_least: at_least.map(Into::into),
@@ -159,13 +164,17 @@ fn measured(
     }))
 }
 
-fn free_space(result: &RunResult, planned: &Workload) -> Option<Result<Supply, &'static str>> {
+fn free_space(
+    result: &RunResult,
+    planned: &Workload,
+    findings: &Findings,
+) -> Option<Result<Supply, String>> {
     let views = result.views(planned).filter(|view| view.capacity > 0);
     let view = views.min_by_key(|view| view.free)?;
-    Some(match view.cache_probe {
-        CacheProbe::InMemory => Err("the filesystem itself is RAM"),
-        _ if !result.status.is_valid() => Err("the run is not valid"),
-        _ if !result.plan.target_of(planned).shared => Err(NODE_LOCAL),
+    Some(match findings.by(&RamFilesystem) {
+        Some(finding) => Err(finding.reason.clone()),
+        _ if findings.by(&InvalidRun).is_some() => Err("the run is not valid".into()),
+        _ if !result.plan.target_of(planned).shared => Err(NODE_LOCAL.into()),
         _ => Ok(Supply {
             capacity: Some(view.capacity as f64),
             ..attributed(view.free as f64, result, planned)

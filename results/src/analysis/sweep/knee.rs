@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use crate::analysis::evidence::Bound;
+use crate::trust::Bound;
 
 /// Past the knee, no value adds as much as this share.
 pub const GAIN: f64 = 0.1;

@@ -5,12 +5,10 @@
 mod knee;
 pub mod search;
 
-use std::time::SystemTime;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use stallbench_common::metric::{self, Unit};
+use stallbench_common::metric::Unit;
 use stallbench_common::plan::KindName;
 use stallbench_common::units::Span;
 
@@ -18,8 +16,9 @@ pub use knee::{GAIN, REACH};
 pub use knee::{Knee, Outcome};
 use search::{Ceiling, Maximum};
 
-use super::evidence::{Bound, bound, flaw};
-use crate::result::{FORMAT, Problem, RunResult, Spread, Status, Warning, WorkloadResult, code};
+use crate::result::{FORMAT, Problem, RunResult, Spread, Status, Warning, WorkloadResult};
+use crate::trust::rules::ResizedWrites;
+use crate::trust::{Bound, Findings};
 
 /// The key of a sweep that varies the node count of every workload.
 pub const NODES: &str = "nodes";
@@ -98,14 +97,14 @@ pub struct Reading {
 }
 
 impl Sweep {
-    pub fn new(name: &str, key: &str, command: &str) -> Self {
+    pub fn new(name: &str, key: &str, command: &str, started_at: String) -> Self {
         Self {
             format: FORMAT,
             name: name.into(),
             key: key.into(),
             status: Status::Passed,
             problems: Vec::new(),
-            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            started_at,
             command: command.into(),
             points: Vec::new(),
             not_run: Vec::new(),
@@ -121,13 +120,13 @@ impl Sweep {
 
     pub fn add(&mut self, value: String, folder: String, setting: String, result: &RunResult) {
         for workload in &result.workloads {
-            for metric in metric::headlines(workload.kind) {
+            for metric in workload.kind.headlines() {
                 self.add_reading(&value, result, workload, metric);
             }
         }
         // An invalid first point may have lacked some of them.
         self.curves.sort_by_key(|curve| {
-            let rank = metric::headlines(curve.kind).iter().position(|name| *name == curve.metric);
+            let rank = curve.kind.headlines().iter().position(|name| *name == curve.metric);
             (result.plan.position(&curve.workload), rank)
         });
         self.not_run.retain(|other| *other != value);
@@ -148,18 +147,19 @@ impl Sweep {
 
     fn add_reading(&mut self, value: &str, result: &RunResult, of: &WorkloadResult, metric: &str) {
         let Some(figure) = of.metrics.get(metric) else { return };
-        let is_rate = matches!(figure.unit, Unit::BytesPerSecond | Unit::PerSecond);
-        let ignores_key = self.key.ends_with(".block_size")
-            && metric.starts_with("write_")
-            && result.warns(&of.name, code::RESIZED_WRITES);
-        let resized = ignores_key.then_some("the writes were larger than `block_size`");
+        let Some(definition) = of.kind.metric(metric) else { return };
+        let (is_rate, findings) = (definition.is_rate(), Findings::of(result, of));
+        // A point whose writes did not have its block size is no point of that curve.
+        let resized = findings.by(&ResizedWrites).filter(|finding| {
+            split_key(&self.key).1 == "block_size" && finding.affects(&definition)
+        });
         let reading = Reading {
             value: value.into(),
             position: position(&self.key, value, result, of),
             measured: figure.value,
             spread: figure.spread,
-            excluded: flaw(result, of, metric).or(resized).map(Into::into),
-            bound: bound(result, of, metric).filter(|_| is_rate),
+            excluded: findings.against_capacity(metric).or(resized).map(|f| f.reason.clone()),
+            bound: findings.bounds(metric).next().filter(|_| is_rate),
             ..Reading::default()
         };
         let scales_load = self.scales_load();

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stallbench_common::plan::Limit;
 
-use crate::analysis::evidence::{LOST_NODE, flaw, is_client_bound};
-use crate::result::{RunResult, code};
+use crate::result::RunResult;
+use crate::trust::rules::{FewSteps, ShrunkCluster};
+use crate::trust::{Bound, Findings};
 
 /// Every node of a workload has the same number of ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +73,7 @@ impl Search {
         Self { limit, first, most, met: None, missed: None, reason: None, caveat: None }
     }
 
-    pub fn next(&self) -> Option<Layout> {
+    pub fn next_layout(&self) -> Option<Layout> {
         match (self.met, self.missed) {
             _ if self.reason.is_some() => None,
             (None, None) => Some(self.first),
@@ -108,23 +109,27 @@ impl Search {
     /// `result` is of the layout that `next` names.
     pub fn record(&mut self, result: &RunResult) {
         let verdict = result.limits.iter().find(|verdict| verdict.name == self.limit.key);
-        let (Some(layout), Some(verdict)) = (self.next(), verdict) else { return };
-        self.reason =
-            verdict.reason.clone().or(result.lost_nodes.first().map(|_| LOST_NODE.into()));
-        if self.reason.is_some() {
+        let (Some(layout), Some(verdict)) = (self.next_layout(), verdict) else { return };
+        self.reason = verdict.reason.clone();
+        let workload = result.workload(&self.limit.workload).filter(|_| self.reason.is_none());
+        let Some(findings) = workload.map(|workload| Findings::of(result, workload)) else {
+            return;
+        };
+        if let Some(finding) = findings.by(&ShrunkCluster) {
+            self.reason = Some(finding.reason.clone());
             return;
         }
-        let warned = |code| result.warns(&self.limit.workload, code);
+        let metric = &self.limit.metric;
+        let is_bound_by = |cause| findings.bounds(metric).any(|bound| bound == cause);
         let ceiling = match verdict.passed {
-            true if warned(code::FEW_STEPS) => Ceiling::Dataset,
+            true if findings.by(&FewSteps).is_some() => Ceiling::Dataset,
             true => {
-                let workload = result.workload(&self.limit.workload);
-                let flaw = workload.and_then(|workload| flaw(result, workload, "utilization"));
-                (self.met, self.caveat) = (Some(layout), flaw.map(Into::into));
+                let flaw = findings.against_capacity(metric).map(|finding| finding.reason.clone());
+                (self.met, self.caveat) = (Some(layout), flaw);
                 return;
             }
-            false if is_client_bound(result, &self.limit.workload) => Ceiling::ClientCpu,
-            false if warned(code::SLOW_BARRIER) => Ceiling::Barrier,
+            false if is_bound_by(Bound::ClientCpu) => Ceiling::ClientCpu,
+            false if is_bound_by(Bound::Barrier) => Ceiling::Barrier,
             false => Ceiling::Storage,
         };
         self.missed = Some((layout, ceiling));
@@ -139,7 +144,7 @@ impl Search {
             met: self.met,
             missed: self.missed.map(|(layout, _)| layout),
             ceiling: match self.missed {
-                _ if self.reason.is_some() || self.next().is_some() => Ceiling::Unknown,
+                _ if self.reason.is_some() || self.next_layout().is_some() => Ceiling::Unknown,
                 Some((_, ceiling)) => ceiling,
                 None => Ceiling::Nodes,
             },
@@ -152,29 +157,42 @@ impl Search {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use stallbench_common::plan::Draft;
+    use stallbench_common::metric::Unit;
+    use stallbench_common::plan::{Draft, KindName};
 
     use super::*;
-    use crate::analysis::fixture;
-    use crate::result::{LimitVerdict, Warning};
+    use crate::fixture;
+    use crate::result::{LimitVerdict, Metric, WorkloadResult};
 
-    /// `warning` stands in each result, and `feeds` accelerators meet the limit.
-    fn search(most: Layout, first: u64, feeds: u64, warning: &str) -> (Maximum, Vec<Layout>) {
-        let plan = "[[workload]]\nname = 'io'\nkind = 'epoch'\ndataset = \
+    /// An epoch of 100 steps on two ranks, at half its pace.
+    const EPOCH: [(&str, f64); 4] =
+        [("utilization", 0.5), ("samples", 200.0), ("samples_dropped", 0.0), ("epochs", 1.0)];
+
+    type Change = fn(&mut WorkloadResult);
+
+    fn set(workload: &mut WorkloadResult, metric: &str, value: f64) {
+        workload.metrics.insert(metric.into(), Metric { value, unit: Unit::Count, spread: None });
+    }
+
+    /// `change` is made to each result, and `feeds` accelerators meet the limit.
+    fn search(most: Layout, first: u64, feeds: u64, change: Change) -> (Maximum, Vec<Layout>) {
+        let plan = "[[workload]]\nname = 'io'\nkind = 'epoch'\ncompute = '1ms'\ndataset = \
                     '/d'\n[limits]\n'io.utilization' = '>= 90%'";
-        let plan = Draft::from_toml("test", plan).unwrap().finish(&[]).unwrap();
-        let mut search = Search::new(plan.parsed_limits().unwrap().remove(0), first, most);
-        let mut result = fixture::result(&[("io", "utilization", &[1.0])]);
-        let (code, workload) = (warning.into(), Some("io".into()));
-        result.warnings.push(Warning { code, workload, message: String::new() });
+        let mut result = fixture::result(&[("io", "utilization", &[0.5])]);
+        result.plan = Draft::from_toml("test", plan).unwrap().finish(&[]).unwrap();
+        let mut search = Search::new(result.plan.parsed_limits().unwrap().remove(0), first, most);
+        let workload = &mut result.workloads[0];
+        workload.kind = KindName::Epoch;
+        EPOCH.into_iter().for_each(|(metric, value)| set(workload, metric, value));
+        change(workload);
         let mut trials = Vec::new();
-        while let Some(layout) = search.next() {
+        while let Some(layout) = search.next_layout() {
             result.limits = vec![LimitVerdict {
                 name: "io.utilization".into(),
                 comparison: ">=".into(),
                 required: 0.9,
                 measured: None,
-                unit: stallbench_common::metric::Unit::Ratio,
+                unit: Unit::Ratio,
                 margin: None,
                 passed: layout.accelerators() <= feeds,
                 node: None,
@@ -188,17 +206,22 @@ mod tests {
 
     #[test]
     fn the_ceiling_is_the_storages_only_when_nothing_else_explains_it() {
-        for (feeds, warning, found) in [
-            (10, "", (10, Ceiling::Storage)),
-            (11, "", (10, Ceiling::Storage)),
-            (0, "", (0, Ceiling::Storage)),
-            (99, "", (32, Ceiling::Nodes)),
-            (10, "client_limited", (10, Ceiling::ClientCpu)),
-            (10, "harness_time", (10, Ceiling::ClientCpu)),
-            (10, "slow_barrier", (10, Ceiling::Barrier)),
-            (10, "few_steps", (0, Ceiling::Dataset)),
-        ] {
-            let (maximum, _) = search(Layout { nodes: 4, ranks_per_node: 8 }, 1, feeds, warning);
+        let cases: [(u64, Change, _); 8] = [
+            (10, |_| {}, (10, Ceiling::Storage)),
+            (11, |_| {}, (10, Ceiling::Storage)),
+            (0, |_| {}, (0, Ceiling::Storage)),
+            (99, |_| {}, (32, Ceiling::Nodes)),
+            (
+                10,
+                |w| _ = w.nodes[0].metrics.insert("client_cpu_fraction".into(), 0.95),
+                (10, Ceiling::ClientCpu),
+            ),
+            (10, |w| set(w, "harness_fraction", 0.2), (10, Ceiling::ClientCpu)),
+            (10, |w| w.observations.barrier_round = Some(0.002), (10, Ceiling::Barrier)),
+            (10, |w| set(w, "samples", 10.0), (0, Ceiling::Dataset)),
+        ];
+        for (feeds, change, found) in cases {
+            let (maximum, _) = search(Layout { nodes: 4, ranks_per_node: 8 }, 1, feeds, change);
             assert_eq!((maximum.accelerators, maximum.ceiling), found);
         }
     }
@@ -209,7 +232,7 @@ mod tests {
             nodes in 1..300u64, ranks_per_node in 1..130u64, first in 1..200u64, feeds in 0..3000u64,
         ) {
             let most = Layout { nodes, ranks_per_node };
-            let (maximum, trials) = search(most, first, feeds, "");
+            let (maximum, trials) = search(most, first, feeds, |_| {});
             let above = maximum.missed.map(Layout::accelerators);
             prop_assert!(maximum.accelerators <= feeds);
             match above {

@@ -1,6 +1,6 @@
 //! Nodes by time, coloured by throughput, with each node's own figure beside its row.
 
-use stallbench_common::metric::{self, Better, Definition};
+use stallbench_common::metric::{Better, Definition};
 use stallbench_common::plan::{Kind, KindName};
 use stallbench_common::text::counted;
 
@@ -39,7 +39,7 @@ impl Pace {
         };
         let paces = candidates
             .iter()
-            .filter_map(|metric| Some(Self { metric, definition: metric::definition(metric)? }));
+            .filter_map(|metric| Some(Self { metric, definition: workload.kind.metric(metric)? }));
         let mut paces: Vec<_> =
             paces.filter_map(|pace| Some((pace.gap(workload)?, pace))).collect();
         // A node that is slow only at reading would hide behind its writes.

@@ -8,7 +8,7 @@ use super::{
     Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, polyline, rectangle, shortened, which_repeat,
 };
 use crate::report::figures::effect_in_words;
-use crate::result::{RETIRE_PHASE, Repeat, Series};
+use crate::result::{Repeat, Series};
 use stallbench_common::text::printable;
 
 /// With more rounds than this, their bands would be a blur.
@@ -108,7 +108,7 @@ fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
                  and an fsync shows as a gap.";
     }
     let mut rounds =
-        workload.repeats.last()?.rounds.iter().filter(|round| round.phase != RETIRE_PHASE);
+        workload.repeats.last()?.rounds.iter().filter(|round| !workload.is_housekeeping(round));
     if rounds.any(|round| round.duration < interval) {
         note += " A round that is shorter than the interval looks slower than it was.";
     }

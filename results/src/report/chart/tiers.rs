@@ -1,11 +1,12 @@
 //! What a second tier buys: how long staged checkpoints are at risk, and when a copy pays.
 
 use stallbench_common::metric::Unit;
+use stallbench_common::plan::Checkpoint;
 
 use super::axis::{Axis, largest};
 use super::{Chart, FULL_WIDTH, HALF_WIDTH, TIME_MARGINS, which_repeat};
 use crate::analysis::staging::Contest;
-use crate::result::{CHECKPOINT_PHASE, DRAIN_PHASE, Round, RunResult, WorkloadResult};
+use crate::result::{Round, RunResult, WorkloadResult};
 
 const MOST_CHECKPOINTS: usize = 16;
 const ROW_HEIGHT: f64 = 22.0;
@@ -27,7 +28,8 @@ pub fn drains(workload: &WorkloadResult) -> Option<Chart> {
             [*waited, (stall - waited).max(0.0), *drained.metrics.get("drain_max")?],
         ))
     };
-    let mut rows: Vec<_> = of(CHECKPOINT_PHASE).zip(of(DRAIN_PHASE)).filter_map(parts).collect();
+    let mut rows: Vec<_> =
+        of(Checkpoint::SAVE.name).zip(of(Checkpoint::DRAIN.name)).filter_map(parts).collect();
     let (all, total) = (rows.len(), |parts: &[f64; 3]| parts.iter().sum::<f64>());
     rows.sort_by(|a, b| total(&b.1).total_cmp(&total(&a.1)));
     rows.truncate(MOST_CHECKPOINTS);

@@ -2,7 +2,8 @@
 
 use super::Side;
 use super::axis::{Axis, largest};
-use crate::result::{CHECKPOINT_PHASE, Repeat, WorkloadResult};
+use crate::result::{Repeat, WorkloadResult};
+use stallbench_common::plan::Checkpoint;
 
 impl<'a> Side<'a> {
     /// The repeat that charts show.
@@ -27,7 +28,7 @@ impl<'a> Side<'a> {
     pub(super) fn pauses(&self) -> Option<Vec<[f64; 2]>> {
         let called = self.shown(self.result.workload(self.planned?.called_checkpoint()?)?)?;
         let shift = called.origin - self.shown(self.workload)?.origin;
-        let taken = called.rounds.iter().filter(|round| round.phase == CHECKPOINT_PHASE);
+        let taken = called.rounds.iter().filter(|round| round.phase == Checkpoint::SAVE.name);
         Some(taken.map(|round| [0.0, round.duration].map(|at| shift + round.start + at)).collect())
     }
 }

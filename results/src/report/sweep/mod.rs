@@ -2,7 +2,7 @@
 
 pub(super) mod words;
 
-use stallbench_common::metric::{self, Unit};
+use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, printable};
 
 use super::csv::as_text;
@@ -92,7 +92,7 @@ pub(super) fn sections(sweep: &Sweep) -> Vec<Section<'_>> {
 /// A row for each point, and a column for each curve and for its efficiency.
 fn figures(sweep: &Sweep, curves: &[Curve]) -> Table {
     let named = curves.iter().filter_map(|curve| {
-        let name = metric::headlines(curve.kind).iter().find(|name| **name == curve.metric)?;
+        let name = curve.kind.headlines().iter().find(|name| **name == curve.metric)?;
         Some((*name, curve, curve.readings.iter().any(|reading| reading.efficiency.is_some())))
     });
     let named: Vec<_> = named.collect();

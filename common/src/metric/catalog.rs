@@ -1,0 +1,146 @@
+//! All metrics of one workload kind: its own, those of its operations, and those of every kind.
+
+use std::collections::HashMap;
+
+use super::definition::Requirement::{Events, Neighbours, Staging};
+use super::definition::{Basis, Better, Definition as D};
+use crate::op::Op;
+
+/// Prefixes that confine a metric to the time when another workload was at work, or when none was.
+pub const CONTENDED: &str = "contended_";
+pub const QUIET: &str = "quiet_";
+/// The prefix of an operation's metrics in the drain of a staged checkpoint.
+pub const DRAIN: &str = "drain_";
+
+const OF_BUCKETS: [(&str, D); 3] = [
+    ("requests", D::COUNT.per_node()),
+    ("retries", D::COUNT.per_node()),
+    ("requests_throttled", D::COUNT.per_node()),
+];
+
+const OF_EVERY_KIND: [(&str, D); 9] = [
+    ("contended_fraction", D::SHARE.requiring(Neighbours)),
+    ("dip_max", D::LOSS.requiring(Events)),
+    ("gap_max", D::WAIT.requiring(Events)),
+    ("recovery_max", D::WAIT.requiring(Events)),
+    ("cached_fraction", D::SHARE.per_node()),
+    ("start_skew", D::OVERHEAD),
+    ("harness_fraction", D::SHARE.per_node()),
+    ("client_cpu_fraction", D::SHARE.per_node()),
+    ("client_cpu_wait_fraction", D::SHARE.per_node()),
+];
+
+/// What is reported of each operation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Statistic {
+    Throughput,
+    Bytes,
+    Rate,
+    Ops,
+    /// A suffix such as `p99`, and its quantile.
+    Latency(&'static str, f64),
+}
+
+impl Statistic {
+    pub const QUANTILES: [(&str, f64); 4] =
+        [("p50", 0.5), ("p99", 0.99), ("p999", 0.999), ("max", 1.0)];
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let latencies = Self::QUANTILES.map(|(suffix, quantile)| Self::Latency(suffix, quantile));
+        [Self::Throughput, Self::Bytes, Self::Rate, Self::Ops].into_iter().chain(latencies)
+    }
+
+    /// The metric's name, such as `read_p99`.
+    pub fn name(self, op: Op) -> String {
+        let suffix = match self {
+            Self::Throughput => "throughput",
+            Self::Bytes => "bytes",
+            Self::Rate => "rate",
+            Self::Ops => "ops",
+            Self::Latency(suffix, _) => suffix,
+        };
+        format!("{}_{suffix}", op.name())
+    }
+
+    /// `basis` is what the speed of `op` rests on. None for the bytes of what moves none.
+    fn definition(self, op: Op, basis: Basis) -> Option<D> {
+        let moves_bytes = matches!(op, Op::Read | Op::Write);
+        // A rate's window includes the final fsync, which a single write's latency doesn't.
+        let of_window = basis.difference(Basis::SINGLE_WRITES);
+        let definition = match self {
+            Self::Throughput | Self::Bytes if !moves_bytes => return None,
+            Self::Throughput => D::THROUGHPUT.resting_on(of_window),
+            Self::Bytes => D::BYTES,
+            Self::Rate => D::RATE.resting_on(of_window),
+            Self::Ops => D::COUNT,
+            Self::Latency(_, quantile) => D::WAIT.resting_on(basis).quantile(quantile),
+        };
+        Some(definition.of(op).per_node())
+    }
+}
+
+/// Metrics by name, in the order in which they are listed to users.
+#[derive(Default)]
+pub struct Catalog {
+    names: Vec<String>,
+    definitions: HashMap<String, D>,
+}
+
+impl Catalog {
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn get(&self, name: &str) -> Option<D> {
+        self.definitions.get(name).copied()
+    }
+
+    /// `operations` come with what their speed rests on. `own` metrics that are also reported for
+    /// contended and quiet time are named in `split`.
+    pub(crate) fn new(own: &[(&str, D)], operations: &[(Op, Basis)], split: &[&str]) -> Self {
+        let mut catalog = Self::default();
+        let uses_buckets = operations.iter().any(|(op, _)| *op == Op::FirstByte);
+        let of_buckets = OF_BUCKETS.iter().filter(|_| uses_buckets);
+        for (name, definition) in own.iter().chain(of_buckets).chain(&OF_EVERY_KIND) {
+            catalog.add(name.to_string(), *definition);
+        }
+        let of_ops = of_operations(operations);
+        of_ops.iter().for_each(|(name, definition)| catalog.add(name.clone(), *definition));
+        let own_split = own.iter().filter(|(name, _)| split.contains(name));
+        let own_split = Vec::from_iter(own_split.map(|(name, own)| (name.to_string(), *own)));
+        for prefix in [CONTENDED, QUIET] {
+            for (name, whole) in of_ops.iter().chain(&own_split) {
+                let part = D { per_node: false, ..whole.requiring(Neighbours) };
+                catalog.add(format!("{prefix}{name}"), part);
+            }
+        }
+        catalog
+    }
+
+    /// Adds the metrics of the operations that copy a staged checkpoint to its second tier.
+    pub(crate) fn with_drain(mut self, operations: &[(Op, Basis)]) -> Self {
+        for (name, whole) in of_operations(operations) {
+            self.add(format!("{DRAIN}{name}"), D { per_node: false, ..whole.requiring(Staging) });
+        }
+        self
+    }
+
+    /// Makes every metric that rates the storage rest on `basis` too.
+    pub(crate) fn all_resting_on(mut self, basis: Basis) -> Self {
+        let rating = self.definitions.values_mut().filter(|d| d.better != Better::Neither);
+        rating.for_each(|definition| definition.rests_on |= basis);
+        self
+    }
+
+    fn add(&mut self, name: String, definition: D) {
+        self.names.push(name.clone());
+        self.definitions.insert(name, definition);
+    }
+}
+
+fn of_operations(operations: &[(Op, Basis)]) -> Vec<(String, D)> {
+    let of_one = |&(op, basis): &(Op, Basis)| {
+        Statistic::all().filter_map(move |each| Some((each.name(op), each.definition(op, basis)?)))
+    };
+    operations.iter().flat_map(of_one).collect()
+}

@@ -1,0 +1,112 @@
+//! What is declared about each metric. Code decides from this, never from a metric's name.
+
+use super::unit::Unit;
+use crate::op::Op;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    Higher,
+    Lower,
+    /// It describes the job or the harness, not the storage.
+    Neither,
+}
+
+bitflags::bitflags! {
+    /// What must be true of a run for a metric to describe the storage.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Basis: u8 {
+        /// Its reads were served by the storage.
+        const READS = 1;
+        /// Its writes reached the storage.
+        const WRITES = 1 << 1;
+        /// Each write had reached the storage when its own call returned, not only by the fsync.
+        const SINGLE_WRITES = 1 << 2;
+        /// Its look-ups of names and attributes were answered by the storage.
+        const LOOKUPS = 1 << 3;
+    }
+}
+
+/// What a plan must have for a metric to be measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requirement {
+    /// Another workload that runs at the same time.
+    Neighbours,
+    /// An `[[event]]`.
+    Events,
+    /// A second tier, which `stage_on` names.
+    Staging,
+    /// A checkpoint that training pauses for.
+    Pauses,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Definition {
+    pub unit: Unit,
+    pub better: Better,
+    /// It grows with every repeat, so the figure over repeats is their mean.
+    pub is_total: bool,
+    /// Each node has a figure of its own.
+    pub per_node: bool,
+    pub rests_on: Basis,
+    /// For a percentile, from 0 to 1. The maximum is 1.
+    pub quantile: Option<f64>,
+    /// The operation that it is computed from.
+    pub op: Option<Op>,
+    pub requires: Option<Requirement>,
+}
+
+impl Definition {
+    /// A time that the job waits.
+    pub const WAIT: Self = Self::new(Unit::Seconds, Better::Lower);
+    pub const RATE: Self = Self::new(Unit::PerSecond, Better::Higher);
+    pub const THROUGHPUT: Self = Self::new(Unit::BytesPerSecond, Better::Higher);
+    pub const COUNT: Self = Self::new(Unit::Count, Better::Neither).total();
+    pub const BYTES: Self = Self::new(Unit::Bytes, Better::Neither).total();
+    /// A time that the harness takes.
+    pub const OVERHEAD: Self = Self::new(Unit::Seconds, Better::Neither);
+    pub const SHARE: Self = Self::new(Unit::Ratio, Better::Neither);
+    /// A share that the job loses.
+    pub const LOSS: Self = Self::new(Unit::Ratio, Better::Lower);
+
+    pub const fn new(unit: Unit, better: Better) -> Self {
+        Self {
+            unit,
+            better,
+            is_total: false,
+            per_node: false,
+            rests_on: Basis::empty(),
+            quantile: None,
+            op: None,
+            requires: None,
+        }
+    }
+
+    pub const fn total(self) -> Self {
+        Self { is_total: true, ..self }
+    }
+
+    pub const fn per_node(self) -> Self {
+        Self { per_node: true, ..self }
+    }
+
+    pub const fn resting_on(self, basis: Basis) -> Self {
+        Self { rests_on: self.rests_on.union(basis), ..self }
+    }
+
+    pub const fn quantile(self, quantile: f64) -> Self {
+        Self { quantile: Some(quantile), ..self }
+    }
+
+    pub const fn of(self, op: Op) -> Self {
+        Self { op: Some(op), ..self }
+    }
+
+    pub const fn requiring(self, requirement: Requirement) -> Self {
+        Self { requires: Some(requirement), ..self }
+    }
+
+    /// True for operations or bytes a second.
+    pub fn is_rate(&self) -> bool {
+        matches!(self.unit, Unit::BytesPerSecond | Unit::PerSecond)
+    }
+}

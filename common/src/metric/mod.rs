@@ -1,0 +1,9 @@
+//! What a metric is, and what it rests on. Each workload kind declares its own, in `plan::kinds`.
+
+mod catalog;
+mod definition;
+mod unit;
+
+pub use catalog::{CONTENDED, Catalog, DRAIN, QUIET, Statistic};
+pub use definition::{Basis, Better, Definition, Requirement};
+pub use unit::Unit;

@@ -1,0 +1,107 @@
+//! The keys that workloads of every kind have, and the values that several kinds share.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::target::MAIN_TARGET;
+use super::values::{Auto, NodeChoice};
+use crate::units::{Bytes, Span};
+
+/// The keys of every kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Common {
+    /// The kind's name, unless given.
+    pub name: String,
+    pub target: String,
+    /// All, unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeChoice>,
+    /// `"auto"` spreads a model's ranks over the nodes.
+    pub ranks_per_node: Auto<u64>,
+    /// The size of one read or write.
+    pub block_size: Bytes,
+    pub direct: bool,
+    pub cache: CachePolicy,
+    /// Compares what is read with what was written.
+    pub verify: bool,
+    /// Ties each worker thread to a CPU or to a NUMA node, in turn.
+    pub pin: Pinning,
+    /// The longest that the workload may take, its preparation included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+    /// Runs it at the same time as the workload of this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alongside: Option<String>,
+    /// Starts it this long after those that it runs with.
+    pub delay: Span,
+}
+
+impl Default for Common {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            target: MAIN_TARGET.into(),
+            nodes: None,
+            ranks_per_node: Auto::Fixed(1),
+            block_size: Bytes(4 << 20),
+            direct: false,
+            cache: CachePolicy::Evict,
+            verify: false,
+            pin: Pinning::None,
+            timeout: None,
+            alongside: None,
+            delay: Span::default(),
+        }
+    }
+}
+
+impl Common {
+    pub fn ranks_per_node(&self) -> u64 {
+        self.ranks_per_node.resolved()
+    }
+
+    /// What offsets and lengths are rounded to: a sector or a page for direct I/O.
+    pub fn alignment(&self) -> u64 {
+        match (self.direct, self.block_size.0 % 4096) {
+            (false, _) => 1,
+            (true, 0) => 4096,
+            (true, _) => 512,
+        }
+    }
+
+    /// Whether files' pages must be dropped after use. Direct I/O leaves none.
+    pub fn evicts(&self) -> bool {
+        self.cache == CachePolicy::Evict && !self.direct
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CachePolicy {
+    Evict,
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pinning {
+    None,
+    Cpu,
+    Numa,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    FilePerRank,
+    SharedFile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pattern {
+    Sequential,
+    /// Each block, file or sample once a pass, in a shuffled order.
+    Random,
+}

@@ -1,0 +1,53 @@
+//! A whole plan.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::event::{Event, LossPolicy};
+use super::target::Target;
+use super::workload::Workload;
+use crate::units::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    #[serde(default)]
+    pub name: String,
+    /// Fixes sizes and orders.
+    #[serde(default)]
+    pub seed: u64,
+    /// How long the workloads loop, together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Span>,
+    #[serde(default)]
+    pub on_lost_node: LossPolicy,
+    #[serde(default, rename = "target")]
+    pub targets: BTreeMap<String, Target>,
+    /// They run in this order.
+    #[serde(default, rename = "workload")]
+    pub workloads: Vec<Workload>,
+    #[serde(default, rename = "event", skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+    /// `"WORKLOAD.METRIC" = "<= 60s"`, or `"WORKLOAD.worst_node.METRIC"`.
+    #[serde(default)]
+    pub limits: BTreeMap<String, String>,
+}
+
+impl Plan {
+    pub fn target_of(&self, workload: &Workload) -> Target {
+        self.target(&workload.common.target)
+    }
+
+    pub fn target(&self, name: &str) -> Target {
+        self.targets.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn workload_names(&self) -> Vec<&String> {
+        self.workloads.iter().map(|workload| &workload.common.name).collect()
+    }
+
+    pub fn workload(&self, name: &str) -> Option<&Workload> {
+        self.workloads.iter().find(|workload| workload.common.name == name)
+    }
+}

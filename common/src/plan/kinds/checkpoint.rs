@@ -1,0 +1,281 @@
+//! `kind = "checkpoint"`: every rank saves its state at the same instant.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::metric::{Basis, DRAIN, Definition as D, Requirement::Staging};
+use crate::op::Op;
+use crate::place::Place;
+use crate::plan::common_keys::{Common, Layout};
+use crate::plan::declaration::{Declaration, KindSpec, Looping, Phase, WorkloadKind, timed};
+use crate::plan::footprint::{Environment, Footprint};
+use crate::plan::model::{Model, Shard};
+use crate::plan::values::{
+    Auto, Checked, MAX_ROUNDS, MAX_THREADS_PER_RANK, above_zero, require, within,
+};
+use crate::units::{Bytes, MAX_BYTES, Span};
+
+/// A subset run emulates one server of eight accelerators on each node.
+const SUBSET_RANKS_PER_NODE: u64 = 8;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Checkpoint {
+    /// Give this or `model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_per_rank: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Model>,
+    /// Lets fewer ranks than the model has write just their own shares.
+    pub subset: bool,
+    /// Multiplies the size of every file.
+    pub scale: f64,
+    pub count: u64,
+    /// Goes on for this long, instead of `count` times. The round under way then is finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Span>,
+    /// From one checkpoint's end to the next one's start.
+    pub interval: Span,
+    pub layout: Layout,
+    /// Threads that share each rank's files.
+    pub writers: u64,
+    /// Reads each checkpoint back, on another node.
+    pub restore: bool,
+    /// How many committed checkpoints stay.
+    pub retain: u64,
+    /// The target that takes each checkpoint first. It drains from there while training goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage_on: Option<String>,
+}
+
+impl Default for Checkpoint {
+    fn default() -> Self {
+        Self {
+            bytes_per_rank: None,
+            model: None,
+            subset: false,
+            scale: 1.0,
+            count: 3,
+            interval: Span::default(),
+            layout: Layout::FilePerRank,
+            writers: 1,
+            restore: false,
+            retain: 2,
+            duration: None,
+            stage_on: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckpointStep {
+    /// Counts the checkpoints, from 0.
+    pub index: u64,
+    pub action: CheckpointAction,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CheckpointAction {
+    /// Makes the pending folder.
+    Begin,
+    Write,
+    /// Copies a committed checkpoint from another place into its pending folder here.
+    Drain {
+        from: Place,
+    },
+    Commit,
+    Evict,
+    Restore,
+    RemoveFiles,
+    RemoveFolder,
+}
+
+const STALL: D = D::WAIT.resting_on(Basis::WRITES);
+const RESTORE_TIME: D = D::WAIT.of(Op::Read).resting_on(Basis::READS).per_node();
+
+impl WorkloadKind for Checkpoint {
+    const DECLARATION: Declaration = {
+        use timed::*;
+        Declaration {
+            name: "checkpoint",
+            word_keys: &["layout", "model"],
+            phases: &[Self::SAVE, Self::DRAIN, Self::RESTORE, Self::RETIRE],
+            operations: &[OPEN, WRITE, FSYNC, CLOSE, READ, FIRST_BYTE, REMOVE],
+            drain_operations: &[OPEN, WRITE, FSYNC, CLOSE, READ, FIRST_BYTE],
+            metrics: &[
+                ("stall_mean", STALL.per_node()),
+                ("stall_max", STALL.per_node()),
+                ("stall_open", D::WAIT),
+                ("stall_write", STALL),
+                ("stall_fsync", STALL),
+                ("stall_close", STALL),
+                ("stall_commit", D::WAIT),
+                ("stall_harness", D::OVERHEAD),
+                ("idle_fraction", D::LOSS.resting_on(Basis::WRITES)),
+                ("stall_backpressure", STALL.requiring(Staging)),
+                ("backpressure_max", STALL.requiring(Staging)),
+                ("drain_mean", STALL.requiring(Staging).per_node()),
+                ("drain_max", STALL.requiring(Staging).per_node()),
+                ("time_to_safe_mean", STALL.requiring(Staging)),
+                ("time_to_safe_max", STALL.requiring(Staging)),
+                ("checkpoints", D::COUNT),
+                ("restore_mean", RESTORE_TIME),
+                ("restore_max", RESTORE_TIME),
+            ],
+            headlines: &["stall_mean", "write_throughput", "restore_mean", "read_throughput"],
+            supplies: &["write_throughput", "read_throughput"],
+            ..Declaration::DEFAULT
+        }
+    };
+    type Step = CheckpointStep;
+
+    fn writes_in(&self, step: &CheckpointStep) -> bool {
+        matches!(step.action, CheckpointAction::Write | CheckpointAction::Drain { .. })
+    }
+}
+
+impl Checkpoint {
+    pub const SAVE: Phase = Phase::new("checkpoint");
+    pub const DRAIN: Phase = Phase { metric_prefix: DRAIN, ..Phase::new("drain") };
+    pub const RESTORE: Phase = Phase::new("restore");
+    /// Removes the oldest checkpoint, once there are more than `retain`.
+    pub const RETIRE: Phase = Phase { is_housekeeping: true, ..Phase::new("retire") };
+
+    /// What `rank` writes, in order.
+    pub fn shards(&self, rank: u64) -> Vec<Shard> {
+        let mut shards = match &self.model {
+            Some(model) => model.shape().shards(rank),
+            None => vec![Shard {
+                suffix: String::new(),
+                bytes: self.bytes_per_rank.unwrap_or_default().0,
+            }],
+        };
+        if self.scale != 1.0 {
+            for shard in &mut shards {
+                shard.bytes =
+                    ((shard.bytes as f64 * self.scale).round() as u64).clamp(1, MAX_BYTES);
+            }
+        }
+        shards
+    }
+
+    pub fn rank_bytes(&self, rank: u64) -> u64 {
+        self.shards(rank).iter().fold(0, |sum, shard| sum.saturating_add(shard.bytes))
+    }
+
+    /// What the ranks below `rank` write together: its offset in a shared file.
+    pub fn bytes_below(&self, rank: u64) -> u64 {
+        match self.model {
+            Some(_) => (0..rank).fold(0, |sum, below| sum.saturating_add(self.rank_bytes(below))),
+            None => self.rank_bytes(0).saturating_mul(rank),
+        }
+    }
+}
+
+impl KindSpec for Checkpoint {
+    fn check(&self, common: &Common) -> Checked {
+        match (&self.bytes_per_rank, &self.model) {
+            (Some(bytes), None) => within("bytes_per_rank", bytes.0, 1..=MAX_BYTES)?,
+            (None, Some(model)) => model.shape().check()?,
+            (None, None) => require(false, "bytes_per_rank", "is missing; give it, or a `model`")?,
+            (Some(_), Some(_)) => require(false, "bytes_per_rank", "can't be given with `model`")?,
+        }
+        require(!self.subset || self.model.is_some(), "subset", "needs a `model`")?;
+        require(
+            self.scale > 0.0 && self.scale <= 1000.0,
+            "scale",
+            "must be above 0 and at most 1000",
+        )?;
+        within("count", self.count, 1..=MAX_ROUNDS)?;
+        within("writers", self.writers, 1..=MAX_THREADS_PER_RANK)?;
+        within("retain", self.retain, 1..=MAX_ROUNDS)?;
+        above_zero("duration", self.duration)?;
+        let other_tier = self.stage_on.as_ref() != Some(&common.target);
+        require(other_tier, "stage_on", "must be another target than `target`")?;
+        let aligned = self.model.is_none() && self.rank_bytes(0).is_multiple_of(common.alignment());
+        require(
+            aligned || !common.direct || self.layout == Layout::FilePerRank,
+            "direct",
+            format_args!(
+                "in a shared file needs a `bytes_per_rank` that is a multiple of {}",
+                common.alignment()
+            ),
+        )
+    }
+
+    fn resolve(&mut self, common: &mut Common, environment: &Environment) -> Checked {
+        let Some(model_ranks) = self.model.as_ref().map(|model| model.shape().ranks()) else {
+            return Ok(());
+        };
+        if common.ranks_per_node == Auto::Auto {
+            let spread = model_ranks.div_ceil(environment.nodes);
+            let per_node = if self.subset { spread.min(SUBSET_RANKS_PER_NODE) } else { spread };
+            common.ranks_per_node = Auto::Fixed(per_node);
+        }
+        let ranks = environment.nodes * common.ranks_per_node();
+        require(
+            ranks == model_ranks || (self.subset && ranks < model_ranks),
+            "model",
+            format_args!(
+                "has {model_ranks} ranks, but {} nodes of {} make {ranks}; choose `nodes` and \
+                 `ranks_per_node` to match, or set `subset = true` to write with fewer",
+                environment.nodes,
+                common.ranks_per_node()
+            ),
+        )
+    }
+
+    fn footprint(&self, common: &Common, environment: &Environment) -> Footprint {
+        let ranks = environment.nodes * common.ranks_per_node();
+        let bytes = self.bytes_below(ranks);
+        let files = match (self.layout, &self.model) {
+            (Layout::SharedFile, _) => 1,
+            (_, None) => ranks,
+            (_, Some(_)) => (0..ranks).map(|rank| self.shards(rank).len() as u64).sum(),
+        };
+        // An old checkpoint goes only once the new one is committed.
+        let counted = self.duration.is_none() && !environment.called_by_epoch;
+        let at_once = (self.retain + 1).min(if counted { self.count } else { u64::MAX });
+        let largest = self.shards(0).iter().map(|shard| shard.bytes).max().unwrap_or(0);
+        Footprint {
+            space: bytes.saturating_mul(at_once),
+            inodes: (files + 1) * at_once,
+            on_second_target: if self.stage_on.is_some() { (bytes, files + 1) } else { (0, 0) },
+            ..Footprint::new(ranks, bytes, files).with_threads(common, self.writers, largest)
+        }
+    }
+
+    fn missing_for(&self, op: Op) -> Option<&'static str> {
+        (op == Op::Read && !self.restore).then_some("`restore = true`")
+    }
+
+    fn looping(&self) -> Option<Looping> {
+        Some(Looping::as_a_whole(self.duration))
+    }
+
+    fn set_duration(&mut self, each_phase: Span) {
+        self.duration = Some(each_phase);
+    }
+
+    fn written_targets<'a>(&'a self, common: &'a Common) -> Vec<&'a str> {
+        [&common.target].into_iter().chain(&self.stage_on).map(String::as_str).collect()
+    }
+
+    fn largest_file(&self, ranks: u64) -> u64 {
+        let differing = if self.model.is_some() { ranks } else { 1 };
+        let shards = (0..differing).flat_map(|rank| self.shards(rank));
+        shards.map(|shard| shard.bytes).max().unwrap_or(0)
+    }
+
+    fn has_model(&self) -> bool {
+        self.model.is_some()
+    }
+
+    fn second_target(&self) -> Option<(&'static str, &str)> {
+        Some(("stage_on", self.stage_on.as_ref()?))
+    }
+
+    fn uses_shared_file(&self) -> bool {
+        self.layout == Layout::SharedFile
+    }
+}

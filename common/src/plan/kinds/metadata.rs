@@ -1,0 +1,268 @@
+//! `kind = "metadata"`: storms of small operations in a tree of folders, as mdtest makes them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::metric::{Basis, Definition as D};
+use crate::op::Op;
+use crate::plan::common_keys::Common;
+use crate::plan::declaration::{Declaration, KindSpec, Looping, Phase, WorkloadKind, timed};
+use crate::plan::footprint::{Environment, Footprint};
+use crate::plan::values::{Checked, MAX_FILES, above_zero, require, within};
+use crate::units::{Bytes, Span};
+
+const MAX_TREE_FOLDERS: u64 = 100_000_000;
+/// Keeps every path under the kernel's 4,096 bytes.
+const MAX_DEPTH: u64 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    /// Levels of folders below the tree's root.
+    pub depth: u64,
+    /// Subfolders in each folder.
+    pub fanout: u64,
+    /// Spread evenly over the tree.
+    pub files_per_rank: u64,
+    /// Empty folders that are made, examined and removed as the files are.
+    pub folders_per_rank: u64,
+    pub file_size: Bytes,
+    /// One tree for all ranks, instead of one each.
+    pub shared_dir: bool,
+    /// Puts items only in the deepest folders.
+    pub leaf_only: bool,
+    /// The phases. They always run in the order create, stat, read, list, rename, remove.
+    pub ops: Vec<MetadataOp>,
+    /// Goes through the phases again and again for this long, instead of once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Span>,
+    /// Ends `create` early at this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stonewall: Option<Span>,
+    /// At the stonewall, every rank goes on to the fastest rank's count.
+    pub wear_out: bool,
+    /// Fsyncs each file as it is created.
+    pub fsync: bool,
+    /// Ends `create` by syncing the filesystem, inside the timed window.
+    pub sync_filesystem: bool,
+    /// Whether the phases after `create` take another node's items.
+    pub shift: bool,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum MetadataOp {
+    Create,
+    Stat,
+    Read,
+    List,
+    Rename,
+    Remove,
+}
+
+impl MetadataOp {
+    pub const ALL: [Self; 6] =
+        [Self::Create, Self::Stat, Self::Read, Self::List, Self::Rename, Self::Remove];
+}
+
+impl Default for Metadata {
+    fn default() -> Self {
+        Self {
+            depth: 0,
+            fanout: 1,
+            files_per_rank: 0,
+            folders_per_rank: 0,
+            file_size: Bytes(0),
+            shared_dir: false,
+            leaf_only: false,
+            ops: MetadataOp::ALL.into(),
+            duration: None,
+            stonewall: None,
+            wear_out: false,
+            fsync: false,
+            sync_filesystem: false,
+            shift: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum MetadataStep {
+    MakeTree,
+    /// On the files, or on the `folders`. With `renamed`, the items already have their new names.
+    Operate {
+        op: MetadataOp,
+        folders: bool,
+        renamed: bool,
+    },
+    Evict,
+}
+
+const fn phase_of(op: Op) -> Phase {
+    Phase::new(op.name())
+}
+
+impl WorkloadKind for Metadata {
+    const DECLARATION: Declaration = {
+        use timed::*;
+        Declaration {
+            name: "metadata",
+            word_keys: &["ops"],
+            phases: &[
+                phase_of(Op::Mkdir),
+                phase_of(Op::DirStat),
+                phase_of(Op::DirRename),
+                phase_of(Op::Rmdir),
+                phase_of(Op::Create),
+                phase_of(Op::Stat),
+                phase_of(Op::Read),
+                phase_of(Op::List),
+                phase_of(Op::Rename),
+                phase_of(Op::Remove),
+            ],
+            operations: &[
+                (Op::Create, Basis::WRITES),
+                (Op::Stat, Basis::LOOKUPS),
+                // A file is read as soon as it is open, so the rate of opens includes the reads.
+                (Op::Open, Basis::LOOKUPS.union(Basis::READS)),
+                READ,
+                WRITE,
+                FSYNC,
+                CLOSE,
+                (Op::List, Basis::LOOKUPS),
+                (Op::Rename, Basis::empty()),
+                REMOVE,
+                (Op::Mkdir, Basis::empty()),
+                (Op::DirStat, Basis::LOOKUPS),
+                (Op::DirRename, Basis::empty()),
+                (Op::Rmdir, Basis::empty()),
+            ],
+            metrics: &[
+                ("list_entries", D::COUNT.per_node()),
+                ("list_entry_rate", D::RATE.resting_on(Basis::LOOKUPS).per_node()),
+            ],
+            headlines: &["create_rate", "stat_rate", "open_rate", "remove_rate", "mkdir_rate"],
+            supplies: &["open_rate"],
+            moves_data: false,
+            ..Declaration::DEFAULT
+        }
+    };
+    type Step = MetadataStep;
+
+    fn writes_in(&self, step: &MetadataStep) -> bool {
+        matches!(step, MetadataStep::Operate { op: MetadataOp::Create, folders: false, .. })
+    }
+}
+
+impl Metadata {
+    /// None for what isn't done to folders: they aren't read, and are listed only if there are no
+    /// files.
+    pub fn phase(&self, op: MetadataOp, folders: bool) -> Option<Phase> {
+        let (of_files, of_folders) = match op {
+            MetadataOp::Create => (Op::Create, Some(Op::Mkdir)),
+            MetadataOp::Stat => (Op::Stat, Some(Op::DirStat)),
+            MetadataOp::Read => (Op::Read, None),
+            MetadataOp::List => (Op::List, (self.files_per_rank == 0).then_some(Op::List)),
+            MetadataOp::Rename => (Op::Rename, Some(Op::DirRename)),
+            MetadataOp::Remove => (Op::Remove, Some(Op::Rmdir)),
+        };
+        if folders { of_folders } else { Some(of_files) }.map(phase_of)
+    }
+
+    /// The folders of one tree, its root included.
+    pub fn tree_folders(&self) -> u64 {
+        (0..self.depth).fold(1, |below: u64, _| below.saturating_mul(self.fanout).saturating_add(1))
+    }
+
+    pub fn leaves(&self) -> u64 {
+        self.fanout.saturating_pow(self.depth as u32)
+    }
+}
+
+impl KindSpec for Metadata {
+    fn check(&self, _: &Common) -> Checked {
+        within("depth", self.depth, 0..=MAX_DEPTH)?;
+        within("fanout", self.fanout, 1..=MAX_TREE_FOLDERS)?;
+        require(
+            self.tree_folders() <= MAX_TREE_FOLDERS,
+            "depth",
+            format_args!("and `fanout` give a tree above the limit of {MAX_TREE_FOLDERS} folders"),
+        )?;
+        within("files_per_rank", self.files_per_rank, 0..=MAX_FILES)?;
+        within("folders_per_rank", self.folders_per_rank, 0..=MAX_FILES)?;
+        require(
+            self.files_per_rank + self.folders_per_rank > 0,
+            "files_per_rank",
+            "is missing or zero",
+        )?;
+        require(!self.ops.is_empty(), "ops", "must list at least one phase")?;
+        let only_reads = self.ops.iter().all(|op| *op == MetadataOp::Read);
+        require(
+            self.files_per_rank > 0 || !only_reads,
+            "ops",
+            "lists only `read`, but there are no files",
+        )?;
+        above_zero("stonewall", self.stonewall)?;
+        above_zero("duration", self.duration)?;
+        let can_loop = self.ops.contains(&MetadataOp::Remove);
+        require(self.duration.is_none() || can_loop, "duration", "needs `remove` among `ops`")?;
+        require(!self.wear_out || self.stonewall.is_some(), "wear_out", "needs `stonewall`")
+    }
+
+    fn footprint(&self, common: &Common, environment: &Environment) -> Footprint {
+        let ranks = environment.nodes * common.ranks_per_node();
+        let files = self.files_per_rank.saturating_mul(ranks);
+        let trees = if self.shared_dir { 1 } else { ranks };
+        let footprint = Footprint::new(ranks, files.saturating_mul(self.file_size.0), files);
+        Footprint {
+            inodes: (self.files_per_rank + self.folders_per_rank)
+                .saturating_mul(ranks)
+                .saturating_add(trees * self.tree_folders()),
+            space_is_a_cap: self.stonewall.is_some(),
+            ..footprint.with_threads(common, 1, self.file_size.0)
+        }
+    }
+
+    fn check_for_bucket(&self) -> Checked {
+        let reason = "= \"metadata\" needs folders and renames, which a bucket lacks; give it a \
+                      filesystem as its `target`, or measure small objects with an `epoch`";
+        require(false, "kind", reason)
+    }
+
+    fn missing_for(&self, op: Op) -> Option<&'static str> {
+        let (phase, on_folders) = match op {
+            Op::Create | Op::Mkdir => (MetadataOp::Create, op == Op::Mkdir),
+            Op::Stat | Op::DirStat => (MetadataOp::Stat, op == Op::DirStat),
+            Op::Rename | Op::DirRename => (MetadataOp::Rename, op == Op::DirRename),
+            Op::Remove | Op::Rmdir => (MetadataOp::Remove, op == Op::Rmdir),
+            Op::Open | Op::Read => (MetadataOp::Read, false),
+            _ => return None,
+        };
+        let has_no_data = op == Op::Read && self.file_size.0 == 0;
+        let lacks = [
+            (!self.ops.contains(&phase), "its phase in `ops`"),
+            (on_folders && self.folders_per_rank == 0, "`folders_per_rank`"),
+            (!on_folders && self.files_per_rank == 0, "`files_per_rank`"),
+            (has_no_data, "a `file_size`; `open_rate` counts empty files"),
+        ];
+        lacks.into_iter().find_map(|(applies, what)| applies.then_some(what))
+    }
+
+    fn looping(&self) -> Option<Looping> {
+        self.ops.contains(&MetadataOp::Remove).then_some(Looping::as_a_whole(self.duration))
+    }
+
+    fn set_duration(&mut self, each_phase: Span) {
+        self.duration = Some(each_phase);
+    }
+
+    fn largest_file(&self, _: u64) -> u64 {
+        self.file_size.0
+    }
+
+    fn syncs_writes(&self) -> bool {
+        self.fsync || self.sync_filesystem
+    }
+}

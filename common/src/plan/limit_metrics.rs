@@ -1,0 +1,42 @@
+//! Which of its kind's metrics a workload yields, so that a limit on another is refused at once.
+
+use super::{Plan, Workload};
+use crate::metric::{Definition, Requirement};
+use crate::text::suggest;
+
+/// Other tools' words, and ours.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("iops", "rate"),
+    ("bandwidth", "throughput"),
+    ("bw", "throughput"),
+    ("count", "ops"),
+    ("delete", "remove"),
+    ("unlink", "remove"),
+    ("latency", "p99"),
+    ("restore", "read"),
+];
+
+/// For a name that is none of `known`.
+pub(super) fn suggest_metric(name: &str, known: &[String]) -> String {
+    let ours = |word| SYNONYMS.iter().find(|(theirs, _)| *theirs == word).map_or(word, |row| row.1);
+    let translated = Vec::from_iter(name.split('_').map(ours)).join("_");
+    suggest(if known.contains(&translated) { &translated } else { name }, known)
+}
+
+/// What the plan would need for the workload to yield this metric of its kind.
+pub(super) fn missing_for(
+    plan: &Plan,
+    workload: &Workload,
+    metric: &Definition,
+) -> Option<&'static str> {
+    match metric.requires {
+        Some(Requirement::Pauses) if workload.called_checkpoint().is_none() => {
+            Some("`checkpoint_every`")
+        }
+        Some(Requirement::Events) if plan.events.is_empty() => Some("an [[event]]"),
+        Some(Requirement::Neighbours) if !plan.has_neighbours(workload) => Some("`alongside`"),
+        // A drain reads and writes whatever the workload's other keys say.
+        Some(Requirement::Staging) => workload.second_target().is_none().then_some("`stage_on`"),
+        _ => workload.kind.spec().missing_for(metric.op?),
+    }
+}

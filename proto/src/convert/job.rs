@@ -1,0 +1,51 @@
+//! Jobs and assignments.
+
+use stallbench_common::job::{Job, NodeAssignment, Task};
+use stallbench_common::place::Place;
+
+use super::field::{Field, Malformed, message};
+use crate::wire;
+
+message!(NodeAssignment { node, position, nodes, source, extents });
+
+impl Field for Job {
+    type Wire = wire::Job;
+
+    fn encode(self) -> wire::Job {
+        use wire::job::{Place as P, Task as T};
+        let place = match self.place {
+            Place::Target { path, shared } => {
+                Some(P::Target(wire::Target { path: path.encode(), shared }))
+            }
+            Place::Dataset { path } => Some(P::Dataset(path.encode())),
+            Place::Null => None,
+        };
+        let task = match self.task {
+            Task::Claim => T::Claim(wire::Claim {}),
+            Task::Inspect { direct } => T::Inspect(wire::Inspect { direct }),
+            Task::CleanUp { keep } => T::CleanUp(wire::CleanUp { keep }),
+            Task::Workload(task) => T::Workload(
+                serde_json::to_string(&task).expect("the run has saved this plan as JSON already"),
+            ),
+        };
+        wire::Job { run_id: self.run_id, place, task: Some(task) }
+    }
+
+    fn decode(job: wire::Job) -> Result<Self, Malformed> {
+        use wire::job::{Place as P, Task as T};
+        let place = match job.place {
+            Some(P::Target(wire::Target { path, shared })) => {
+                Place::Target { path: Field::decode(path)?, shared }
+            }
+            Some(P::Dataset(path)) => Place::Dataset { path: Field::decode(path)? },
+            None => Place::Null,
+        };
+        let task = match job.task.ok_or(Malformed::Missing("task"))? {
+            T::Claim(_) => Task::Claim,
+            T::Inspect(wire::Inspect { direct }) => Task::Inspect { direct },
+            T::CleanUp(wire::CleanUp { keep }) => Task::CleanUp { keep },
+            T::Workload(document) => Task::Workload(serde_json::from_str(&document)?),
+        };
+        Ok(Self { run_id: job.run_id, place, task })
+    }
+}

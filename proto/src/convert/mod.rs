@@ -1,0 +1,8 @@
+//! Between checked values and the generated messages.
+
+mod field;
+mod job;
+mod messages;
+mod report;
+
+pub use field::Malformed;

@@ -1,0 +1,160 @@
+//! Facts, progress, reports and failures.
+
+use stallbench_common::facts::{CacheProbe, HostFacts, Stripes, TargetFacts};
+use stallbench_common::failure::{FailureKind, NodeFailure};
+use stallbench_common::node_report::{DatasetScan, NodeReport, QueueEngine, TimeByCall, Totals};
+use stallbench_common::op::Op;
+use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
+
+use super::field::{Field, Malformed, enumeration, message, required, unless_zero};
+use crate::wire;
+
+enumeration!(Op {
+    Create,
+    Stat,
+    Open,
+    Read,
+    Write,
+    Fsync,
+    Close,
+    List,
+    Rename,
+    Remove,
+    Mkdir,
+    DirStat,
+    DirRename,
+    Rmdir,
+    Sample,
+    FirstByte
+});
+enumeration!(FailureKind {
+    Io,
+    CorruptData,
+    UnusableTarget,
+    NodeResources,
+    BadJob,
+    Internal,
+    Stopped
+});
+enumeration!(CacheProbe { Blind, Works, InMemory, Unevictable });
+enumeration!(QueueEngine { IoUring, Threads });
+
+message!(HostFacts { hostname, boot_id, kernel, arch, cpus, memory });
+message!(TargetFacts {
+    path,
+    filesystem,
+    source,
+    mount_point,
+    mount_options,
+    device,
+    capacity,
+    free,
+    free_inodes,
+    cache_probe,
+    direct_requested,
+    direct_effective,
+    sparse,
+    stripes
+});
+message!(Stripes { count, size });
+message!(DatasetScan { files, skipped, digest });
+message!(Progress { slots, latencies, stuck });
+message!(Slot { at, read_bytes, write_bytes, ops });
+message!(Stuck { op, elapsed });
+message!(TimeByCall { open, write, fsync, close });
+message!(Totals {
+    read_bytes,
+    write_bytes,
+    entries,
+    io_time,
+    harness_time,
+    cpu_time,
+    cpu_wait,
+    probed_bytes,
+    cached_bytes,
+    blind_bytes,
+    contended_read_bytes,
+    contended_write_bytes,
+    requests,
+    retries,
+    throttled
+});
+
+impl Field for Latencies {
+    type Wire = wire::Latencies;
+
+    fn encode(self) -> Self::Wire {
+        let (values, counts) = self.counts.into_iter().unzip();
+        wire::Latencies { op: self.op.encode(), contended: self.contended, values, counts }
+    }
+
+    fn decode(wire: Self::Wire) -> Result<Self, Malformed> {
+        if wire.values.len() != wire.counts.len() {
+            return Err(Malformed::UnevenHistogram);
+        }
+        let counts = wire.values.into_iter().zip(wire.counts).collect();
+        Ok(Self { op: Field::decode(wire.op)?, contended: wire.contended, counts })
+    }
+}
+
+impl Field for NodeReport {
+    type Wire = wire::NodeReport;
+
+    fn encode(self) -> Self::Wire {
+        wire::NodeReport {
+            first_start: self.first_start.encode(),
+            last_start: self.last_start.encode(),
+            finish: self.finish.encode(),
+            slowest: Some(self.slowest.encode()),
+            totals: Some(self.totals.encode()),
+            clock_offset: self.clock_offset,
+            clock_error: self.clock_error.encode(),
+            released_late: self.released_late,
+            extents: self.extents,
+            first_finish: self.first_finish.encode(),
+            read_at_first_finish: self.at_first_finish.0,
+            written_at_first_finish: self.at_first_finish.1,
+            barrier_round: self.barrier_round.encode(),
+            engine: self.engine.encode().unwrap_or_default(),
+            target: self.target.encode(),
+            scan: self.scan.encode(),
+            kept_nonce: self.kept_nonce,
+        }
+    }
+
+    fn decode(wire: Self::Wire) -> Result<Self, Malformed> {
+        Ok(Self {
+            first_start: Field::decode(wire.first_start)?,
+            last_start: Field::decode(wire.last_start)?,
+            finish: Field::decode(wire.finish)?,
+            slowest: required(wire.slowest, "time by call")?,
+            totals: required(wire.totals, "totals")?,
+            clock_offset: wire.clock_offset,
+            clock_error: Field::decode(wire.clock_error)?,
+            released_late: wire.released_late,
+            extents: wire.extents,
+            first_finish: Field::decode(wire.first_finish)?,
+            at_first_finish: (wire.read_at_first_finish, wire.written_at_first_finish),
+            barrier_round: Field::decode(wire.barrier_round)?,
+            engine: unless_zero(wire.engine)?,
+            target: Field::decode(wire.target)?,
+            scan: Field::decode(wire.scan)?,
+            kept_nonce: wire.kept_nonce,
+        })
+    }
+}
+
+impl Field for NodeFailure {
+    type Wire = wire::Failure;
+
+    fn encode(self) -> Self::Wire {
+        let Self { kind, op, path, message } = self;
+        let op = op.encode().unwrap_or_default();
+        wire::Failure { kind: kind.encode(), op, path: path.encode(), message }
+    }
+
+    fn decode(wire::Failure { kind, op, path, message }: Self::Wire) -> Result<Self, Malformed> {
+        let (kind, path) = (Field::decode(kind)?, Field::decode(path)?);
+        Ok(Self { kind, op: unless_zero(op)?, path, message })
+    }
+}

@@ -1,0 +1,47 @@
+//! What a run saw of a workload that its metrics don't show. The rules in `trust` judge it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A slow node takes at least this many times the median of the others, for the same work.
+pub const SLOW_NODE_FACTOR: f64 = 1.5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Observations {
+    /// The first checkpoint that started later than the harness alone can explain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub late_checkpoint: Option<LateCheckpoint>,
+    /// The longest mean time that a barrier between steps took, on any node and in any epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub barrier_round: Option<f64>,
+    /// An upper estimate of the share of buffered writes that replaced others before a sync.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overwritten_fraction: Option<f64>,
+    /// Links and special files in a user's dataset, which are not read.
+    pub files_skipped: u64,
+    /// Several agents read the same files through one page cache.
+    pub shared_page_cache: bool,
+    /// Items were looked up through a client that had already touched them.
+    pub warm_lookups: bool,
+    /// The nodes that were clearly slower than the rest, slowest first.
+    pub slow_nodes: Vec<String>,
+    /// Requests to an object store that were repeated outside the timed phases.
+    pub untimed_retries: u64,
+    /// The saved result has no `observations`, and `migrate` must recover them.
+    #[serde(skip)]
+    pub(super) is_unrecorded: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LateCheckpoint {
+    /// Counts the checkpoints, from 1.
+    pub number: u64,
+    pub delay: f64,
+}
+
+impl Observations {
+    pub(super) fn unrecorded() -> Self {
+        Self { is_unrecorded: true, ..Self::default() }
+    }
+}

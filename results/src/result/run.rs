@@ -1,0 +1,159 @@
+//! The result of a whole run.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stallbench_common::facts::{HostFacts, TargetFacts};
+use stallbench_common::failure::NodeFailure;
+use stallbench_common::metric::Unit;
+use stallbench_common::plan::{Plan, Workload};
+
+use super::warning::Warning;
+use super::workload::WorkloadResult;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RunResult {
+    #[schemars(range(min = 1, max = FORMAT))]
+    pub format: u32,
+    pub status: Status,
+    /// With none, `passed` means only that the run completed.
+    pub limits_checked: usize,
+    pub limits: Vec<LimitVerdict>,
+    /// Why the run is invalid or interrupted.
+    pub problems: Vec<Problem>,
+    /// The nodes that the run went on without, as `on_lost_node = "continue"` lets it.
+    #[serde(default)]
+    pub lost_nodes: Vec<Problem>,
+    pub warnings: Vec<Warning>,
+    /// Folders that the run wrote and that may still exist.
+    pub leftovers: Vec<String>,
+    pub run: RunFacts,
+    /// With every `auto` and every target's path filled in.
+    pub plan: Plan,
+    pub nodes: Vec<Node>,
+    /// Those that measured anything, in the plan's order.
+    pub workloads: Vec<WorkloadResult>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    Invalid,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RunFacts {
+    pub id: String,
+    /// The release of stallbench.
+    pub version: String,
+    /// UTC, by the coordinator's wall clock.
+    pub started_at: String,
+    pub duration: f64,
+    /// As typed, quoted for a shell.
+    pub command: String,
+    /// The written data comes from it. In hexadecimal.
+    pub nonce: String,
+    /// How many repeats were asked for.
+    pub repeats: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    /// Null where no single node is the cause.
+    pub node: Option<String>,
+    pub message: String,
+    /// Of a failure that an agent reported, such as `io` or `corrupt_data`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// The operation that failed, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// The file, folder or object concerned, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+impl Problem {
+    pub fn new(node: Option<&str>, message: impl Into<String>) -> Self {
+        let (node, message) = (node.map(Into::into), message.into());
+        Self { node, message, kind: None, operation: None, path: None }
+    }
+
+    pub fn of_failure(node: &str, NodeFailure { kind, op, path, message }: NodeFailure) -> Self {
+        Self {
+            kind: Some(kind.name().into()),
+            operation: op.map(|op| op.name().into()),
+            path: path.map(|path| path.display().to_string()),
+            ..Self::new(Some(node), message)
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LimitVerdict {
+    /// `WORKLOAD.METRIC` or `WORKLOAD.worst_node.METRIC`.
+    pub name: String,
+    /// `<=`, `<`, `>=` or `>`.
+    pub comparison: String,
+    pub required: f64,
+    /// The worst repeat's value, or the worst node's. Null if it was not measured.
+    pub measured: Option<f64>,
+    pub unit: Unit,
+    /// How far inside the limit, as a share of it; negative when outside.
+    pub margin: Option<f64>,
+    pub passed: bool,
+    /// The worst node, for a limit on it.
+    pub node: Option<String>,
+    /// Why it can't pass, whatever the value.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Node {
+    pub name: String,
+    pub address: String,
+    /// Its monotonic clock minus the coordinator's.
+    pub clock_offset: f64,
+    /// The widest bound on that offset's error at any release.
+    pub clock_error: f64,
+    #[serde(flatten)]
+    pub host: HostFacts,
+    /// By target name; a user's dataset stands under `dataset:WORKLOAD`.
+    pub targets: BTreeMap<String, TargetFacts>,
+}
+
+/// The key in [`Node::targets`] of the place where `planned` does its I/O.
+pub fn disclosure_key(planned: &Workload) -> String {
+    match planned.dataset() {
+        Some(_) => format!("dataset:{}", planned.common.name),
+        None => planned.common.target.clone(),
+    }
+}
+
+impl Status {
+    /// Whether the figures can be trusted, whatever the limits made of them.
+    pub fn is_valid(self) -> bool {
+        matches!(self, Status::Passed | Status::Failed)
+    }
+}
+
+impl RunResult {
+    /// How each node saw the place where `planned` does its I/O.
+    pub fn views<'a>(
+        &'a self,
+        planned: &Workload,
+    ) -> impl Iterator<Item = &'a TargetFacts> + use<'a> {
+        let place = disclosure_key(planned);
+        self.nodes.iter().filter_map(move |node| node.targets.get(&place))
+    }
+
+    pub fn workload(&self, name: &str) -> Option<&WorkloadResult> {
+        self.workloads.iter().find(|workload| workload.name == name)
+    }
+}

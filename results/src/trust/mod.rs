@@ -1,0 +1,18 @@
+//! The one judge of whether a figure can be trusted.
+//!
+//! Each rule looks at a saved result and may give a finding. Limits, comparisons, sweeps, sizing
+//! and reports all ask [`Findings`]; none of them looks at the evidence itself.
+
+mod cache_state;
+mod finding;
+mod judge;
+mod mount_cache;
+mod rule;
+pub mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use cache_state::set_cache_states;
+pub use finding::{Bound, Caveat, Effect, Finding};
+pub use judge::{Findings, warnings};
+pub use rule::{Rule, RunRule};

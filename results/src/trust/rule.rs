@@ -1,0 +1,76 @@
+//! What a rule is, and what it looks at.
+
+use std::collections::BTreeSet;
+
+use stallbench_common::facts::TargetFacts;
+use stallbench_common::plan::{CachePolicy, Epoch, Kind, Stream, Workload};
+
+use super::finding::{Effect, Finding};
+use crate::result::{Observations, RunResult, Warning, WorkloadResult, disclosure_key};
+
+/// One reason to doubt a workload's figures.
+pub trait Rule {
+    /// Users' scripts match it, so it never changes.
+    fn code(&self) -> &'static str;
+    fn check(&self, subject: &Subject) -> Option<Finding>;
+}
+
+/// Something that the reader should know about the run as a whole.
+pub trait RunRule {
+    fn code(&self) -> &'static str;
+    /// One message for each case that it finds.
+    fn check(&self, result: &RunResult) -> Vec<String>;
+
+    fn warnings(&self, result: &RunResult) -> Vec<Warning> {
+        self.check(result).into_iter().map(|text| Warning::new(self.code(), None, text)).collect()
+    }
+}
+
+/// One workload of a result, with what the plan asked of it.
+pub struct Subject<'a> {
+    pub result: &'a RunResult,
+    pub workload: &'a WorkloadResult,
+    pub planned: &'a Workload,
+    /// How each of its nodes saw the place where it did its I/O.
+    pub views: Vec<&'a TargetFacts>,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn new(result: &'a RunResult, workload: &'a WorkloadResult) -> Option<Self> {
+        let planned = result.plan.workload(&workload.name)?;
+        let names = BTreeSet::from_iter(workload.nodes.iter().map(|node| &node.name));
+        let (nodes, place) = (result.nodes.iter(), disclosure_key(planned));
+        let own = nodes.filter(|node| names.contains(&node.name));
+        let views = own.filter_map(|node| node.targets.get(&place)).collect();
+        Some(Self { result, workload, planned, views })
+    }
+
+    pub(super) fn value(&self, metric: &str) -> Option<f64> {
+        self.workload.value(metric)
+    }
+
+    pub(super) fn observed(&self) -> &Observations {
+        &self.workload.observations
+    }
+
+    pub(super) fn is_buffered(&self) -> bool {
+        !self.planned.common.direct
+    }
+
+    pub(super) fn epoch(&self) -> Option<&Epoch> {
+        if let Kind::Epoch(spec) = &self.planned.kind { Some(spec) } else { None }
+    }
+
+    pub(super) fn stream(&self) -> Option<&Stream> {
+        if let Kind::Stream(spec) = &self.planned.kind { Some(spec) } else { None }
+    }
+
+    /// The effect of a client's cache. A plan may mean to measure it, but that doesn't make the
+    /// cache the storage.
+    pub(super) fn effect_of_cache(&self) -> Effect {
+        match self.planned.common.cache {
+            CachePolicy::Keep => Effect::NotCapacity,
+            CachePolicy::Evict => Effect::NoEvidence,
+        }
+    }
+}
