@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail};
 use stallbench_common::hostlist::{self, MAX_NODES};
 use stallbench_coordinator::launch::hosts::{self, Host};
 use stallbench_coordinator::launch::{
-    Advertised, Expected, Launcher, Listen, Local, ReturnPath, Slurm, Ssh, allocated_nodes,
+    Advertised, Agents, Expected, Launcher, Listen, Local, ReturnPath, Slurm, Ssh, allocated_nodes,
 };
 
 use crate::token_source;
@@ -75,7 +75,11 @@ pub struct LaunchArgs {
 }
 
 impl LaunchArgs {
-    pub fn launcher(self) -> anyhow::Result<Box<dyn Launcher>> {
+    pub fn agents(self) -> anyhow::Result<Agents> {
+        self.launcher().map(Agents::Launched)
+    }
+
+    fn launcher(self) -> anyhow::Result<Box<dyn Launcher>> {
         let hosts = self.hosts.read()?;
         self.refuse_idle_options(hosts.is_some())?;
         let (own_binary, remote_binary) = (std::env::current_exe()?, self.remote_binary);

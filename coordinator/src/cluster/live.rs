@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use stallbench_common::clock::ClusterTime;
 use stallbench_common::progress::{Slot, Stuck};
+
+use super::clock::ClusterClock;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -34,35 +37,40 @@ struct State {
     snapshot: Snapshot,
     goal: Goal,
     bytes_before: u64,
-    began: Option<std::time::Instant>,
+    began: ClusterTime,
 }
 
-#[derive(Default)]
-pub struct Live(Mutex<State>);
+pub struct Live {
+    state: Mutex<State>,
+    clock: ClusterClock,
+}
 
 impl Live {
+    pub(crate) fn new(clock: ClusterClock) -> Self {
+        Self { state: Mutex::default(), clock }
+    }
+
     pub fn snapshot(&self) -> Snapshot {
-        let State { snapshot, goal, bytes_before, began } = &*self.0.lock();
+        let State { snapshot, goal, bytes_before, began } = &*self.state.lock();
         let fraction = match *goal {
             Goal::Unknown => None,
             Goal::Bytes(total) => Some(
                 (snapshot.read_bytes + snapshot.write_bytes - bytes_before) as f64
                     / total.max(1) as f64,
             ),
-            Goal::Time(total) => began.map(|began| began.elapsed().div_duration_f64(total)),
+            Goal::Time(total) => Some(self.clock.now().since(*began).div_duration_f64(total)),
         };
         Snapshot { fraction: fraction.map(|fraction| fraction.min(1.0)), ..snapshot.clone() }
     }
 
     pub(crate) fn begin(&self, activity: String, goal: Goal) {
-        let state = &mut *self.0.lock();
-        (state.snapshot.activity, state.goal, state.began) =
-            (activity, goal, Some(std::time::Instant::now()));
+        let state = &mut *self.state.lock();
+        (state.snapshot.activity, state.goal, state.began) = (activity, goal, self.clock.now());
         state.bytes_before = state.snapshot.read_bytes + state.snapshot.write_bytes;
     }
 
     pub(crate) fn note(&self, node: &str, slots: &[Slot], stuck: Option<Stuck>) {
-        let snapshot = &mut self.0.lock().snapshot;
+        let snapshot = &mut self.state.lock().snapshot;
         for slot in slots {
             snapshot.read_bytes += slot.read_bytes;
             snapshot.write_bytes += slot.write_bytes;

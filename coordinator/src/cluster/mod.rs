@@ -1,5 +1,7 @@
 //! The agents of a run, and the phases that they go through together.
 
+mod clock;
+mod connection;
 mod live;
 mod meetings;
 mod phase;
@@ -10,11 +12,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use stallbench_common::clock::{ClusterTime, monotonic};
 use stallbench_common::plan::LossPolicy;
 use stallbench_common::progress::Stuck;
 use stallbench_proto::ToAgent;
 
+pub use clock::ClusterClock;
+pub use connection::ConnectionHandler;
 pub(crate) use live::Goal;
 pub use live::{Live, Snapshot};
 pub use phase::{Listener, Phase};
@@ -45,14 +48,11 @@ pub fn stall(node: &str, Stuck { op, elapsed }: Stuck) -> Fault {
     fault(Some(node), message)
 }
 
-pub fn now() -> ClusterTime {
-    ClusterTime(monotonic())
-}
-
 pub struct Cluster {
     /// By node number.
     pub members: Vec<Arc<Member>>,
     pub live: Arc<Live>,
+    pub clock: ClusterClock,
     roster: Arc<Roster>,
     next_phase: AtomicU64,
     /// Doubles whenever a release arrives too late.
@@ -61,10 +61,16 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(roster: Arc<Roster>, members: Vec<Arc<Member>>, live: Arc<Live>) -> Self {
+    pub fn new(
+        roster: Arc<Roster>,
+        members: Vec<Arc<Member>>,
+        live: Arc<Live>,
+        clock: ClusterClock,
+    ) -> Self {
         Self {
             members,
             live,
+            clock,
             roster,
             next_phase: AtomicU64::new(0),
             lead_factor: AtomicU64::new(1),

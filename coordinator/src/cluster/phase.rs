@@ -14,7 +14,7 @@ use stallbench_results::result::Problem;
 use tokio::sync::mpsc;
 
 use super::meetings::Meetings;
-use super::{Cluster, Fault, Member, now, stall};
+use super::{Cluster, Fault, Member, stall};
 
 const MOST_LEAD_FACTOR: u64 = 16;
 
@@ -99,7 +99,7 @@ impl Cluster {
                 .map(|assignment| assignment.node)
                 .collect(),
             clock_error: Duration::ZERO,
-            release: now(),
+            release: self.clock.now(),
             meetings: Meetings::new(phase.assignments.len()),
             bursts_told: Vec::new(),
             reports: vec![None; phase.assignments.len()],
@@ -124,7 +124,7 @@ impl Cluster {
             };
             let Some((node, event)) = event else {
                 running.tell_bursts();
-                running.answer_offers(Some(now()));
+                running.answer_offers(Some(self.clock.now()));
                 continue;
             };
             if let Some(index) = running.awaited.get(&node).copied()
@@ -236,7 +236,8 @@ impl<L: Listener> Running<'_, L> {
             return;
         }
         let lead = self.cluster.lead(self.phase.assignments.len(), self.clock_error);
-        self.release = (now() + lead).max(self.phase.release_from.unwrap_or_default());
+        self.release =
+            (self.cluster.clock.now() + lead).max(self.phase.release_from.unwrap_or_default());
         let (at, quiet_until) = (self.release, self.release + lead / 2);
         self.broadcast(PhaseCommand::Release { at, quiet_until });
         self.listener.released(self.release);

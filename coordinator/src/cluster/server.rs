@@ -1,15 +1,14 @@
-//! The one open port: TLS handshakes, the gRPC service, and a task that listens to each agent.
+//! The control port: accepts TLS connections, and hands each gRPC stream to the connection handler.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use stallbench_common::clock::JOINING_PROBES;
 use stallbench_common::token::Token;
 use stallbench_proto::wire::coordinator_server::{Coordinator, CoordinatorServer};
 use stallbench_proto::wire::{AgentMessage, CoordinatorMessage};
-use stallbench_proto::{MAX_MESSAGE_BYTES, ToAgent, ToCoordinator, Welcome};
+use stallbench_proto::{MAX_MESSAGE_BYTES, ToCoordinator};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinSet;
@@ -22,8 +21,8 @@ use tonic::codegen::BoxStream;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::now;
-use super::roster::{Member, Roster};
+use super::connection::ConnectionHandler;
+use super::roster::Roster;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 8192;
@@ -40,8 +39,7 @@ impl Server {
     pub fn start(
         address: SocketAddr,
         token: &Token,
-        roster: Arc<Roster>,
-        silence_limit: Duration,
+        handler: ConnectionHandler,
     ) -> io::Result<Self> {
         let tls = TlsAcceptor::from(Arc::new(token.server_config().map_err(io::Error::other)?));
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -52,9 +50,8 @@ impl Server {
 
         let (connections, incoming) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
-        tasks.spawn(accept(listener, tls, roster.clone(), connections));
-        let service = CoordinatorServer::new(Service { roster, silence_limit })
-            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        tasks.spawn(accept(listener, tls, handler.roster.clone(), connections));
+        let service = CoordinatorServer::new(handler).max_decoding_message_size(MAX_MESSAGE_BYTES);
         tasks.spawn(async {
             let incoming = UnboundedReceiverStream::new(incoming);
             if let Err(error) =
@@ -103,13 +100,8 @@ async fn accept(
     }
 }
 
-struct Service {
-    roster: Arc<Roster>,
-    silence_limit: Duration,
-}
-
 #[tonic::async_trait]
-impl Coordinator for Service {
+impl Coordinator for ConnectionHandler {
     type JoinStream = BoxStream<CoordinatorMessage>;
 
     async fn join(
@@ -126,61 +118,10 @@ impl Coordinator for Service {
             return Err(Status::failed_precondition("the first message must be a hello"));
         };
 
-        let (name, (outbox, outgoing)) = (hello.name.clone(), mpsc::unbounded_channel());
-        let member = self.roster.admit(hello, address, outbox).map_err(|reason| {
-            self.roster
-                .note_refusal(format!("refused the agent {name:.80} at {address}: {reason}"));
-            Status::failed_precondition(reason)
-        })?;
-        let usual =
-            Duration::from_millis(if self.roster.expected.count() <= 128 { 500 } else { 1000 });
-        member.send(ToAgent::Welcome(Welcome {
-            silence_limit: self.silence_limit,
-            heartbeat: usual.min(self.silence_limit / 4),
-        }));
-        let (roster, silence_limit) = (self.roster.clone(), self.silence_limit);
-        tokio::spawn(async move {
-            roster.note_gone(&member, listen(&roster, &member, inbound, silence_limit).await)
-        });
+        let (outbox, outgoing) = mpsc::unbounded_channel();
+        let inbound = inbound.map_while(Result::ok).map(ToCoordinator::try_from);
+        self.accept(hello, address, inbound, outbox).map_err(Status::failed_precondition)?;
         let outgoing = UnboundedReceiverStream::new(outgoing).map(|message| Ok(message.into()));
         Ok(Response::new(Box::pin(outgoing)))
-    }
-}
-
-/// Returns why the agent is gone.
-async fn listen(
-    roster: &Roster,
-    member: &Member,
-    mut inbound: Streaming<AgentMessage>,
-    silence_limit: Duration,
-) -> String {
-    let mut probes = 0u64;
-    loop {
-        let message = match timeout(silence_limit, inbound.message()).await {
-            Ok(Ok(Some(message))) => message,
-            Ok(_) => {
-                return "lost: its connection closed, so the agent died or was killed; see its \
-                        log, and its node's"
-                    .into();
-            }
-            Err(_) => {
-                return format!(
-                    "lost: silent for {silence_limit:?}, so the node is down, suspended or cut \
-                     off; check it, or raise --node-timeout"
-                );
-            }
-        };
-        match ToCoordinator::try_from(message) {
-            Ok(ToCoordinator::ClockQuery { asked }) => {
-                member.send(ToAgent::ClockReply { asked, answered: now() });
-                probes += 1;
-                if probes == u64::from(JOINING_PROBES) {
-                    roster.note_synchronized(member);
-                }
-            }
-            Ok(ToCoordinator::InPhase { phase, event }) => roster.route(member, phase, event),
-            Ok(ToCoordinator::Hello(_)) => return "lost: it sent a second hello".into(),
-            Err(flaw) => return format!("lost: it sent a malformed message: {flaw}"),
-        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use stallbench_common::clock::ClusterTime;
 use tokio::sync::watch;
 
-use crate::cluster::now;
+use crate::cluster::ClusterClock;
 use crate::merge::Stretches;
 
 /// From the last one's preparation to the common start: time for all to get their workers ready.
@@ -30,20 +30,22 @@ pub struct Company {
     pub partner: Option<usize>,
     /// As the plan tells.
     pub has_neighbours: bool,
+    pub clock: ClusterClock,
     state: watch::Sender<State>,
     changes: watch::Receiver<State>,
 }
 
 impl Company {
-    pub fn of(workloads: usize) -> Vec<Self> {
+    pub fn of(workloads: usize, clock: &ClusterClock) -> Vec<Self> {
         let bursts = vec![Vec::new(); workloads];
         let (state, changes) =
-            watch::channel(State { unprepared: workloads, start: now(), bursts });
+            watch::channel(State { unprepared: workloads, start: clock.now(), bursts });
         (0..workloads)
             .map(|own| Self {
                 own,
                 partner: None,
                 has_neighbours: false,
+                clock: clock.clone(),
                 state: state.clone(),
                 changes: changes.clone(),
             })
@@ -56,7 +58,7 @@ impl Company {
 
     /// Waits until every workload has prepared its files, and returns their common start.
     pub async fn assemble(&mut self) -> ClusterTime {
-        let start = now() + if self.is_alone() { Duration::ZERO } else { COMMON_LEAD };
+        let start = self.clock.now() + if self.is_alone() { Duration::ZERO } else { COMMON_LEAD };
         self.state
             .send_modify(|state| (state.unprepared, state.start) = (state.unprepared - 1, start));
         self.changes

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::company::Company;
-use crate::cluster::{Fault, fault, now};
+use crate::cluster::{Fault, fault};
 use crate::merge::Incident;
 
 /// The events of the workloads under way. Each is a task of its own, so that an interrupted run
@@ -57,9 +57,10 @@ impl Drill {
 impl Task {
     async fn run(self, mut anchor: Company) -> (Option<Incident>, Fault) {
         let Event { name, at, command, undo, undo_after, .. } = &self.event;
+        let clock = anchor.clock.clone();
         let due = async {
             let due = anchor.first_release().await + at.0;
-            tokio::time::sleep(due.since(now())).await
+            clock.sleep_until(due).await
         };
         if self.over.run_until_cancelled(due).await.is_none() {
             let message = format!(
@@ -69,13 +70,14 @@ impl Task {
             return (None, fault(None, message));
         }
         tracing::info!("event: {}", printable(name));
-        let mut incident = Incident { name: name.clone(), at: now(), undone: None };
+        let mut incident = Incident { name: name.clone(), at: clock.now(), undone: None };
         let mut problems = self.execute("command", command).await;
         if undo.is_some() {
-            let left = undo_after.map_or(Duration::MAX, |span| (incident.at + span.0).since(now()));
+            let left =
+                undo_after.map_or(Duration::MAX, |span| (incident.at + span.0).since(clock.now()));
             self.over.run_until_cancelled(tokio::time::sleep(left)).await;
             tracing::info!("undoing: {}", printable(name));
-            incident.undone = Some(now());
+            incident.undone = Some(clock.now());
             problems.extend(self.execute("undo", undo).await);
         }
         (Some(incident), problems)

@@ -62,7 +62,7 @@ impl<'a> Turn<'a> {
         tallies: &'a mut [Tally],
         drill: &mut Drill,
     ) -> Result<(), Fault> {
-        let companies = Company::of(group.len());
+        let companies = Company::of(group.len(), &self.cluster.clock);
         let member = |name: &str| group.binary_search(&self.plan.position(name)?).ok();
         let (own, others): (Vec<_>, Vec<_>) =
             tallies.iter_mut().enumerate().partition(|(index, _)| group.contains(index));

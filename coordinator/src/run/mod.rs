@@ -2,6 +2,7 @@
 
 mod company;
 mod drill;
+mod environment;
 mod group;
 mod placement;
 mod preflight;
@@ -12,13 +13,13 @@ pub mod sweep;
 mod turns;
 mod workloads;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::plan::{Plan, PlanError};
 use stallbench_common::text::printable;
 use tokio_util::sync::CancellationToken;
 
+pub use environment::Environment;
 use session::Session;
 use side::Side;
 pub use side::compact_time;
@@ -26,7 +27,7 @@ use turns::measure;
 
 use crate::cluster::{Cluster, Fault, Goal};
 pub use crate::cluster::{Live, Snapshot};
-use crate::launch::Launcher;
+use crate::launch::Agents;
 use stallbench_results::result::{OutputFolder, Problem, RunResult, StoreError};
 
 /// A plan whose targets all have absolute paths, and where its result goes.
@@ -38,7 +39,7 @@ pub struct System {
 pub struct Request {
     /// One, or two that take turns on the same agents.
     pub systems: Vec<System>,
-    pub launcher: Box<dyn Launcher>,
+    pub agents: Agents,
     pub settings: Settings,
 }
 
@@ -94,25 +95,22 @@ impl From<Fault> for Halt {
 }
 
 /// Returns one result for each system.
-pub async fn run(
-    request: Request,
-    live: Arc<Live>,
-    interrupt: CancellationToken,
-) -> Result<Vec<Finished>, Refusal> {
-    let Request { systems, launcher, settings } = request;
+pub async fn run(request: Request, environment: Environment) -> Result<Vec<Finished>, Refusal> {
+    let Request { systems, agents, settings } = request;
+    let Environment { clock, interrupt, .. } = &environment;
     for System { plan, .. } in &systems {
         plan.parsed_limits()?;
-        plan.check_for(launcher.expected().count())?;
+        plan.check_for(agents.expected().count())?;
     }
-    let session = Session::open(launcher, &settings, live)?;
+    let session = Session::open(agents, &settings, &environment)?;
     let mut sides: Vec<_> =
-        systems.into_iter().map(|system| Side::new(system, &settings)).collect();
+        systems.into_iter().map(|system| Side::new(system, &settings, clock.clone())).collect();
     sides.iter_mut().try_for_each(|side| side.save_unfinished(None))?;
 
-    let (cluster, halt) = match session.gather(settings.join_timeout, &interrupt).await {
+    let (cluster, halt) = match session.gather(settings.join_timeout).await {
         Err(halt) => (None, Some(halt)),
         Ok(cluster) => {
-            let halt = conduct(&cluster, &mut sides, &settings, &interrupt).await;
+            let halt = conduct(&cluster, &mut sides, &settings, interrupt).await;
             (Some(cluster), halt)
         }
     };

@@ -1,33 +1,35 @@
-//! The agents' stay, from listening for them to sending them away.
+//! The connection to the agents: opening the port, waiting for them to join, and disconnecting.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::text::counted;
-use tokio_util::sync::CancellationToken;
 
-use super::{Halt, Live, Refusal, Settings};
-use crate::cluster::{self, Cluster, Fault, Goal, Member, Roster, Server, fault};
-use crate::launch::{Launcher, Processes};
+use super::environment::Environment;
+use super::{Halt, Refusal, Settings};
+use crate::cluster::{
+    self, Cluster, ConnectionHandler, Fault, Goal, Member, Roster, Server, fault,
+};
+use crate::launch::{Agents, Launcher, Processes};
 
-/// Descriptors for everything but the agents, strangers' handshakes included.
+/// Descriptors for everything but the agents, including unauthenticated clients' handshakes.
 const SPARE_DESCRIPTORS: u64 = 192;
 
-pub struct Session {
-    launcher: Box<dyn Launcher>,
+pub struct Session<'a> {
+    environment: &'a Environment,
     roster: Arc<Roster>,
-    server: Server,
-    processes: Processes,
-    live: Arc<Live>,
+    /// None if the agents run in this process.
+    network: Option<Network>,
 }
 
-impl Session {
-    /// Listens, but starts no agent yet.
-    pub fn open(
-        launcher: Box<dyn Launcher>,
-        settings: &Settings,
-        live: Arc<Live>,
-    ) -> Result<Self, Refusal> {
+struct Network {
+    launcher: Box<dyn Launcher>,
+    server: Server,
+    processes: Processes,
+}
+
+impl Network {
+    fn listen(launcher: Box<dyn Launcher>, handler: ConnectionHandler) -> Result<Self, Refusal> {
         let agents = launcher.expected().count();
         let needed = agents as u64 * launcher.descriptors_per_agent() + SPARE_DESCRIPTORS;
         let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
@@ -35,53 +37,83 @@ impl Session {
             return Err(Refusal::Descriptors { agents, needed, limit });
         }
         let (token, address) = (launcher.token(), launcher.listen_address());
-        let roster = Arc::new(Roster::new(launcher.expected()));
-        let server = Server::start(address, &token, roster.clone(), settings.node_timeout)
-            .map_err(|e| Refusal::Listen(address, e))?;
-        Ok(Self { launcher, roster, server, processes: Processes::new(token), live })
+        let server =
+            Server::start(address, &token, handler).map_err(|e| Refusal::Listen(address, e))?;
+        Ok(Self { launcher, server, processes: Processes::new(token) })
     }
 
-    /// Starts the agents, and waits until all have joined.
-    pub async fn gather(
-        &self,
-        patience: Duration,
-        interrupt: &CancellationToken,
-    ) -> Result<Cluster, Halt> {
-        let Some(members) = interrupt.run_until_cancelled(self.assemble(patience)).await else {
+    /// Starts the agents. Returns only if that fails, or if one of their processes exits.
+    async fn launch(&self) -> Fault {
+        match self.launcher.start(self.server.address, &self.processes) {
+            Ok(()) => self.processes.any_exit().await,
+            Err(error) => fault(None, format!("can't start the agents: {error}")),
+        }
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Starts to accept agents, but launches none yet.
+    pub fn open(
+        agents: Agents,
+        settings: &Settings,
+        environment: &'a Environment,
+    ) -> Result<Self, Refusal> {
+        let roster = Arc::new(Roster::new(agents.expected()));
+        let handler = ConnectionHandler {
+            roster: roster.clone(),
+            clock: environment.clock.clone(),
+            silence_limit: settings.node_timeout,
+        };
+        let network = match agents {
+            Agents::Launched(launcher) => Some(Network::listen(launcher, handler)?),
+            Agents::InProcess(channels) => {
+                channels.into_iter().for_each(|channel| handler.attach(channel));
+                None
+            }
+        };
+        Ok(Self { environment, roster, network })
+    }
+
+    /// Launches the agents, and waits until all have joined.
+    pub async fn gather(&self, timeout: Duration) -> Result<Cluster, Halt> {
+        let Environment { live, clock, interrupt } = self.environment;
+        let Some(members) = interrupt.run_until_cancelled(self.assemble(timeout)).await else {
             return Err(Halt::Interrupted(fault(None, self.roster.absences())));
         };
-        let cluster = Cluster::new(self.roster.clone(), members?, self.live.clone());
+        let cluster = Cluster::new(self.roster.clone(), members?, live.clone(), clock.clone());
         tracing::info!("{} joined", counted(cluster.members.len() as u64, "agent"));
         Ok(cluster)
     }
 
-    async fn assemble(&self, patience: Duration) -> Result<Vec<Arc<Member>>, Fault> {
-        let Self { launcher, roster, server, processes, live } = self;
+    async fn assemble(&self, timeout: Duration) -> Result<Vec<Arc<Member>>, Fault> {
+        let Self { environment: Environment { live, .. }, roster, network } = self;
         let expected = roster.expected.count();
         let report = |joined| {
             live.begin(format!("waiting for agents: {joined} of {expected} joined"), Goal::Unknown)
         };
         report(0);
-        launcher
-            .start(server.address, processes)
-            .map_err(|error| fault(None, format!("can't start the agents: {error}")))?;
         tokio::select! {
+            biased;
+            Some(failure) = async { Some(network.as_ref()?.launch().await) } => Err(failure),
             members = roster.assemble(report) => Ok(members),
-            exits = processes.any_exit() => Err(exits),
-            () = tokio::time::sleep(patience) => {
+            // The timer starts when it is first polled, which is after the launch.
+            () = async { tokio::time::sleep(timeout).await } => {
                 let message = format!(
                     "after {}, {}; start the missing agents, or raise --join-timeout",
-                    humantime::format_duration(patience),
+                    humantime::format_duration(timeout),
                     roster.absences()
                 );
-                Err([fault(None, message), processes.exits()].concat())
+                let exits = network.iter().flat_map(|network| network.processes.exits());
+                Err(fault(None, message).into_iter().chain(exits).collect())
             }
         }
     }
 
     pub async fn close(self) {
-        self.live.begin("finishing".into(), Goal::Unknown);
+        self.environment.live.begin("finishing".into(), Goal::Unknown);
         cluster::dismiss(&self.roster).await;
-        self.processes.close().await;
+        if let Some(network) = &self.network {
+            network.processes.close().await;
+        }
     }
 }

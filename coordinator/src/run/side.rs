@@ -14,7 +14,7 @@ use super::drill::Drill;
 use super::group::Turn;
 use super::preflight::{Sites, place_of};
 use super::{Finished, Halt, Settings, System, space};
-use crate::cluster::{self, Cluster, Fault, Goal, fault};
+use crate::cluster::{Cluster, ClusterClock, Fault, Goal, fault};
 use crate::merge::Tally;
 use stallbench_results::analysis;
 use stallbench_results::result::{
@@ -33,6 +33,7 @@ pub struct Side {
     settings: Settings,
     facts: RunFacts,
     nonce: u64,
+    clock: ClusterClock,
     began: ClusterTime,
     footprints: Vec<Footprint>,
     tallies: Vec<Tally>,
@@ -51,7 +52,7 @@ pub fn compact_time(time: SystemTime) -> String {
 }
 
 impl Side {
-    pub fn new(System { plan, out }: System, settings: &Settings) -> Self {
+    pub fn new(System { plan, out }: System, settings: &Settings, clock: ClusterClock) -> Self {
         let now = SystemTime::now();
         let started_at = humantime::format_rfc3339_seconds(now).to_string();
         let id = format!("{}-{:08x}", compact_time(now), u32::from_le_bytes(random_bytes()));
@@ -72,7 +73,8 @@ impl Side {
             settings: settings.clone(),
             facts,
             nonce,
-            began: cluster::now(),
+            began: clock.now(),
+            clock,
             footprints: Vec::new(),
             tallies: Vec::new(),
             sites: Sites::new(id, settings.stall_timeout),
@@ -113,7 +115,7 @@ impl Side {
         let mut footprints = self.footprints.clone();
         for (workload, footprint) in footprints.iter_mut().enumerate() {
             let (turn, tallies, _) = self.turn(cluster, 0);
-            let alone = Company::of(1).remove(0);
+            let alone = Company::of(1, &cluster.clock).remove(0);
             if !turn.driver(workload, &mut tallies[workload], alone).needs_space().await? {
                 (footprint.space, footprint.inodes) = (0, 0);
             }
@@ -238,7 +240,7 @@ impl Side {
             warnings: self.warnings.clone(),
             leftovers: self.leftovers.clone(),
             run: RunFacts {
-                duration: cluster::now().since(self.began).as_secs_f64(),
+                duration: self.clock.now().since(self.began).as_secs_f64(),
                 ..self.facts.clone()
             },
             plan: self.plan.clone(),

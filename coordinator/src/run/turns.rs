@@ -1,6 +1,6 @@
 //! The order in which systems, repeats and workloads take their turns.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Halt, Side};
 use crate::cluster::Cluster;
@@ -22,7 +22,7 @@ pub async fn measure(cluster: &Cluster, sides: &mut [Side], repeats: u32) -> Res
     }
     cluster.set_loss_policy(sides[0].plan().on_lost_node);
     let groups = sides[0].plan().groups();
-    let mut next_save = vec![Instant::now(); sides.len()];
+    let mut next_save = vec![cluster.clock.now(); sides.len()];
     for repeat in 0..repeats {
         for group in &groups {
             // A B, then B A: drift over the run then weighs on both alike.
@@ -30,10 +30,11 @@ pub async fn measure(cluster: &Cluster, sides: &mut [Side], repeats: u32) -> Res
                 let index = (turn + repeat as usize) % sides.len();
                 let side = &mut sides[index];
                 side.measure(cluster, group, repeat).await?;
-                if Instant::now() >= next_save[index] {
-                    let began = Instant::now();
+                if cluster.clock.now() >= next_save[index] {
+                    let began = cluster.clock.now();
                     side.save_meanwhile(cluster);
-                    next_save[index] = began + began.elapsed().saturating_sub(QUICK_SAVE) * 10;
+                    next_save[index] =
+                        began + cluster.clock.now().since(began).saturating_sub(QUICK_SAVE) * 10;
                 }
             }
         }

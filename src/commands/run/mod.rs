@@ -8,15 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use stallbench_common::clock::SystemClock;
 use stallbench_common::plan::Plan;
 use stallbench_common::units::Span;
-use stallbench_coordinator::run::{self, Finished, Live, Refusal, Request, Settings, System};
+use stallbench_coordinator::run::{
+    self, Environment, Finished, Refusal, Request, Settings, System,
+};
 use stallbench_results::analysis::compare::compare;
 use stallbench_results::report;
 use stallbench_results::result::{
     OutputFolder, REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, StoreError, to_json,
 };
-use tokio_util::sync::CancellationToken;
 
 use super::launch::LaunchArgs;
 use crate::exit::Exit;
@@ -122,9 +124,8 @@ pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
         let out = OutputFolder::claim(&out, &[RESULT_FILE, REPORT_FILE, SWEEP_FILE])?;
         systems.push(System { plan, out });
     }
-    let request =
-        Request { systems, settings: args.settings()?, launcher: args.launch.launcher()? };
-    let mut finished = conduct(display, |live, interrupt| run::run(request, live, interrupt))?;
+    let request = Request { systems, settings: args.settings()?, agents: args.launch.agents()? };
+    let mut finished = conduct(display, |environment| run::run(request, environment))?;
     let exit = finished.iter_mut().map(present).fold(Exit::Success, Exit::max);
     Ok(match (comparison_folder, &finished[..]) {
         (Some(folder), [a, b]) => exit.max(present_comparison(folder, &a.result, &b.result)),
@@ -135,15 +136,17 @@ pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
 /// Shows the progress of `work`, and passes signals on to it.
 fn conduct<T, F: Future<Output = Result<T, Refusal>>>(
     display: &Display,
-    work: impl FnOnce(Arc<Live>, CancellationToken) -> F,
+    work: impl FnOnce(Environment) -> F,
 ) -> anyhow::Result<T> {
     let threads =
         std::thread::available_parallelism().map_or(1, |cpus| cpus.get().min(MOST_THREADS));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let live = Arc::<Live>::default();
-    runtime.spawn(display.clone().follow(live.clone()));
-    let finished = runtime.block_on(async { Ok(work(live, signals::watch()?).await?) });
+    let finished = runtime.block_on(async {
+        let environment = Environment::new(Arc::new(SystemClock), signals::watch()?);
+        tokio::spawn(display.clone().follow(environment.live.clone()));
+        Ok(work(environment).await?)
+    });
     runtime.shutdown_timeout(Duration::from_secs(1));
     display.clear();
     finished

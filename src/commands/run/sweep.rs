@@ -79,9 +79,9 @@ pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
     let (course, out) = course(&args)?;
     let out = OutputFolder::claim(&out, &[SWEEP_FILE, SWEEP_PAGE, RESULT_FILE])?;
     let request =
-        Request { course, out, settings: args.settings()?, launcher: args.launch.launcher()? };
+        Request { course, out, settings: args.settings()?, agents: args.launch.agents()? };
     let Swept { sweep, out, saved } =
-        conduct(display, |live, interrupt| sweep::run(request, live, interrupt))?;
+        conduct(display, |environment| sweep::run(request, environment))?;
     let exit = conclude(report::sweep::text(&sweep), &out, saved);
     // Where the summary goes to a file, the log must still say what went wrong.
     if !sweep.status.is_valid() && !std::io::IsTerminal::is_terminal(&std::io::stdout()) {

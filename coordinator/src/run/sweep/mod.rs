@@ -3,8 +3,6 @@
 mod max;
 mod values;
 
-use std::sync::Arc;
-
 use stallbench_common::plan::{ClusterShape, Plan, PlanError};
 use stallbench_common::text::printable;
 use tokio_util::sync::CancellationToken;
@@ -12,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 pub use max::FindMax;
 pub use values::Values;
 
-use super::{Finished, Halt, Live, Refusal, Session, Settings, Side, System, conduct};
+use super::{Environment, Finished, Halt, Refusal, Session, Settings, Side, System, conduct};
 use crate::cluster::{Cluster, fault};
-use crate::launch::Launcher;
+use crate::launch::Agents;
 use stallbench_results::analysis::sweep::Sweep;
 use stallbench_results::report;
 use stallbench_results::result::{
@@ -55,7 +53,7 @@ pub struct Stop {
 pub struct Request {
     pub course: Box<dyn Course>,
     pub out: OutputFolder,
-    pub launcher: Box<dyn Launcher>,
+    pub agents: Agents,
     pub settings: Settings,
 }
 
@@ -74,21 +72,25 @@ struct Tour<'a> {
 }
 
 pub async fn run(
-    Request { mut course, out, launcher, settings }: Request,
-    live: Arc<Live>,
-    interrupt: CancellationToken,
+    Request { mut course, out, agents, settings }: Request,
+    environment: Environment,
 ) -> Result<Swept, Refusal> {
-    course.check_for(launcher.expected().count())?;
+    course.check_for(agents.expected().count())?;
     for stop in course.foreseen() {
         OutputFolder::claim(&out.path.join(&stop.folder), &POINT_FILES)?;
     }
-    let session = Session::open(launcher, &settings, live)?;
+    let session = Session::open(agents, &settings, &environment)?;
     let started_at = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
     let sweep = course.outline(&settings.command, started_at);
-    let mut tour =
-        Tour { course: &mut *course, sweep, out, settings: &settings, interrupt: &interrupt };
+    let mut tour = Tour {
+        course: &mut *course,
+        sweep,
+        out,
+        settings: &settings,
+        interrupt: &environment.interrupt,
+    };
     tour.save_unfinished()?;
-    let outcome = match session.gather(settings.join_timeout, &interrupt).await {
+    let outcome = match session.gather(settings.join_timeout).await {
         Ok(cluster) => tour.visit_all(&cluster).await,
         Err(halt) => Err(halt),
     };
@@ -138,7 +140,7 @@ impl Tour<'_> {
         let name = printable(&format!("{}={value}", self.sweep.key));
         tracing::info!("point {}: {name}", self.sweep.points.len() + 1);
         let out = OutputFolder::claim(&self.out.path.join(&folder), &POINT_FILES)?;
-        let mut sides = [Side::new(System { plan, out }, self.settings)];
+        let mut sides = [Side::new(System { plan, out }, self.settings, cluster.clock.clone())];
         sides[0].save_unfinished(None)?;
         let halt = conduct(cluster, &mut sides, self.settings, self.interrupt).await;
         let [side] = sides;

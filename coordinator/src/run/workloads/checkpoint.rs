@@ -8,7 +8,7 @@ use stallbench_common::plan::{CheckpointStep, Step};
 
 use super::pauses::Pause;
 use super::{Driver, Pauses, Rounds, Timing};
-use crate::cluster::{Fault, Goal, now};
+use crate::cluster::{Fault, Goal};
 use crate::merge::{Figure, Measured};
 use stallbench_results::result::LateCheckpoint;
 
@@ -59,9 +59,9 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault
         }
         if spec.restore {
             driver.show(&format!("restore {ordinal}"), Goal::Bytes(driver.footprint.bytes));
-            let began = now();
+            let began = driver.now();
             restore(driver, index).await?;
-            restoring = now().since(began);
+            restoring = driver.now().since(began);
         }
         driver.rest();
         driver.show(&format!("after checkpoint {ordinal}"), Goal::Unknown);
@@ -83,7 +83,7 @@ async fn write(
     training: Duration,
 ) -> Result<Pause, Fault> {
     driver.change_tier();
-    let began = now();
+    let began = driver.now();
     let making_folder = (began + begin(driver, index, began).await?).since(due.max(began));
     let everyone = driver.assignments(0);
     let mut written = driver
@@ -115,7 +115,7 @@ async fn write(
 async fn begin(driver: &Driver<'_>, index: u64, since: ClusterTime) -> Result<Duration, Fault> {
     let losses = driver.losses();
     let made = driver.chore(&driver.leaders(), step(index, CheckpointAction::Begin)).await?;
-    Ok(match now().since(since) {
+    Ok(match driver.now().since(since) {
         passed if passed > driver.cluster.allowance() && driver.losses() == losses => passed,
         _ => made.iter().map(|report| report.totals.io_time).max().unwrap_or_default(),
     })

@@ -6,7 +6,7 @@ use stallbench_common::plan::{Epoch, EpochStep};
 
 use super::steps::{Course, StepBarrier};
 use super::{Driver, Rounds};
-use crate::cluster::{Fault, Goal, now};
+use crate::cluster::{Fault, Goal};
 use crate::merge::{Figure, Measured};
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
@@ -21,7 +21,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Epoch) -> Result<(), Fault> {
         std::mem::take(&mut driver.pauses),
     );
     for index in 0.. {
-        if index > 0 && !driver.goes_on(rounds, index, now()) {
+        if index > 0 && !driver.goes_on(rounds, index, driver.now()) {
             break;
         }
         let goal = Some(driver.tally.working_set)

@@ -6,7 +6,7 @@ use stallbench_common::plan::Load;
 use stallbench_common::plan::{LoadStep, Step};
 
 use super::{Driver, Rounds};
-use crate::cluster::{Fault, Goal, now};
+use crate::cluster::{Fault, Goal};
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
     let everyone = driver.assignments(0);
@@ -16,7 +16,7 @@ pub async fn run(driver: &mut Driver<'_>, spec: &Load) -> Result<(), Fault> {
     let rounds = Rounds { count: spec.count, duration: spec.duration };
     for index in 0.. {
         if index > 0 {
-            if !driver.goes_on(rounds, index, now()) {
+            if !driver.goes_on(rounds, index, driver.now()) {
                 break;
             }
             driver.evict(&everyone, Step::Load(LoadStep::Evict)).await?;

@@ -4,13 +4,13 @@ use stallbench_common::plan::{Metadata, MetadataOp};
 use stallbench_common::plan::{MetadataStep, Step};
 
 use super::{Driver, Rounds};
-use crate::cluster::{Fault, Goal, now};
+use crate::cluster::{Fault, Goal};
 
 pub async fn run(driver: &mut Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
     let rounds = Rounds { count: 1, duration: spec.duration };
     make_tree(driver, spec).await?;
     for index in 0.. {
-        if index > 0 && !driver.goes_on(rounds, index, now()) {
+        if index > 0 && !driver.goes_on(rounds, index, driver.now()) {
             break;
         }
         for (folders, count) in [(true, spec.folders_per_rank), (false, spec.files_per_rank)] {

@@ -26,7 +26,7 @@ use timed::Timing;
 
 use super::company::Company;
 use super::preflight::Sites;
-use crate::cluster::{Cluster, Fault, Goal, Phase, fault, now, stall};
+use crate::cluster::{Cluster, Fault, Goal, Phase, fault, stall};
 use crate::merge::Tally;
 
 /// Drives one repeat of one workload.
@@ -151,6 +151,10 @@ impl Driver<'_> {
         left
     }
 
+    fn now(&self) -> ClusterTime {
+        self.cluster.clock.now()
+    }
+
     fn writes(&self) -> bool {
         matches!(self.place, Place::Target { .. })
     }
@@ -162,7 +166,7 @@ impl Driver<'_> {
     /// Whether round `index`, which would start at `due` or at once, is still wanted.
     fn goes_on(&self, rounds: Rounds, index: u64, due: ClusterTime) -> bool {
         match rounds.duration.zip(self.first_release) {
-            Some((duration, start)) => due.max(now()) < start + duration.0,
+            Some((duration, start)) => due.max(self.now()) < start + duration.0,
             None => index < rounds.count,
         }
     }

@@ -13,7 +13,6 @@ use tokio::sync::oneshot;
 use super::Driver;
 use super::pauses::{Pause, Pauses};
 use super::timed::Timing;
-use crate::cluster::now;
 use crate::merge::{Figure, Figures};
 use crate::run::company::Company;
 
@@ -105,7 +104,7 @@ impl<'a> StepBarrier<'a> {
             steps_before: index * steps,
             pauses,
             company: driver.company.clone(),
-            first_start: now(),
+            first_start: driver.now(),
             latest: None,
             awaited: None,
             pause: None,
@@ -150,7 +149,7 @@ impl<'a> StepBarrier<'a> {
     fn note(&mut self, stretch: Range<ClusterTime>, is_compute: bool) {
         if self.company.has_neighbours && !stretch.is_empty() {
             self.unsorted.push_back((stretch, is_compute));
-            self.sort_until(now());
+            self.sort_until(self.company.clock.now());
         }
     }
 
@@ -181,7 +180,7 @@ impl<'a> StepBarrier<'a> {
             self.changed().await;
         }
         let end = self.advance_to(self.steps)?;
-        tokio::time::sleep(end.since(now())).await;
+        self.company.clock.sleep_until(end).await;
         self.sort_until(end);
 
         let compute = self.spec.compute.0.as_secs_f64();

@@ -12,7 +12,7 @@ use stallbench_common::plan::Step;
 use stallbench_common::progress::Progress;
 
 use super::Driver;
-use crate::cluster::{Fault, Goal, Listener, now};
+use crate::cluster::{Fault, Goal, Listener};
 use crate::merge::{Measured, RoundLatencies, Tally, Window};
 use crate::run::company::Company;
 
@@ -85,6 +85,7 @@ impl<T: Timing> Listener for Recorder<'_, T> {
 
     async fn changed(&mut self) {
         tokio::select! {
+            biased;
             () = self.timing.changed() => {}
             () = self.company.changed() => {}
         }
@@ -100,14 +101,14 @@ impl Driver<'_> {
         let start = self.company.assemble().await + self.planned.common.delay.0;
         self.first_release = Some(start);
         if !self.company.is_alone() {
-            tokio::time::sleep(start.since(now() + PREPARATION)).await;
+            tokio::time::sleep(start.since(self.now() + PREPARATION)).await;
         }
         start
     }
 
     /// Sleeps until it is time to prepare for a phase at `due`.
     pub(super) async fn idle_until(&self, due: ClusterTime, activity: &str) {
-        if let Some(idle) = due.since(now()).checked_sub(PREPARATION) {
+        if let Some(idle) = due.since(self.now()).checked_sub(PREPARATION) {
             self.show(activity, Goal::Time(idle + PREPARATION));
             tokio::time::sleep(idle).await;
         }
@@ -115,7 +116,7 @@ impl Driver<'_> {
 
     /// Tells the workloads alongside that this one has stopped, until its next timed phase.
     pub(super) fn rest(&self) {
-        self.company.rest(now() + self.cluster.notice());
+        self.company.rest(self.now() + self.cluster.notice());
     }
 
     pub(super) async fn timed<T: Timing>(
@@ -132,7 +133,7 @@ impl Driver<'_> {
             timing,
             company: &mut self.company,
             is_housekeeping: declared.is_housekeeping,
-            began: now(),
+            began: self.cluster.clock.now(),
             latencies: RoundLatencies::default(),
             streamed: BTreeMap::new(),
             slot_width: self.cluster.slot_width(),

@@ -1,0 +1,102 @@
+//! Serves one agent's stream of messages, whatever carries it.
+
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stallbench_common::clock::JOINING_PROBES;
+use stallbench_proto::{Hello, ToAgent, ToCoordinator, Welcome};
+use tokio::time::timeout;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::{Stream, StreamExt};
+
+use super::clock::ClusterClock;
+use super::roster::{Member, Outbox, Roster};
+use crate::launch::AgentChannel;
+
+#[derive(Clone)]
+pub struct ConnectionHandler {
+    pub roster: Arc<Roster>,
+    pub clock: ClusterClock,
+    /// An agent that sends nothing for this long is lost.
+    pub silence_limit: Duration,
+}
+
+impl ConnectionHandler {
+    /// Admits the agent and spawns a task that reads its messages, or returns why it is refused.
+    pub(super) fn accept<E: Display + Send>(
+        &self,
+        hello: Hello,
+        address: IpAddr,
+        inbound: impl Stream<Item = Result<ToCoordinator, E>> + Send + Unpin + 'static,
+        outbox: Outbox,
+    ) -> Result<(), String> {
+        let name = hello.name.clone();
+        let member = self.roster.admit(hello, address, outbox).inspect_err(|reason| {
+            self.roster.note_refusal(format!("refused the agent {name:.80} at {address}: {reason}"))
+        })?;
+        let heartbeat =
+            Duration::from_millis(if self.roster.expected.count() <= 128 { 500 } else { 1000 });
+        member.send(ToAgent::Welcome(Welcome {
+            silence_limit: self.silence_limit,
+            heartbeat: heartbeat.min(self.silence_limit / 4),
+        }));
+        let handler = self.clone();
+        tokio::spawn(async move {
+            let cause = handler.read_messages(&member, inbound).await;
+            handler.roster.note_gone(&member, cause);
+        });
+        Ok(())
+    }
+
+    /// Serves an agent in this process. If it is refused, its channel closes.
+    pub fn attach(&self, AgentChannel { mut from_agent, to_agent }: AgentChannel) {
+        let handler = self.clone();
+        tokio::spawn(async move {
+            if let Some(ToCoordinator::Hello(hello)) = from_agent.recv().await {
+                let inbound = UnboundedReceiverStream::new(from_agent).map(Ok::<_, Infallible>);
+                let _ = handler.accept(hello, Ipv4Addr::LOCALHOST.into(), inbound, to_agent);
+            }
+        });
+    }
+
+    /// Runs until the agent is gone, and returns the cause.
+    async fn read_messages<E: Display>(
+        &self,
+        member: &Member,
+        mut inbound: impl Stream<Item = Result<ToCoordinator, E>> + Unpin,
+    ) -> String {
+        let Self { roster, clock, silence_limit } = self;
+        let mut probes = 0u64;
+        loop {
+            let message = match timeout(*silence_limit, inbound.next()).await {
+                Ok(Some(message)) => message,
+                Ok(None) => {
+                    return "lost: its connection closed, so the agent died or was killed; see its \
+                            log, and its node's"
+                        .into();
+                }
+                Err(_) => {
+                    return format!(
+                        "lost: silent for {silence_limit:?}, so the node is down, suspended or \
+                         cut off; check it, or raise --node-timeout"
+                    );
+                }
+            };
+            match message {
+                Ok(ToCoordinator::ClockQuery { asked }) => {
+                    member.send(ToAgent::ClockReply { asked, answered: clock.now() });
+                    probes += 1;
+                    if probes == u64::from(JOINING_PROBES) {
+                        roster.note_synchronized(member);
+                    }
+                }
+                Ok(ToCoordinator::InPhase { phase, event }) => roster.route(member, phase, event),
+                Ok(ToCoordinator::Hello(_)) => return "lost: it sent a second hello".into(),
+                Err(error) => return format!("lost: it sent a malformed message: {error}"),
+            }
+        }
+    }
+}
