@@ -13,7 +13,7 @@ pub struct DatasetShape {
     pub samples_per_file: u64,
     pub sample_size: u64,
     pub sample_stdev: u64,
-    /// So many files, the first, have one byte more. Only a staged working set has any.
+    /// The first so many files are one byte longer, so that a staged working set has its exact size.
     #[serde(default)]
     pub longer_files: u64,
     pub subfolders: u64,

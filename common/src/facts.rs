@@ -41,7 +41,7 @@ pub struct TargetFacts {
     pub mount_options: String,
     /// Agents with the same boot id and device share a page cache.
     pub device: u64,
-    /// Bytes used or free, without the reserve, as df reckons fill. Zero where it isn't told.
+    /// Bytes used or free, without root's reserve, as df counts. Zero if the filesystem doesn't tell.
     pub capacity: u64,
     /// Bytes that this user can still write.
     pub free: u64,

@@ -39,7 +39,7 @@ pub struct WorkloadTask {
     pub seed: u64,
     /// Fixes the content of files.
     pub nonce: u64,
-    /// Of the files that it generates, copies or reads.
+    /// The shape of the files that it generates, copies or reads.
     pub shape: Option<DatasetShape>,
     /// Its files stay after the run.
     pub keep: bool,

@@ -20,7 +20,8 @@ pub const DATASET_PREFIX: &str = "stallbench-dataset-";
 pub const MARKER: &str = ".stallbench";
 pub const LEASE: &str = ".alive";
 pub const MANIFEST: &str = "manifest.json";
-/// In a run's folder in a bucket, before the name of a dataset that the run has begun to keep.
+/// Starts the name of a note in a run's folder in a bucket. The rest of the name is a dataset that
+/// the run is generating to keep, and that must be removed with the run unless it is finished.
 pub const DRAFT_NOTE: &str = ".draft-";
 
 /// The path as text, if it leads into an object store.
@@ -34,7 +35,7 @@ pub fn marker_text(folder: &str) -> String {
 }
 
 /// S3 allows keys of 1,024 bytes, and our own names need some of them.
-const LONGEST_PREFIX: usize = 512;
+const MAX_PREFIX_BYTES: usize = 512;
 
 /// `s3://BUCKET/PREFIX`, taken apart.
 #[derive(Debug, PartialEq, Eq)]
@@ -61,17 +62,17 @@ impl<'a> BucketUrl<'a> {
                 .into());
         }
         let is_plain = prefix.is_empty() || prefix.split('/').all(|name| is_name(name, "-._=+,"));
-        if !is_plain || prefix.len() > LONGEST_PREFIX {
+        if !is_plain || prefix.len() > MAX_PREFIX_BYTES {
             return Err(format!(
                 "the prefix in s3://BUCKET/PREFIX must be names of letters, digits and `-._=+,` \
-                 between single slashes, with no `..` and at most {LONGEST_PREFIX} bytes"
+                 between single slashes, with no `..` and at most {MAX_PREFIX_BYTES} bytes"
             ));
         }
         Ok(Self { bucket, prefix })
     }
 }
 
-/// `node` is given for node-local targets, which agents on one host might still share.
+/// `node` is given for node-local targets, so that agents on one host get different folders.
 pub fn run_folder(run_id: &str, node: Option<u32>) -> String {
     match node {
         None => format!("{FOLDER_PREFIX}{run_id}"),

@@ -17,7 +17,7 @@ pub struct NodeReport {
     /// The node's clock minus cluster time, in nanoseconds.
     pub clock_offset: i64,
     pub clock_error: Duration,
-    /// The release came after its own instant.
+    /// The release message arrived after the instant that it named.
     pub released_late: bool,
     /// For each rank, how many blocks or items it got through.
     pub extents: Vec<u64>,
@@ -29,6 +29,7 @@ pub struct NodeReport {
     pub barrier_round: Duration,
     /// How queued I/O was done.
     pub engine: Option<QueueEngine>,
+    /// From preflight.
     pub target: Option<TargetFacts>,
     pub scan: Option<DatasetScan>,
     /// The nonce of a kept dataset that was found.

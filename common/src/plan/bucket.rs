@@ -28,7 +28,7 @@ impl Plan {
     }
 }
 
-/// `workload` is resolved, and does I/O in a bucket.
+/// Checks a resolved workload that does I/O in a bucket.
 pub(super) fn check(workload: &Workload, footprint: &Footprint) -> Checked {
     workload.kind.spec().check_for_bucket()?;
     require(

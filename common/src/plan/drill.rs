@@ -6,7 +6,7 @@ use crate::text::suggest;
 use crate::units::Span;
 
 impl Event {
-    /// `plan` has its `duration` shared out.
+    /// `plan` must already have moved its `duration` into its workloads.
     pub(super) fn check(&self, plan: &Plan) -> Checked {
         if let Some(name) = self.workload.as_ref().filter(|name| plan.workload(name).is_none()) {
             let reason = format!("names no workload; {}", suggest(name, &plan.workload_names()));

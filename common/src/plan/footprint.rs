@@ -16,6 +16,7 @@ pub(super) struct Environment {
     pub seed: u64,
     /// The working set that an earlier `stage` leaves for it.
     pub staged: Option<DatasetShape>,
+    /// It is a checkpoint workload that an epoch pauses for.
     pub called_by_epoch: bool,
 }
 
@@ -34,19 +35,19 @@ pub struct Footprint {
     /// The RAM of those nodes' hosts together.
     pub client_memory: Option<u64>,
     pub ranks: u64,
-    /// Of one checkpoint, or of the dataset.
+    /// The size of one checkpoint, or of the dataset.
     pub bytes: u64,
     pub files: u64,
-    /// In each epoch.
+    /// The steps of each epoch.
     pub steps: Option<u64>,
     /// The most bytes and inodes on the target at once.
     pub space: u64,
     pub inodes: u64,
     /// The same, on the workload's second target.
     pub on_second_target: (u64, u64),
-    /// Of the files that it generates, or reads from a staged copy.
+    /// The shape of the files that it generates, or reads from a staged copy.
     pub shape: Option<DatasetShape>,
-    /// A time limit may stop the writing long before `space` is used.
+    /// `space` is only an upper bound, since a time limit may stop the writing long before.
     pub space_is_a_cap: bool,
     /// On a node-local target every node needs all of `space`, not just its share.
     pub copied_to_each_node: bool,

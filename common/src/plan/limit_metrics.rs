@@ -4,7 +4,7 @@ use super::{Plan, Workload};
 use crate::metric::{Definition, Requirement};
 use crate::text::suggest;
 
-/// Other tools' words, and ours.
+/// Other tools' words for a metric, each with ours.
 const SYNONYMS: [(&str, &str); 8] = [
     ("iops", "rate"),
     ("bandwidth", "throughput"),
@@ -16,7 +16,7 @@ const SYNONYMS: [(&str, &str); 8] = [
     ("restore", "read"),
 ];
 
-/// For a name that is none of `known`.
+/// Suggests one of the `known` metrics in place of `name`.
 pub(super) fn suggest_metric(name: &str, known: &[String]) -> String {
     let ours = |word| SYNONYMS.iter().find(|(theirs, _)| *theirs == word).map_or(word, |row| row.1);
     let translated = Vec::from_iter(name.split('_').map(ours)).join("_");

@@ -39,7 +39,7 @@ pub struct ModelShape {
     pub tensor_parallel: u64,
     pub pipeline_parallel: u64,
     pub data_parallel: u64,
-    /// 1 or 3.
+    /// The ZeRO stage: 1 or 3.
     pub zero_stage: u64,
 }
 
@@ -101,7 +101,7 @@ impl Model {
 }
 
 impl ModelShape {
-    /// The data parallelism of the published model that has this shape otherwise.
+    /// The data parallelism of the published model that differs from this shape in nothing else.
     pub fn published_data_parallel(self) -> Option<u64> {
         let mut degrees = NAMED.iter().map(|row| (row.1.data_parallel, row.1));
         degrees

@@ -14,7 +14,7 @@ impl Plan {
     /// The workloads that run at the same time, by index. Groups run in the order of their first.
     pub fn groups(&self) -> Vec<Vec<usize>> {
         let positions: HashMap<_, _> = self.workload_names().into_iter().zip(0..).collect();
-        // Each points at an earlier one of its group, and the first at itself.
+        // Union-find: each workload points at an earlier one of its group, and the first at itself.
         let mut earlier = Vec::from_iter(0..self.workloads.len());
         let first = |earlier: &mut [usize], mut index: usize| {
             while earlier[index] != index {
@@ -68,7 +68,7 @@ impl Plan {
         self.groups().into_iter().find(|group| group.contains(&own)).unwrap_or_default()
     }
 
-    /// `groups` are the plan's.
+    /// Checks the keys of workload `index` that name other workloads.
     pub(super) fn check_relations(&self, index: usize, groups: &[Vec<usize>]) -> Checked {
         let workload = &self.workloads[index];
         let group_of = |index: usize| groups.iter().position(|group| group.contains(&index));

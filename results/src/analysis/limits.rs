@@ -37,7 +37,9 @@ fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> Li
     let reason = match workload.zip(findings).filter(|_| worst.is_some()) {
         Some((workload, findings)) => {
             let finding = findings.against_limit(&limit.metric);
-            finding.map(|finding| finding.reason.clone()).or_else(|| gap(workload, limit))
+            finding
+                .map(|finding| finding.reason.clone())
+                .or_else(|| missing_figure(workload, limit))
         }
         None => Some(InvalidRun::reason(result).unwrap_or(UNMEASURED).into()),
     };
@@ -84,7 +86,7 @@ fn worst(workload: &WorkloadResult, limit: &Limit) -> Option<(f64, Option<String
 }
 
 /// A node or a repeat that finished no operation has no figure, and must not drop out for that.
-fn gap(workload: &WorkloadResult, limit: &Limit) -> Option<String> {
+fn missing_figure(workload: &WorkloadResult, limit: &Limit) -> Option<String> {
     let lacks = |values: &Values| !values.contains_key(&limit.metric);
     let node = workload.nodes.iter().find(|node| limit.worst_node && lacks(&node.metrics));
     let repeat = workload.repeats.iter().position(|repeat| lacks(&repeat.metrics));

@@ -94,7 +94,7 @@ impl OutputFolder {
         self.write(RESULT_FILE, to_json(result).as_bytes())
     }
 
-    /// Takes back what this run wrote, when it turns out that there was no run.
+    /// Removes the files that this run wrote, for a run that was refused before it began.
     pub fn discard(&mut self) {
         for name in self.ours.drain(..) {
             let _ = std::fs::remove_file(self.path.join(name));

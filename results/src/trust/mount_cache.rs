@@ -20,7 +20,7 @@ pub enum MountCache {
 }
 
 impl MountCache {
-    /// One that is likely enough to make the cache state unknown.
+    /// A cache that is so likely to be in use that the cache state is unknown.
     pub fn of(planned: &Workload, view: &TargetFacts) -> Option<Self> {
         let is_fuse = view.filesystem.starts_with("fuse") || view.filesystem == "moosefs";
         match &planned.kind {
@@ -33,7 +33,7 @@ impl MountCache {
         }
     }
 
-    /// One that is only possible. MooseFS's client, which has no subtype, has none.
+    /// A cache that could hold a small working set. MooseFS's client has no such cache.
     pub fn of_small_set(bytes_a_node: u64, view: &TargetFacts) -> Option<Self> {
         let has_room = view.filesystem.starts_with("fuse.") && bytes_a_node < FUSE_CACHE.0;
         has_room.then_some(Self::FuseClient)

@@ -233,7 +233,7 @@ impl KindSpec for Checkpoint {
             (_, None) => ranks,
             (_, Some(_)) => (0..ranks).map(|rank| self.shards(rank).len() as u64).sum(),
         };
-        // An old checkpoint goes only once the new one is committed.
+        // An old checkpoint is removed only once the new one is committed.
         let counted = self.duration.is_none() && !environment.called_by_epoch;
         let at_once = (self.retain + 1).min(if counted { self.count } else { u64::MAX });
         let largest = self.shards(0).iter().map(|shard| shard.bytes).max().unwrap_or(0);

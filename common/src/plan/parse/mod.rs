@@ -23,7 +23,7 @@ const MAX_WORKLOADS: usize = 1000;
 /// The keys of every kind whose values are fixed words. Each kind declares more.
 const WORD_KEYS: [&str; 3] = ["kind", "cache", "pin"];
 
-/// A plan that is not checked yet, so that overrides can still mend it.
+/// A plan that is not checked yet, so that overrides can still correct it.
 #[derive(Debug)]
 pub struct Draft {
     source: String,
@@ -90,15 +90,15 @@ impl Draft {
             }
             let defined = plan.targets.keys().map(String::as_str).chain([MAIN_TARGET]);
             let known = Vec::from_iter(defined.chain(given_targets.iter().copied()));
-            self.blame(&path, check_target_names(&workload, &known))?;
+            self.locate(&path, check_target_names(&workload, &known))?;
             plan.workloads.push(workload);
         }
         let groups = plan.groups();
         for index in 0..plan.workloads.len() {
-            self.blame(&format!("workload.{index}"), plan.check_relations(index, &groups))?;
+            self.locate(&format!("workload.{index}"), plan.check_relations(index, &groups))?;
         }
         let mut timed = plan.clone();
-        self.blame("", timed.share_duration())?;
+        self.locate("", timed.share_duration())?;
         plan.events = self.events(&timed, events)?;
         plan.limits = self.limits(&plan, limits)?;
         Ok(plan)
@@ -129,7 +129,7 @@ impl Draft {
         self.check_keys(path, &table, &keys_of_kind(name))?;
         let kind = self.convert_with(path, table.clone(), |keys| name.read(keys))?;
         let workload = Workload { common: self.convert(path, table)?, kind };
-        self.blame(path, workload.check()).map(|()| workload)
+        self.locate(path, workload.check()).map(|()| workload)
     }
 
     fn events(&self, plan: &Plan, value: Option<Value>) -> Result<Vec<Event>, PlanError> {
@@ -145,16 +145,16 @@ impl Draft {
             let path = format!("event.{index}");
             let mut table = self.table(&path, Some(value), "write [[event]]")?;
             self.check_keys(&path, &table, &keys_of::<Event>())?;
-            self.blame(&path, require(table.contains_key("at"), "at", "is missing"))?;
+            self.locate(&path, require(table.contains_key("at"), "at", "is missing"))?;
             table.entry("name").or_insert(format!("event {}", index + 1).into());
             let event: Event = self.convert(&path, table)?;
-            self.blame(&path, event.check(plan)).map(|()| event)
+            self.locate(&path, event.check(plan)).map(|()| event)
         };
         list.into_iter().enumerate().map(event).collect()
     }
 
-    /// Gives a refused key of the table at `path` its place.
-    fn blame(&self, path: &str, checked: Checked) -> Result<(), PlanError> {
+    /// Turns a refused key of the table at `path` into an error that says where it was given.
+    fn locate(&self, path: &str, checked: Checked) -> Result<(), PlanError> {
         checked.map_err(|Invalid { key, reason }| {
             self.error(&join(path, key), format!("`{key}` {reason}"))
         })
@@ -221,7 +221,7 @@ impl Draft {
         })
     }
 
-    /// Blames the place where `path`, or else its nearest parent, was given.
+    /// An error that starts with where `path`, or else its nearest parent, was given.
     fn error(&self, path: &str, cause: String) -> PlanError {
         let mut paths = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
         let origin = paths.find_map(|path| self.origins.get(path)).unwrap_or(&self.source);

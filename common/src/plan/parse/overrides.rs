@@ -10,7 +10,7 @@ use crate::plan::{KindName, MAIN_TARGET, PlanError, Target};
 use crate::text::suggest;
 
 const PLAN_KEYS: [&str; 4] = ["name", "seed", "duration", "on_lost_node"];
-/// Their values are names, even where they look like numbers.
+/// The keys whose values are names, even where they look like numbers.
 const TEXT_KEYS: [&str; 10] = [
     "name",
     "target",
@@ -60,8 +60,8 @@ impl Draft {
         match (index, parts.first().map(String::as_str)) {
             (Some(index), _) => Ok(vec![within(index)]),
             (None, Some("*")) => {
-                let takers = self.workloads_with(parts.get(1).map_or(key, |outer| outer))?;
-                Ok(takers.into_iter().map(within).collect())
+                let matching = self.workloads_with(parts.get(1).map_or(key, |outer| outer))?;
+                Ok(matching.into_iter().map(within).collect())
             }
             (None, Some("target")) if parts.len() == 2 => Ok(vec![parts]),
             (None, None) if PLAN_KEYS.contains(&key) => Ok(vec![parts]),
@@ -84,16 +84,17 @@ impl Draft {
             let kind = workload["kind"].as_str().unwrap_or("").trim().to_lowercase();
             kinds.iter().find(|(name, _)| *name == kind).map_or(&[][..], |(_, keys)| keys)
         };
-        let takers = (0..).zip(self.workloads()).filter(|(_, w)| known(w).iter().any(|k| k == key));
-        match Vec::from_iter(takers.map(|(index, _)| index)) {
-            takers if takers.is_empty() => {
+        let matching =
+            (0..).zip(self.workloads()).filter(|(_, w)| known(w).iter().any(|k| k == key));
+        match Vec::from_iter(matching.map(|(index, _)| index)) {
+            matching if matching.is_empty() => {
                 let keys = BTreeSet::from_iter(self.workloads().flat_map(known));
                 Err(format!(
                     "no workload has the key `{key}`; {}",
                     suggest(key, &Vec::from_iter(keys))
                 ))
             }
-            takers => Ok(takers),
+            matching => Ok(matching),
         }
     }
 

@@ -62,7 +62,7 @@ fn overridden(text: &str, changes: &[(String, &str)]) -> Result<Plan, PlanError>
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(400))]
 
-    /// Most overrides are refused; those that hold are piled up, to reach odd combinations.
+    /// Most overrides are refused; the accepted ones accumulate, to reach odd combinations.
     #[test]
     fn any_overrides_give_a_message_or_a_plan_that_survives_saving(
         text in select(presets::all().into_iter().map(|preset| preset.text).collect::<Vec<_>>()),

@@ -37,7 +37,7 @@ impl Stream {
         )?;
         self.volume_per_rank.map_or(Ok(()), |v| within("volume_per_rank", v.0, 1..=MAX_BYTES))?;
 
-        // Otherwise later phases know which blocks the first one wrote.
+        // In the other cases, later phases can work out which blocks the first one wrote.
         let is_plain = is_uniform && self.files_per_rank == 1 && !self.overlaps();
         let leaves_holes = self.with_replacement
             || self.volume() < self.region_bytes()

@@ -80,7 +80,7 @@ impl KindSpec for Stream {
 
     fn resolve(&mut self, common: &mut Common, environment: &Environment) -> Checked {
         if self.bytes_per_rank == Auto::Auto {
-            // Direct I/O passes the clients' RAM by, which then only stands for the cluster's size.
+            // Direct I/O needn't outgrow the clients' RAM, which then only scales the size.
             let memory = environment.known_memory("bytes_per_rank")?;
             let for_clients =
                 if common.direct { memory / 8 } else { memory.saturating_mul(CACHE_MULTIPLE) };
