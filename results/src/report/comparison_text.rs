@@ -1,11 +1,11 @@
 //! A comparison for a terminal: what differs first, then the figures, then the verdict.
 
-use std::collections::BTreeSet;
-
 use stallbench_common::metric::Unit;
-use stallbench_common::text::{abridge, counted, printable};
+use stallbench_common::text::{abridge, counted};
 
-use super::plain::columns;
+use super::format::warning_codes;
+use super::plain;
+use super::table::{Table, cell};
 use crate::analysis::compare::gate::{Gate, Outcome};
 use crate::analysis::compare::{ComparedMetric, Comparison, Side, Verdict};
 use crate::result::Status;
@@ -33,19 +33,12 @@ fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedM
     ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
     ending.push(verdict(comparison));
     let gate = comparison.gate.as_ref().map(gate).unwrap_or_default();
-    let sections =
-        [sides, difference_table(comparison), table(head, metrics.map(cells)), ending, gate];
-    let filled = sections.iter().filter(|section| !section.is_empty());
-    filled.map(|section| text(section)).collect::<Vec<_>>().join("\n")
-}
-
-fn text(lines: &[String]) -> String {
-    lines.iter().map(|line| printable(line) + "\n").collect()
+    let metrics = table(head, metrics.map(cells));
+    plain::paragraphs(&[sides, difference_table(comparison), metrics, ending, gate])
 }
 
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
-    let rows: Vec<_> = std::iter::once(head.map(String::from)).chain(rows).collect();
-    if rows.len() > 1 { columns(&rows) } else { Vec::new() }
+    plain::table(&Table::of_text(&head, rows.map(|row| row.map(cell).into())))
 }
 
 fn side(letter: &str, side: &Side) -> String {
@@ -61,9 +54,8 @@ fn side(letter: &str, side: &Side) -> String {
 }
 
 fn warned(letter: &str, side: &Side) -> Option<String> {
-    let codes = Vec::from_iter(BTreeSet::from_iter(side.warnings.iter().map(|w| &w.code)));
-    (!codes.is_empty())
-        .then(|| format!("warnings of {letter}: {}; see its report", abridge(&codes, 8)))
+    let codes = warning_codes(&side.warnings, 8);
+    (!codes.is_empty()).then(|| format!("warnings of {letter}: {codes}; see its report"))
 }
 
 /// Explains a ratio that lies at the very end of its interval.
@@ -80,7 +72,7 @@ pub(crate) fn pooling(comparison: &Comparison) -> Option<String> {
 }
 
 pub fn differences(comparison: &Comparison) -> String {
-    text(&difference_table(comparison))
+    plain::paragraphs(&[difference_table(comparison)])
 }
 
 fn difference_table(comparison: &Comparison) -> Vec<String> {

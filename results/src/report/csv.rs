@@ -2,7 +2,7 @@
 
 use stallbench_common::text::printable;
 
-use super::figures::{status_name, unit_symbol};
+use super::format::{status_name, unit_symbol};
 use crate::result::RunResult;
 use crate::trust::{Caveat, Findings};
 
@@ -34,6 +34,10 @@ pub fn render(result: &RunResult) -> Result<String, csv::Error> {
             writer.write_record(record.chain([codes.join(" ")]))?;
         }
     }
+    finish(writer)
+}
+
+pub(super) fn finish(writer: csv::Writer<Vec<u8>>) -> Result<String, csv::Error> {
     let bytes = writer.into_inner().map_err(|error| error.into_error())?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }

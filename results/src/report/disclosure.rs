@@ -1,6 +1,6 @@
 //! What a reader needs to judge or repeat a run. Nodes that are alike share a row.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::metric::Unit;
@@ -8,7 +8,7 @@ use stallbench_common::text::{abridge, counted};
 use stallbench_common::units::{Bytes, format_seconds};
 
 use super::table::{Cell, Table, cell};
-use crate::result::{CacheState, RunResult, WorkloadResult};
+use crate::result::{CacheState, RunResult, WorkloadResult, host_count};
 
 const MOST_GROUPS: usize = 24;
 const CACHES: &str = "Only the clients' page cache can be seen. The storage servers' caches and \
@@ -92,9 +92,8 @@ fn hosts(result: &RunResult) -> Table {
         (key, node.name.as_str(), node)
     });
     let rows = grouped(members, |key, nodes| {
-        let machines: BTreeSet<_> = nodes.iter().map(|node| &node.host.boot_id).collect();
         let error = nodes.iter().map(|node| node.clock_error).fold(0.0, f64::max);
-        let rest = [machines.len().to_string(), format_seconds(error)];
+        let rest = [host_count(nodes).to_string(), format_seconds(error)];
         key.into_iter().chain(rest).map(cell).collect()
     });
     let head = ["Nodes", "Kernel", "Architecture", "CPUs", "RAM", "Hosts", "Clock error"];

@@ -5,6 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 use stallbench_common::text::printable;
 
+use super::format::status_name;
 use super::{figures, text};
 use crate::result::{LimitVerdict, RunResult};
 
@@ -30,7 +31,7 @@ fn validity(result: &RunResult) -> TestCase {
         false => {
             let problems: Vec<_> =
                 text::problems(&result.problems).iter().map(|p| printable(p)).collect();
-            let mut status = failure(&figures::status_name(result.status), &text::verdict(result));
+            let mut status = failure(&status_name(result.status), &text::verdict(result));
             status.set_description(problems.join("\n"));
             status
         }
@@ -40,7 +41,7 @@ fn validity(result: &RunResult) -> TestCase {
 
 fn limit(limit: &LimitVerdict) -> TestCase {
     let [name, required, measured, margin, verdict] =
-        text::limit_cells(limit).map(|c| printable(&c));
+        figures::limit_cells(limit).map(|c| printable(&c));
     let message = format!("required {required}, measured {measured}, margin {margin}: {verdict}");
     let status = if limit.passed { TestCaseStatus::success() } else { failure("limit", &message) };
     let mut case = TestCase::new(name, status);

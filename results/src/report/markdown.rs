@@ -3,7 +3,7 @@
 use stallbench_common::text::printable;
 
 use super::table::{Cell, Table, cell};
-use super::{disclosure, figures, text};
+use super::{disclosure, figures, summary, text};
 use crate::result::RunResult;
 
 pub fn render(result: &RunResult) -> String {
@@ -15,9 +15,10 @@ pub fn render(result: &RunResult) -> String {
         table(&figures::limits(result)),
     ];
     for workload in &result.workloads {
-        let rows = figures::headlines(workload).into_iter().map(|h| vec![cell(h.label), h.figure]);
+        let rows =
+            figures::headlines(result, workload).into_iter().map(|h| vec![cell(h.label), h.figure]);
         blocks.extend([
-            format!("## {}", escape(&text::title(result, workload))),
+            format!("## {}", escape(&summary::title(result, workload))),
             list(figures::flags(result, workload)),
             table(&Table::of_text(&["Figure", "Value"], rows).with_numbers(1..2)),
             table(&figures::operations(workload)),

@@ -1,6 +1,6 @@
 //! The result of a whole run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -134,6 +134,11 @@ pub fn disclosure_key(planned: &Workload) -> String {
         Some(_) => format!("dataset:{}", planned.common.name),
         None => planned.common.target.clone(),
     }
+}
+
+/// How many machines the nodes are on. Several agents can share one.
+pub fn host_count<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> usize {
+    BTreeSet::from_iter(nodes.into_iter().map(|node| &node.host.boot_id)).len()
 }
 
 impl Status {

@@ -2,8 +2,9 @@
 
 use stallbench_common::metric::Unit::Ratio;
 
-use super::student::{bearable_noise, repeats_to_find};
+use super::significance::{bearable_noise, repeats_to_find};
 
+pub const ONE_RUN: &str = "one run can't tell a difference from noise";
 /// The advice aims to find this ratio...
 const WORTH_FINDING: f64 = 1.1;
 const GOAL: &str = "a 10% difference four times in five";
@@ -14,9 +15,8 @@ const USUAL_NOISE: f64 = 0.03;
 pub fn without_repeats(level: f64) -> Option<String> {
     let (count, noise) = (repeats_to_find(WORTH_FINDING, USUAL_NOISE, level)?, USUAL_NOISE * 100.0);
     Some(format!(
-        "{}; run both sides with --repeat {count}, which finds {GOAL} where repeats vary by \
-         {noise}%",
-        super::ONE_RUN
+        "{ONE_RUN}; run both sides with --repeat {count}, which finds {GOAL} where repeats vary \
+         by {noise}%"
     ))
 }
 

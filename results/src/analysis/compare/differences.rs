@@ -11,7 +11,7 @@ use stallbench_common::plan::Workload;
 use stallbench_common::text::abridge;
 use stallbench_common::units::{Bytes, format_bytes};
 
-use crate::result::{Node, RunResult, disclosure_key};
+use crate::result::{Node, RunResult, disclosure_key, host_count};
 
 /// Keys that say where and for how long at most, not what. The nodes are compared by number.
 const NOT_THE_WORK: [&str; 4] = ["name", "target", "nodes", "timeout"];
@@ -192,10 +192,7 @@ fn hosts(found: &mut Found, runs: [&RunResult; 2]) {
         let values = runs.map(|run| across(run, |node| Some(describe(node))));
         found.note(Aspect::Environment, None, what, values);
     }
-    let hosts = runs.map(|run| {
-        let hosts: BTreeSet<_> = run.nodes.iter().map(|node| &node.host.boot_id).collect();
-        (!hosts.is_empty()).then(|| hosts.len().to_string())
-    });
+    let hosts = runs.map(|run| (!run.nodes.is_empty()).then(|| host_count(&run.nodes).to_string()));
     found.note(Aspect::Environment, None, "host count", hosts);
 }
 

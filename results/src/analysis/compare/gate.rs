@@ -1,29 +1,10 @@
 //! The upgrade gate: is `b` worse than `a` by more than a tolerance?
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use stallbench_common::metric::Unit::Ratio;
 
-use super::{ComparedMetric, Comparison, Verdict};
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Gate {
-    /// As a share of `a`.
-    pub tolerance: f64,
-    pub outcome: Outcome,
-    /// A sentence for each metric that is not clearly within the tolerance, the gravest first.
-    pub findings: Vec<String>,
-}
-
-/// In order of gravity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Passed,
-    /// Nothing is shown to have regressed, but something could not be judged.
-    Undecided,
-    Regressed,
-}
+use super::comparison::Comparison;
+pub use super::comparison::{Gate, Outcome};
+use super::metric::{ComparedMetric, Verdict};
 
 pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
     let mut found: Vec<_> = comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();

@@ -1,108 +1,39 @@
 //! Comparing two results: what differs between them, and which differences are more than noise.
 
 mod advice;
+mod comparison;
 mod differences;
 pub mod gate;
+mod metric;
+mod significance;
 #[cfg(test)]
 mod simulations;
-mod student;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use stallbench_common::metric::{Better, Unit};
 use stallbench_common::text::abridge;
 
+pub use comparison::{Comparison, Side};
 pub use differences::{Aspect, Difference};
-use student::RatioTest;
+pub use metric::{ComparedMetric, Verdict};
+use significance::RatioTest;
 
-use crate::result::{FORMAT, RunResult, Status, Warning, WorkloadResult};
+use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
 use crate::trust::Findings;
+use crate::trust::rules::InvalidRun;
 
 /// The chance that two identical systems get any winner at all. It keeps the promised 5% with
 /// some room, since real repeats are only roughly normal.
 const FALSE_WINNERS: f64 = 0.045;
-const ONE_RUN: &str = "one run can't tell a difference from noise";
-
-/// `comparison.json`. Values are in base units.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Comparison {
-    pub format: u32,
-    pub a: Side,
-    pub b: Side,
-    /// The gravest first.
-    pub differences: Vec<Difference>,
-    /// Why verdicts were withheld, each cause once.
-    pub blockers: Vec<String>,
-    /// How many metrics were tested, which is what the verdicts are corrected for.
-    pub judged: usize,
-    /// Those that both sides measured: by workload, its headlines first.
-    pub metrics: Vec<ComparedMetric>,
-    /// The headline metrics that only one side measured.
-    pub unmatched: Vec<String>,
-    /// How many repeats to take, where too few were.
-    pub advice: Option<String>,
-    /// Null unless `--fail-on-regression` was given.
-    pub gate: Option<gate::Gate>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Side {
-    /// The run's id.
-    pub id: String,
-    /// The plan's name.
-    pub name: String,
-    /// The paths that its workloads used.
-    pub targets: Vec<String>,
-    pub started_at: String,
-    pub status: Status,
-    pub limits_checked: usize,
-    pub repeats: u32,
-    pub warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ComparedMetric {
-    pub workload: String,
-    pub metric: String,
-    pub unit: Unit,
-    /// Each result's own figure, over all its repeats.
-    pub a: f64,
-    pub b: f64,
-    /// b/a. Null where `a` is zero.
-    pub ratio: Option<f64>,
-    /// The ratio's uncorrected 95% interval. Null with one run a side, or with a repeat at zero.
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    /// Null except for headline metrics.
-    pub verdict: Option<Verdict>,
-    /// Why a headline metric could not be tested at all.
-    pub reason: Option<String>,
-    #[serde(skip)]
-    better: Better,
-}
-
-/// The better side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    A,
-    B,
-    Inconclusive,
-}
 
 pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
     let differences = differences::between(a, b);
     let (mut metrics, mut tests) = (Vec::new(), Vec::new());
     let (mut blockers, mut lacks_repeats) = (Vec::new(), 0);
     blockers.extend(unusable(a, b));
-    for of_a in &a.workloads {
-        let Some(of_b) = b.workload(&of_a.name).filter(|of_b| of_b.kind == of_a.kind) else {
-            continue;
-        };
+    for (of_a, of_b) in paired_workloads(a, b) {
         let obstacle = unusable(a, b).or_else(|| inequality(&of_a.name, [a, b], &differences));
         let findings = [Findings::of(a, of_a), Findings::of(b, of_b)];
         let headlines = of_a.kind.headlines();
@@ -120,7 +51,7 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
                     (None, Some(test)) => tests.push((metrics.len(), test)),
                     (None, None) if repeats < 2 => {
                         lacks_repeats += 1;
-                        row.reason = Some(ONE_RUN.into());
+                        row.reason = Some(advice::ONE_RUN.into());
                     }
                     (None, None) => row.reason = Some("a repeat measured zero".into()),
                 }
@@ -152,83 +83,22 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
     }
 }
 
-impl Comparison {
-    /// Whether the two runs were asked to do different work.
-    pub fn is_mismatched(&self) -> bool {
-        self.differences.iter().any(|difference| difference.aspect == Aspect::Parameters)
-    }
-
-    pub fn headlines(&self) -> impl Iterator<Item = &ComparedMetric> {
-        self.metrics.iter().filter(|metric| metric.verdict.is_some())
-    }
-}
-
-impl Side {
-    fn of(result: &RunResult) -> Self {
-        let mut targets = Vec::new();
-        for planned in &result.plan.workloads {
-            let path = planned.dataset().cloned().or(result.plan.target_of(planned).path);
-            let path = path.map(|path| path.display().to_string());
-            targets.extend(path.filter(|path| !targets.contains(path)));
-        }
-        Self {
-            id: result.run.id.clone(),
-            name: result.plan.name.clone(),
-            targets,
-            started_at: result.run.started_at.clone(),
-            status: result.status,
-            limits_checked: result.limits_checked,
-            repeats: result.run.repeats,
-            warnings: result.warnings.clone(),
-        }
-    }
-}
-
-impl ComparedMetric {
-    fn of(name: &str, a: &WorkloadResult, b: &WorkloadResult) -> Option<(Self, Option<RatioTest>)> {
-        let (of_a, of_b) = (a.metrics.get(name)?, b.metrics.get(name)?);
-        let ratio = Some(of_b.value / of_a.value).filter(|ratio| ratio.is_finite());
-        let test = ratio.and_then(|ratio| {
-            RatioTest::new(&a.repeat_values(name), &b.repeat_values(name), ratio)
-        });
-        let (low, high) = test.map(|test| test.interval()).unzip();
-        let row = Self {
-            workload: a.name.clone(),
-            metric: name.into(),
-            unit: of_a.unit,
-            a: of_a.value,
-            b: of_b.value,
-            ratio,
-            low,
-            high,
-            verdict: None,
-            reason: None,
-            better: a.kind.metric(name).map_or(Better::Neither, |metric| metric.better),
-        };
-        Some((row, test))
-    }
-
-    /// `WORKLOAD.METRIC`.
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.workload, self.metric)
-    }
-
-    pub fn better(&self) -> Better {
-        self.better
-    }
-
-    /// How much worse than `a` a ratio makes `b`, as a share of `a`; negative if better.
-    fn loss(&self, ratio: f64) -> f64 {
-        if self.better() == Better::Higher { 1.0 - ratio } else { ratio - 1.0 }
-    }
-}
-
-fn unusable(a: &RunResult, b: &RunResult) -> Option<String> {
-    [("a", a), ("b", b)].into_iter().find_map(|(side, result)| match result.status {
-        Status::Invalid => Some(format!("run {side} is invalid")),
-        Status::Interrupted => Some(format!("run {side} was interrupted")),
-        Status::Passed | Status::Failed => None,
+/// The workloads that have the same name and kind in both runs.
+pub(crate) fn paired_workloads<'a>(
+    a: &'a RunResult,
+    b: &'a RunResult,
+) -> impl Iterator<Item = (&'a WorkloadResult, &'a WorkloadResult)> {
+    a.workloads.iter().filter_map(|of_a| {
+        Some((of_a, b.workload(&of_a.name).filter(|of_b| of_b.kind == of_a.kind)?))
     })
+}
+
+/// Names the first run whose figures can't be trusted at all.
+fn unusable(a: &RunResult, b: &RunResult) -> Option<String> {
+    let mut runs = [("a", a), ("b", b)].into_iter();
+    let (side, result) = runs.find(|(_, result)| InvalidRun::reason(result).is_some())?;
+    let state = if result.status == Status::Interrupted { "was interrupted" } else { "is invalid" };
+    Some(format!("run {side} {state}"))
 }
 
 /// What was measured differently can't win, and neither can what ran beside it.

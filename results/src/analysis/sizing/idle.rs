@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Cluster, Need, Resource, Source};
+use super::cluster::{Cluster, Resource};
+use super::need::Need;
+use super::supply::Source;
 
 /// A twelfth of a year.
 pub const HOURS_A_MONTH: f64 = 730.0;

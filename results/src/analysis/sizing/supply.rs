@@ -9,8 +9,8 @@ use stallbench_common::metric::Statistic;
 use stallbench_common::op::Op;
 use stallbench_common::plan::{KindName, Workload};
 
-use super::Resource;
-use crate::result::{RunResult, WorkloadResult};
+use super::cluster::Resource;
+use crate::result::{RunResult, WorkloadResult, host_count};
 use crate::trust::Findings;
 use crate::trust::rules::{InvalidRun, RamFilesystem};
 
@@ -149,7 +149,7 @@ fn measured(
     }
     let names: BTreeSet<_> = workload.nodes.iter().map(|node| &node.name).collect();
     let members = result.nodes.iter().filter(|node| names.contains(&node.name));
-    let hosts = members.map(|node| &node.host.boot_id).collect::<BTreeSet<_>>().len() as u64;
+    let hosts = host_count(members) as u64;
     let incidental = (resource, workload.kind) == (Resource::OpenRate, KindName::Epoch);
     let at_least = findings.bounds(metric).next().map(|bound| bound.words());
     let at_least = at_least.or(incidental.then_some("an epoch opens only as fast as it reads"));

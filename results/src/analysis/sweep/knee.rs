@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Reading;
+use super::reading::Reading;
 use crate::trust::Bound;
 
 /// Past the knee, no value adds as much as this share.

@@ -2,31 +2,25 @@
 //!
 //! Stored sweeps must open in every later release, so a new field needs a default.
 
+mod key;
 mod knee;
+mod reading;
 pub mod search;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use stallbench_common::metric::Unit;
 use stallbench_common::plan::KindName;
-use stallbench_common::units::Span;
 
-pub use knee::{GAIN, REACH};
-pub use knee::{Knee, Outcome};
+pub use key::{ACCELERATORS, NODES};
+use key::{LOAD_KEYS, position, split_key};
+pub use knee::{GAIN, Knee, Outcome, REACH};
+pub use reading::Reading;
 use search::{Ceiling, Maximum};
 
-use crate::result::{FORMAT, Problem, RunResult, Spread, Status, Warning, WorkloadResult};
+use crate::result::{FORMAT, Problem, RunResult, Status, Warning, WorkloadResult};
+use crate::trust::Findings;
 use crate::trust::rules::ResizedWrites;
-use crate::trust::{Bound, Findings};
-
-/// The key of a sweep that varies the node count of every workload.
-pub const NODES: &str = "nodes";
-/// The key of a search for the most accelerators.
-pub const ACCELERATORS: &str = "accelerators";
-/// Twice the value of one of these asks twice as much of the storage.
-const LOAD_KEYS: [&str; 6] =
-    [NODES, ACCELERATORS, "ranks_per_node", "readers", "writers", "queue_depth"];
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
@@ -76,24 +70,6 @@ pub struct Curve {
     pub readings: Vec<Reading>,
     /// For a rate or a throughput of a workload whose key is a number.
     pub knee: Option<Knee>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Reading {
-    /// The point's.
-    pub value: String,
-    /// That value as a number in base units. Null for a word, or for another workload's key.
-    pub position: Option<f64>,
-    pub measured: f64,
-    pub spread: Option<Spread>,
-    /// What it would be had it grown in proportion from the first reading that counts.
-    pub linear: Option<f64>,
-    /// `measured` over `linear`.
-    pub efficiency: Option<f64>,
-    /// Why it counts for neither efficiency nor knee.
-    pub excluded: Option<String>,
-    /// Why the storage may be able to do more.
-    pub bound: Option<Bound>,
 }
 
 impl Sweep {
@@ -213,27 +189,5 @@ impl Sweep {
 impl Curve {
     pub fn is_numeric(&self) -> bool {
         self.readings.iter().all(|reading| reading.position.is_some())
-    }
-}
-
-/// The workload that a key names, if any, and the key as plans spell it.
-fn split_key(key: &str) -> (Option<&str>, String) {
-    let (owner, key) = key.rsplit_once('.').map_or((None, key), |(owner, key)| (Some(owner), key));
-    (owner, key.to_lowercase().replace('-', "_"))
-}
-
-/// It is read from the resolved plan, so that `4MiB`, `50%` and `auto` are all numbers.
-fn position(key: &str, value: &str, result: &RunResult, workload: &WorkloadResult) -> Option<f64> {
-    let planned = result.plan.workload(&workload.name)?;
-    let written = match split_key(key) {
-        (None, key) if key == ACCELERATORS => return value.parse().ok(),
-        (Some(owner), _) if owner != "*" && owner != workload.name => return None,
-        (_, key) if key == NODES => return Some(workload.nodes.len() as f64),
-        (None, _) => return None,
-        (_, key) => serde_json::to_value(planned).ok()?.get(key)?.clone(),
-    };
-    match written {
-        Value::String(text) => text.parse().ok().map(|Span(span)| span.as_secs_f64()),
-        other => other.as_f64(),
     }
 }

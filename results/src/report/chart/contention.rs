@@ -3,15 +3,15 @@
 use stallbench_common::metric::Unit;
 
 use super::axis::{Axis, largest};
-use super::{Chart, FULL_WIDTH};
+use super::canvas::{Chart, FULL_WIDTH};
+use super::plotted::Side;
 use crate::report::figures::splits;
-use crate::result::WorkloadResult;
 
 const ROW_HEIGHT: f64 = 40.0;
 const BAR_HEIGHT: f64 = 15.0;
 
-pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
-    let rows = splits(workload);
+pub fn draw(Side { workload, presentation, .. }: &Side) -> Option<Chart> {
+    let rows = splits(workload, presentation);
     let share = workload.value("contended_fraction").filter(|_| !rows.is_empty())?;
     let (height, across) = (ROW_HEIGHT * rows.len() as f64, Axis::linear(1.0, Vec::new()));
     let (mut chart, plot) =

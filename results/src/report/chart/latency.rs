@@ -2,26 +2,13 @@
 
 use stallbench_common::histogram::Histogram;
 use stallbench_common::metric::Unit;
-use stallbench_common::plan::KindName;
 
 use super::axis::{Axis, largest};
-use super::{Chart, Side};
+use super::canvas::Chart;
+use super::plotted::Side;
 
 /// A point that is this close to the one before, in nines and in share of latency, is left out.
 const RESOLUTION: f64 = 0.02;
-
-/// Most telling first.
-fn operations(kind: KindName) -> &'static [&'static str] {
-    match kind {
-        KindName::Checkpoint => &["write", "read", "fsync", "open"],
-        KindName::Epoch => &["sample", "open", "read"],
-        KindName::Stream | KindName::Stage => &["write", "read", "fsync"],
-        KindName::Load => &["read", "open"],
-        KindName::Metadata => {
-            &["create", "stat", "remove", "open", "list", "rename", "mkdir", "rmdir"]
-        }
-    }
-}
 
 /// Nines and seconds. It ends where the data does: 1,000 operations say nothing beyond p99.9.
 fn curve(histogram: &Histogram) -> Vec<(f64, f64)> {
@@ -62,9 +49,11 @@ pub fn draw(sides: &[Side], width: f64) -> Option<Chart> {
     let most = if sides.len() > 1 { 2 } else { usize::MAX };
     let mut curves = Vec::new();
     for side in sides {
-        let measured = operations(side.workload.kind)
+        let measured = side
+            .presentation
+            .latency_ops
             .iter()
-            .filter_map(|op| Some((op, side.workload.histograms.get(*op)?)))
+            .filter_map(|op| Some((op.name(), side.workload.histograms.get(op.name())?)))
             .filter(|(_, histogram)| histogram.count() > 0);
         for (index, (op, histogram)) in measured.take(most).enumerate() {
             curves.push((side.style(index, op), curve(histogram)));

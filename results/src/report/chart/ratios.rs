@@ -1,7 +1,9 @@
 //! Ratios of two runs' figures, with their intervals.
 
+use stallbench_common::text::shortened;
+
 use super::axis::{Axis, largest};
-use super::{Chart, FULL_WIDTH, shortened};
+use super::canvas::{Chart, FULL_WIDTH};
 
 pub struct Ratio {
     pub name: String,

@@ -1,16 +1,15 @@
 //! Curves over the points of a sweep.
 
-pub mod needs;
-
 use stallbench_common::metric::Unit;
+use stallbench_common::text::shortened;
 
 use super::axis::{Axis, largest};
-use super::{Chart, HALF_WIDTH, Plot, shortened};
+use super::canvas::{Chart, HALF_WIDTH, Plot};
 use crate::analysis::sweep::{Curve, Outcome, Reading, Sweep};
-use crate::report::figures::label;
+use crate::report::format::label;
 
-const MARGINS: [f64; 2] = [76.0, 28.0];
-const HEIGHT: f64 = 180.0;
+pub(super) const MARGINS: [f64; 2] = [76.0, 28.0];
+pub(super) const HEIGHT: f64 = 180.0;
 const LETTER_WIDTH: f64 = 7.0;
 
 /// The curve and, where it has one, its efficiency.

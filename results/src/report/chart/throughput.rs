@@ -1,15 +1,15 @@
 //! The cluster's throughput over time.
 
-use stallbench_common::metric::Unit;
+use stallbench_common::metric::{Statistic, Unit};
+use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
+use stallbench_common::text::{printable, shortened};
 
 use super::axis::{Axis, largest};
-use super::{
-    Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, polyline, rectangle, shortened, which_repeat,
-};
-use crate::report::figures::effect_in_words;
+use super::canvas::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, polyline, rectangle};
+use super::plotted::{Side, which_repeat};
+use crate::report::format::effect_in_words;
 use crate::result::{Repeat, Series};
-use stallbench_common::text::printable;
 
 /// With more rounds than this, their bands would be a blur.
 const MOST_BANDS: usize = 60;
@@ -23,14 +23,15 @@ struct Flow<'a> {
 }
 
 pub fn unit(kind: KindName) -> Unit {
-    if kind == KindName::Metadata { Unit::PerSecond } else { Unit::BytesPerSecond }
+    if kind.declaration().moves_data { Unit::BytesPerSecond } else { Unit::PerSecond }
 }
 
 /// The columns of a series that tell how a workload of this kind is getting on.
 pub fn columns(kind: KindName, series: &Series) -> Vec<(&'static str, &[u64])> {
-    match kind {
-        KindName::Metadata => vec![("operations", &series.ops)],
-        _ => vec![("write", &series.write_bytes), ("read", &series.read_bytes)],
+    if kind.declaration().moves_data {
+        vec![("write", &series.write_bytes), ("read", &series.read_bytes)]
+    } else {
+        vec![("operations", &series.ops)]
     }
 }
 
@@ -51,13 +52,13 @@ pub fn draw(sides: &[Side]) -> Option<Chart> {
     let flows: Vec<_> = sides.iter().flat_map(flows).collect();
     let (kind, note) = (sides.first()?.workload.kind, note(sides, &flows)?);
     let alone = sides[0].workload.repeats.last().filter(|_| sides.len() == 1);
-    let averages = alone.filter(|_| kind != KindName::Metadata).map(averages).unwrap_or_default();
+    let moves_data = kind.declaration().moves_data;
+    let averages = alone.filter(|_| moves_data).map(averages).unwrap_or_default();
     let span = largest(flows.iter().map(|flow| flow.amounts.len() as f64 * flow.interval));
     let rates =
         flows.iter().flat_map(|f| f.amounts.iter().map(|amount| *amount as f64 / f.interval));
     let up = Axis::above(largest(rates.chain(averages.iter().map(|(_, rate)| *rate))), unit(kind));
-    let title =
-        if kind == KindName::Metadata { "Operations over time" } else { "Throughput over time" };
+    let title = if moves_data { "Throughput over time" } else { "Operations over time" };
     let (margins, across) = match alone {
         Some(_) => (TIME_MARGINS, sides[0].time_axis(span)),
         None => ([72.0, 24.0], Axis::time(span)),
@@ -102,7 +103,9 @@ fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
     };
     let mut note = format!("What ended in each {slot}, on all nodes.{}", which_repeat(workload));
     let is_buffered = !workload.simulated && planned.is_some_and(|planned| !planned.common.direct);
-    if is_buffered && workload.value("write_bytes").is_some() && workload.kind != KindName::Metadata
+    if is_buffered
+        && workload.value("write_bytes").is_some()
+        && workload.kind.declaration().moves_data
     {
         note += " Buffered writes end in the clients' RAM, so their peaks are not the storage's, \
                  and an fsync shows as a gap.";
@@ -164,8 +167,8 @@ fn add_events(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
 
 /// Fastest first.
 fn averages(repeat: &Repeat) -> Vec<(&'static str, f64)> {
-    let average = |op| Some((op, *repeat.metrics.get(&format!("{op}_throughput"))?));
-    let mut averages: Vec<_> = ["write", "read"].into_iter().filter_map(average).collect();
+    let average = |op: Op| Some((op.name(), *repeat.metrics.get(&Statistic::Throughput.name(op))?));
+    let mut averages: Vec<_> = [Op::Write, Op::Read].into_iter().filter_map(average).collect();
     averages.sort_by(|a, b| b.1.total_cmp(&a.1));
     averages
 }

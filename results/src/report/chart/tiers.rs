@@ -4,7 +4,8 @@ use stallbench_common::metric::Unit;
 use stallbench_common::plan::Checkpoint;
 
 use super::axis::{Axis, largest};
-use super::{Chart, FULL_WIDTH, HALF_WIDTH, TIME_MARGINS, which_repeat};
+use super::canvas::{Chart, FULL_WIDTH, HALF_WIDTH, TIME_MARGINS};
+use super::plotted::which_repeat;
 use crate::analysis::staging::Contest;
 use crate::result::{Round, RunResult, WorkloadResult};
 

@@ -1,10 +1,10 @@
 //! Where each node's time went in the slowest checkpoint.
 
-use stallbench_common::text::{counted, grouped};
+use stallbench_common::text::{counted, grouped, shortened};
 use stallbench_common::units::format_seconds;
 
 use super::axis::{Axis, largest};
-use super::{Chart, HALF_WIDTH, shortened};
+use super::canvas::{Chart, HALF_WIDTH};
 use crate::result::WorkloadResult;
 
 const MOST_ROWS: usize = 16;

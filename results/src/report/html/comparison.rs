@@ -3,14 +3,14 @@
 use askama::Template;
 use stallbench_common::metric::Better;
 
-use super::started;
+use super::page::started;
 use crate::analysis::compare::gate::{Gate, Outcome};
-use crate::analysis::compare::{ComparedMetric, Comparison, Verdict};
+use crate::analysis::compare::{ComparedMetric, Comparison, Verdict, paired_workloads};
 use crate::report::chart::ratios::{self, Ratio};
 use crate::report::chart::{self, Chart};
 use crate::report::disclosure::{self, Part};
 use crate::report::table::{Cell, Table, cell};
-use crate::report::{comparison_text, figures, text};
+use crate::report::{comparison_text, figures, summary, text};
 use crate::result::RunResult;
 
 #[derive(Template)]
@@ -105,13 +105,10 @@ fn run<'a>(letter: &'static str, result: &'a RunResult) -> Run<'a> {
     }
 }
 
-fn sections<'a>(comparison: &Comparison, a: &'a RunResult, b: &RunResult) -> Vec<Section<'a>> {
-    let pairs = a.workloads.iter().filter_map(|of_a| {
-        Some((of_a, b.workload(&of_a.name).filter(|of_b| of_b.kind == of_a.kind)?))
-    });
-    let sections = pairs.map(|(of_a, of_b)| Section {
+fn sections<'a>(comparison: &Comparison, a: &'a RunResult, b: &'a RunResult) -> Vec<Section<'a>> {
+    let sections = paired_workloads(a, b).map(|(of_a, of_b)| Section {
         name: &of_a.name,
-        description: match (text::description(a, of_a), text::description(b, of_b)) {
+        description: match (summary::description(a, of_a), summary::description(b, of_b)) {
             (first, second) if first == second => first,
             (first, second) => format!("A: {first}; B: {second}"),
         },

@@ -4,7 +4,7 @@ use askama::Template;
 
 use crate::analysis::sizing::{Sizing, Verdict};
 use crate::report::chart::Chart;
-use crate::report::chart::scaling::needs;
+use crate::report::chart::needs;
 use crate::report::sizing as words;
 
 #[derive(Template)]

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{readable_time, tone};
+use super::page::{readable_time, tone};
 use crate::analysis::sweep::Sweep;
 use crate::report::chart::{Chart, scaling};
 use crate::report::sweep::{Section, points, remarks, sections, words};

@@ -5,8 +5,8 @@ pub(super) mod words;
 use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, printable};
 
-use super::csv::as_text;
-use super::figures::{margin, status_name, unit_symbol};
+use super::csv::{as_text, finish};
+use super::format::{leftovers, margin, status_name, unit_symbol, warning_codes};
 use super::markdown::{self, escape};
 use super::table::{Cell, Table, cell};
 use super::{plain, text};
@@ -76,8 +76,7 @@ pub fn csv(sweep: &Sweep) -> Result<String, csv::Error> {
             ])?;
         }
     }
-    let bytes = writer.into_inner().map_err(|error| error.into_error())?;
-    Ok(String::from_utf8_lossy(&bytes).into())
+    finish(writer)
 }
 
 pub(super) fn sections(sweep: &Sweep) -> Vec<Section<'_>> {
@@ -139,10 +138,7 @@ pub(super) fn points(sweep: &Sweep) -> Table {
             Status::Failed => (format!("missed {}", abridge(&point.limits_missed, 3)), "bad"),
             status => (status_name(status).to_uppercase(), "bad"),
         };
-        let mut codes: Vec<_> = point.warnings.iter().map(|warning| &warning.code).collect();
-        codes.sort();
-        codes.dedup();
-        let [folder, codes] = [cell(&point.folder), cell(abridge(&codes, 6))];
+        let [folder, codes] = [cell(&point.folder), cell(warning_codes(&point.warnings, 6))];
         vec![folder.styled("code"), cell(verdict).styled(class), codes.styled("code")]
     };
     Table::of_text(&["Point", "Outcome", "Warnings"], sweep.points.iter().map(row))
@@ -154,13 +150,9 @@ pub fn remarks(sweep: &Sweep) -> Vec<String> {
         let first = text::problems(&point.problems).into_iter().next();
         first.map(|line| line.replacen("problem: ", &format!("problem: {}: ", point.folder), 1))
     });
-    let leftovers: Vec<_> = sweep.points.iter().flat_map(|point| &point.leftovers).collect();
-    let (left, not_run) = (abridge(&leftovers, 3), abridge(&sweep.not_run, 8));
-    let lists = [
-        (!not_run.is_empty()).then(|| format!("not run: {not_run}")),
-        (!left.is_empty())
-            .then(|| format!("data left in {left}; `stallbench clean TARGET` removes it")),
-    ];
+    let folders: Vec<_> = sweep.points.iter().flat_map(|point| &point.leftovers).collect();
+    let not_run = abridge(&sweep.not_run, 8);
+    let lists = [(!not_run.is_empty()).then(|| format!("not run: {not_run}")), leftovers(&folders)];
     let problems = of_points.chain(text::problems(&sweep.problems));
     let ceiling = sweep.maximum.iter().flat_map(words::ceiling);
     problems.chain(lists.into_iter().flatten()).chain(ceiling).collect()

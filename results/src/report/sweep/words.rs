@@ -6,7 +6,7 @@ use stallbench_common::units::three_digits;
 
 use crate::analysis::sweep::search::{Ceiling, Layout, Maximum};
 use crate::analysis::sweep::{ACCELERATORS, Curve, GAIN, Outcome, REACH, Sweep};
-use crate::report::figures::MARGIN_LEGEND;
+use crate::report::format::MARGIN_LEGEND;
 use crate::result::Status;
 
 pub fn setting(sweep: &Sweep) -> String {

@@ -1,13 +1,14 @@
 //! Nodes by time, coloured by throughput, with each node's own figure beside its row.
 
 use stallbench_common::metric::{Better, Definition};
-use stallbench_common::plan::{Kind, KindName};
-use stallbench_common::text::counted;
+use stallbench_common::plan::KindName;
+use stallbench_common::text::{counted, shortened};
 
 use super::axis::{Axis, largest};
+use super::canvas::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, rectangle};
+use super::plotted::{Side, which_repeat};
 use super::throughput::{columns, unit};
-use super::{Chart, FULL_WIDTH, Plot, Side, TIME_MARGINS, rectangle, shortened, which_repeat};
-use crate::report::figures::label;
+use crate::report::format::label;
 use crate::result::{NodeFigures, WorkloadResult};
 
 const MOST_ROWS: usize = 32;
@@ -25,18 +26,7 @@ struct Pace {
 }
 
 impl Pace {
-    fn of(workload: &WorkloadResult) -> Option<Self> {
-        let candidates: &[_] = match workload.kind {
-            KindName::Checkpoint => &["stall_mean", "restore_mean"],
-            KindName::Load => &["load_mean"],
-            KindName::Stage => &["stage_mean"],
-            // The step barrier gives all nodes the same throughput.
-            KindName::Epoch => &["sample_p50", "sample_p99"],
-            KindName::Stream => &["write_throughput", "read_throughput"],
-            KindName::Metadata => {
-                &["create_rate", "stat_rate", "open_rate", "remove_rate", "mkdir_rate"]
-            }
-        };
+    fn of(workload: &WorkloadResult, candidates: &[&'static str]) -> Option<Self> {
         let paces = candidates
             .iter()
             .filter_map(|metric| Some(Self { metric, definition: workload.kind.metric(metric)? }));
@@ -104,13 +94,13 @@ fn rates(kind: KindName, nodes: &[&NodeFigures], interval: f64, slots: usize) ->
     rates
 }
 
-pub fn draw(side @ Side { workload, planned, .. }: Side) -> Option<Chart> {
+pub fn draw(side @ Side { workload, presentation, .. }: &Side) -> Option<Chart> {
     let of_nodes = || workload.nodes.iter().map(|node| &node.series);
     let all = of_nodes().chain(workload.repeats.last().map(|repeat| &repeat.series));
     let span = largest(all.map(|series| series.ops.len() as f64 * series.interval));
     let interval = largest(of_nodes().map(|series| series.interval)).max(span / MOST_SLOTS);
     let slots = (span / interval).ceil().min(MOST_SLOTS) as usize;
-    let pace = Pace::of(workload);
+    let pace = Pace::of(workload, &presentation.node_metrics);
     let rows = rows(workload, pace.as_ref());
     let cells: Vec<_> = rows.iter().map(|row| rates(workload.kind, row, interval, slots)).collect();
     let mut busy: Vec<_> = cells.iter().flatten().copied().filter(|rate| *rate > 0.0).collect();
@@ -139,17 +129,7 @@ pub fn draw(side @ Side { workload, planned, .. }: Side) -> Option<Chart> {
     }
     chart.legend.insert(0, ("swatch band".into(), "nothing ended".into()));
     add_margins(&mut chart, &plot, workload, &rows, pace.as_ref());
-    chart.note = match planned.map(|planned| &planned.kind) {
-        Some(Kind::Stream(stream)) if stream.one_at_a_time => {
-            "The nodes take turns. A slow one is paler, or has a longer gap for its fsync."
-        }
-        Some(Kind::Epoch(epoch)) if !epoch.compute.is_zero() => {
-            "Steps keep all nodes at one pace, so a slow node shows in the bars at the right."
-        }
-        _ => "A slow node's row is paler and goes on after the others have finished.",
-    }
-    .to_owned()
-        + which_repeat(workload);
+    chart.note = format!("{}{}", presentation.slow_node_hint, which_repeat(workload));
     if workload.nodes.len() > MOST_ROWS {
         chart.note += &format!(
             " The {SLOWEST} slowest of {} come first; each later row is a mean of neighbours, \

@@ -3,10 +3,10 @@
 use stallbench_common::metric::Unit;
 use stallbench_common::text::counted;
 
-use super::{HEIGHT, MARGINS};
+use super::axis::Axis;
+use super::canvas::{Chart, HALF_WIDTH};
+use super::scaling::{HEIGHT, MARGINS};
 use crate::analysis::sizing::{Need, Resource, Sizing, Verdict, usable_by};
-use crate::report::chart::axis::Axis;
-use crate::report::chart::{Chart, HALF_WIDTH};
 use crate::report::sizing::{amount, label};
 
 /// The supply rises with each node, and is drawn at this many places.

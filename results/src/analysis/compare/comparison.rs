@@ -1,0 +1,97 @@
+//! The contents of `comparison.json`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::differences::{Aspect, Difference};
+use super::metric::ComparedMetric;
+use crate::result::{RunResult, Status, Warning};
+
+/// `comparison.json`. Values are in base units.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Comparison {
+    pub format: u32,
+    pub a: Side,
+    pub b: Side,
+    /// The gravest first.
+    pub differences: Vec<Difference>,
+    /// Why verdicts were withheld, each cause once.
+    pub blockers: Vec<String>,
+    /// How many metrics were tested, which is what the verdicts are corrected for.
+    pub judged: usize,
+    /// Those that both sides measured: by workload, its headlines first.
+    pub metrics: Vec<ComparedMetric>,
+    /// The headline metrics that only one side measured.
+    pub unmatched: Vec<String>,
+    /// How many repeats to take, where too few were.
+    pub advice: Option<String>,
+    /// Null unless `--fail-on-regression` was given.
+    pub gate: Option<Gate>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Side")]
+pub struct Side {
+    /// The run's id.
+    pub id: String,
+    /// The plan's name.
+    pub name: String,
+    /// The paths that its workloads used.
+    pub targets: Vec<String>,
+    pub started_at: String,
+    pub status: Status,
+    pub limits_checked: usize,
+    pub repeats: u32,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Gate {
+    /// As a share of `a`.
+    pub tolerance: f64,
+    pub outcome: Outcome,
+    /// A sentence for each metric that is not clearly within the tolerance, the gravest first.
+    pub findings: Vec<String>,
+}
+
+/// In order of gravity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// Nothing is shown to have regressed, but something could not be judged.
+    Undecided,
+    Regressed,
+}
+
+impl Comparison {
+    /// Whether the two runs were asked to do different work.
+    pub fn is_mismatched(&self) -> bool {
+        self.differences.iter().any(|difference| difference.aspect == Aspect::Parameters)
+    }
+
+    pub fn headlines(&self) -> impl Iterator<Item = &ComparedMetric> {
+        self.metrics.iter().filter(|metric| metric.verdict.is_some())
+    }
+}
+
+impl Side {
+    pub(super) fn of(result: &RunResult) -> Self {
+        let mut targets = Vec::new();
+        for planned in &result.plan.workloads {
+            let path = planned.dataset().cloned().or(result.plan.target_of(planned).path);
+            let path = path.map(|path| path.display().to_string());
+            targets.extend(path.filter(|path| !targets.contains(path)));
+        }
+        Self {
+            id: result.run.id.clone(),
+            name: result.plan.name.clone(),
+            targets,
+            started_at: result.run.started_at.clone(),
+            status: result.status,
+            limits_checked: result.limits_checked,
+            repeats: result.run.repeats,
+            warnings: result.warnings.clone(),
+        }
+    }
+}

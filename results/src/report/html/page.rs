@@ -1,0 +1,22 @@
+//! What all pages share.
+
+use crate::result::{RunResult, Status};
+
+/// "2026-01-31 09:30:00 UTC".
+pub fn started(result: &RunResult) -> String {
+    readable_time(&result.run.started_at)
+}
+
+pub fn readable_time(time: &str) -> String {
+    time.replacen('T', " ", 1).replace('Z', " UTC")
+}
+
+/// Green is only for limits that were met.
+pub fn tone(status: Status, has_limits: bool) -> &'static str {
+    match status {
+        Status::Passed if !has_limits => "plain",
+        Status::Passed => "passed",
+        Status::Failed => "failed",
+        Status::Invalid | Status::Interrupted => "invalid",
+    }
+}

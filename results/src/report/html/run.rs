@@ -1,0 +1,66 @@
+//! The page of one run.
+
+use askama::Template;
+
+use super::page::{started, tone};
+use crate::report::chart::{self, Chart};
+use crate::report::disclosure::{self, Part};
+use crate::report::figures::{self, Headline};
+use crate::report::table::Table;
+use crate::report::{summary, text};
+use crate::result::{RunResult, WorkloadResult};
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    result: &'a RunResult,
+    setting: String,
+    verdict: String,
+    tone: &'static str,
+    problems: Vec<String>,
+    limits: Table,
+    sections: Vec<Section<'a>>,
+    /// Workloads of the plan that measured nothing.
+    missing: Vec<&'a str>,
+    warnings: Table,
+    disclosure: Vec<Part>,
+}
+
+struct Section<'a> {
+    name: &'a str,
+    description: String,
+    flags: Vec<String>,
+    headlines: Vec<Headline>,
+    charts: Vec<Chart>,
+    operations: Table,
+    other_metrics: Vec<Headline>,
+}
+
+pub fn render(result: &RunResult) -> String {
+    let planned = result.plan.workloads.iter().map(|workload| workload.common.name.as_str());
+    let page = Page {
+        result,
+        setting: text::setting(result),
+        verdict: text::verdict(result),
+        tone: tone(result.status, !result.limits.is_empty()),
+        problems: text::problems(&result.problems),
+        limits: figures::limits(result),
+        sections: result.workloads.iter().map(|workload| section(result, workload)).collect(),
+        missing: planned.filter(|name| result.workload(name).is_none()).collect(),
+        warnings: figures::warnings(result),
+        disclosure: disclosure::parts(result),
+    };
+    page.to_string()
+}
+
+fn section<'a>(result: &RunResult, workload: &'a WorkloadResult) -> Section<'a> {
+    Section {
+        name: &workload.name,
+        description: summary::description(result, workload),
+        flags: figures::flags(result, workload),
+        headlines: figures::headlines(result, workload),
+        charts: chart::of_workload(result, workload),
+        operations: figures::operations(workload),
+        other_metrics: figures::other_metrics(workload),
+    }
+}

@@ -1,0 +1,30 @@
+//! How reports present each workload kind. This is the only part of them that tells kinds apart.
+
+mod checkpoint;
+mod epoch;
+mod load;
+mod metadata;
+mod presentation;
+pub mod rows;
+mod stage;
+mod stream;
+
+use stallbench_common::plan::Kind;
+
+pub use presentation::{Bars, Presentation};
+
+use crate::result::{RunResult, WorkloadResult};
+
+/// A new kind needs one arm here. `Kind::New(_) => defaults` gives it a summary and charts.
+pub fn presentation(result: &RunResult, workload: &WorkloadResult) -> Presentation {
+    let defaults = Presentation::defaults(workload);
+    let Some(planned) = result.plan.workload(&workload.name) else { return defaults };
+    match &planned.kind {
+        Kind::Checkpoint(spec) => checkpoint::present(spec, workload, defaults),
+        Kind::Epoch(spec) => epoch::present(spec, workload, defaults),
+        Kind::Stream(spec) => stream::present(spec, &planned.common, workload, defaults),
+        Kind::Metadata(_) => metadata::present(workload, defaults),
+        Kind::Load(spec) => load::present(spec, workload, defaults),
+        Kind::Stage(spec) => stage::present(spec, workload, defaults),
+    }
+}
