@@ -8,16 +8,16 @@ use crate::trust::Findings;
 
 const BREAK_EVEN: &str = "break_even_epochs";
 /// A saving below this share of an epoch is within the noise of two measurements.
-const LEAST_SAVING: f64 = 0.02;
+const MIN_SAVING: f64 = 0.02;
 
 /// The same training on a stage's source and on its copy.
-pub struct Contest<'a> {
+pub struct TierComparison<'a> {
     pub stage: &'a WorkloadResult,
     pub on_source: &'a WorkloadResult,
     pub on_copy: &'a WorkloadResult,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> TierComparison<'a> {
     pub fn find(result: &'a RunResult, stage: &str) -> Option<Self> {
         let Kind::Stage(spec) = &result.plan.workload(stage)?.kind else { return None };
         let all = || result.plan.workloads.iter();
@@ -25,13 +25,13 @@ impl<'a> Contest<'a> {
         let mut pairs = readers.flat_map(|copy| all().map(move |source| (source, copy)));
         pairs.find_map(|(source, copy)| {
             let [on_source, on_copy] = [source, copy].map(|w| result.workload(&w.common.name));
-            let contest =
+            let tiers =
                 Self { stage: result.workload(stage)?, on_source: on_source?, on_copy: on_copy? };
-            let is_undisturbed = [source, copy].iter().all(|w| !result.plan.has_neighbours(w));
-            (is_undisturbed
-                && contest.on_source.ranks == contest.on_copy.ranks
+            let ran_alone = [source, copy].iter().all(|w| !result.plan.has_neighbours(w));
+            (ran_alone
+                && tiers.on_source.ranks == tiers.on_copy.ranks
                 && is_baseline(source, copy, spec))
-            .then_some(contest)
+            .then_some(tiers)
         })
     }
 
@@ -49,7 +49,7 @@ impl<'a> Contest<'a> {
 /// The first whole number of epochs after which the copy is ahead.
 fn break_even([copying, on_source, on_copy]: [f64; 3]) -> Option<f64> {
     let saving = on_source - on_copy;
-    (saving > LEAST_SAVING * on_source).then(|| (copying / saving).ceil())
+    (saving > MIN_SAVING * on_source).then(|| (copying / saving).ceil())
 }
 
 /// Whether `source` trains as `copy` does, on files like the stage's, where they come from.
@@ -57,18 +57,18 @@ fn is_baseline(source: &Workload, copy: &Workload, stage: &Stage) -> bool {
     let (Kind::Epoch(before), Kind::Epoch(after)) = (&source.kind, &copy.kind) else {
         return false;
     };
-    let training = |epoch: &Epoch| {
+    let training_keys = |epoch: &Epoch| {
         let Epoch { batch, compute, readers, prefetch, sync_every, samples_per_file, .. } = *epoch;
         (batch, compute, readers, prefetch, sync_every, samples_per_file, epoch.checkpoint_every)
     };
-    let reading = |workload: &Workload| (workload.common.block_size, workload.common.direct);
+    let read_keys = |workload: &Workload| (workload.common.block_size, workload.common.direct);
     let is_same_set = before.shape(0).is_some_and(|shape| {
         shape.files == stage.files && shape.bytes().abs_diff(stage.bytes.0) <= stage.bytes.0 / 100
     });
     source.common.target == stage.from
         && is_same_set
-        && training(before) == training(after)
-        && reading(source) == reading(copy)
+        && training_keys(before) == training_keys(after)
+        && read_keys(source) == read_keys(copy)
 }
 
 /// Gives each stage whose copy was read its `break_even_epochs`, or a warning that says why not.
@@ -79,7 +79,7 @@ pub fn add_break_even(result: &mut RunResult) {
         if !is_read || !result.status.is_valid() {
             continue;
         }
-        match judge(result, &stage) {
+        match break_even_of(result, &stage) {
             Err(reason) => {
                 result.warnings.push(Warning::new(code::NO_BREAK_EVEN, Some(&stage), reason))
             }
@@ -98,27 +98,27 @@ pub fn add_break_even(result: &mut RunResult) {
 }
 
 /// The figure over all repeats, and that of each.
-fn judge(result: &RunResult, stage: &str) -> Result<(f64, Vec<Option<f64>>), String> {
-    let contest = Contest::find(result, stage).ok_or(
+fn break_even_of(result: &RunResult, stage: &str) -> Result<(f64, Vec<Option<f64>>), String> {
+    let tiers = TierComparison::find(result, stage).ok_or(
         "to see when staging pays, add an epoch on the `from` target with the same files and the \
          same keys, and run neither alongside another workload",
     )?;
     // The copy may well be in RAM: that is a tier too.
-    let findings = Findings::of(result, contest.on_source);
+    let findings = Findings::of(result, tiers.on_source);
     if let Some(reason) = findings.against_limit("epoch_mean").map(|finding| &finding.reason) {
-        return Err(format!("`{}` can't show when staging pays: {reason}", contest.on_source.name));
+        return Err(format!("`{}` can't show when staging pays: {reason}", tiers.on_source.name));
     }
     let overall = break_even(
-        contest.times().ok_or("no whole epoch ran on one of the tiers; raise its `duration`")?,
+        tiers.times().ok_or("no whole epoch ran on one of the tiers; raise its `duration`")?,
     );
     let overall = overall
         .ok_or("staging never pays: an epoch on the copy is no faster than on the source")?;
     let of_repeat = |repeat: usize| {
-        contest
+        tiers
             .times_by(|w, metric| w.repeats.get(repeat)?.metrics.get(metric).copied())
             .and_then(break_even)
     };
-    Ok((overall, (0..contest.stage.repeats.len()).map(of_repeat).collect()))
+    Ok((overall, (0..tiers.stage.repeats.len()).map(of_repeat).collect()))
 }
 
 #[cfg(test)]
@@ -126,7 +126,7 @@ mod tests {
     use super::break_even;
 
     #[test]
-    fn staging_pays_once_the_savings_cover_the_copying() {
+    fn staging_breaks_even_once_the_savings_cover_the_copying() {
         assert_eq!(break_even([100.0, 60.0, 20.0]), Some(3.0));
         assert_eq!(break_even([100.0, 60.0, 59.5]), None);
         assert_eq!(break_even([100.0, 60.0, 70.0]), None);

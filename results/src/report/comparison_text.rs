@@ -7,10 +7,10 @@ use super::format::warning_codes;
 use super::plain;
 use super::table::{Table, cell};
 use crate::analysis::compare::gate::{Gate, Outcome};
-use crate::analysis::compare::{ComparedMetric, Comparison, Side, Verdict};
+use crate::analysis::compare::{ComparedMetric, ComparedRun, Comparison, Verdict};
 use crate::result::Status;
 
-const MOST_FINDINGS: usize = 12;
+const MAX_FINDINGS: usize = 12;
 
 /// Every metric that both sides measured.
 pub fn render(comparison: &Comparison) -> String {
@@ -25,11 +25,16 @@ pub fn summary(comparison: &Comparison) -> String {
 fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedMetric>) -> String {
     let sides = vec![side("a", &comparison.a), side("b", &comparison.b)];
     let head = ["metric", "a", "b", "b/a", "95% interval", "verdict"];
-    let mut ending = Vec::from_iter(pooling(comparison).map(|note| format!("note: {note}")));
-    ending.extend([warned("a", &comparison.a), warned("b", &comparison.b)].into_iter().flatten());
+    let mut ending = Vec::from_iter(pooling_note(comparison).map(|note| format!("note: {note}")));
+    ending.extend(
+        [warnings_line("a", &comparison.a), warnings_line("b", &comparison.b)]
+            .into_iter()
+            .flatten(),
+    );
     ending.extend(comparison.blockers.iter().map(|cause| format!("no verdict: {cause}")));
-    let lone = abridge(&comparison.unmatched, 6);
-    ending.extend((!lone.is_empty()).then(|| format!("measured on one side only: {lone}")));
+    let unmatched = abridge(&comparison.unmatched, 6);
+    ending
+        .extend((!unmatched.is_empty()).then(|| format!("measured on one side only: {unmatched}")));
     ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
     ending.push(verdict(comparison));
     let gate = comparison.gate.as_ref().map(gate).unwrap_or_default();
@@ -38,10 +43,10 @@ fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedM
 }
 
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
-    plain::table(&Table::of_text(&head, rows.map(|row| row.map(cell).into())))
+    plain::table(&Table::new(&head, rows.map(|row| row.map(cell).into())))
 }
 
-fn side(letter: &str, side: &Side) -> String {
+fn side(letter: &str, side: &ComparedRun) -> String {
     let (targets, repeats) = (abridge(&side.targets, 3), counted(side.repeats.into(), "repeat"));
     let outcome = match side.status {
         Status::Passed if side.limits_checked == 0 => "",
@@ -53,13 +58,13 @@ fn side(letter: &str, side: &Side) -> String {
     format!("{letter}: {} on {targets}, {repeats}, {}{outcome}", side.name, side.started_at)
 }
 
-fn warned(letter: &str, side: &Side) -> Option<String> {
+fn warnings_line(letter: &str, side: &ComparedRun) -> Option<String> {
     let codes = warning_codes(&side.warnings, 8);
     (!codes.is_empty()).then(|| format!("warnings of {letter}: {codes}; see its report"))
 }
 
 /// Explains a ratio that lies at the very end of its interval.
-pub(crate) fn pooling(comparison: &Comparison) -> Option<String> {
+pub(crate) fn pooling_note(comparison: &Comparison) -> Option<String> {
     let at_end = |m: &&ComparedMetric| m.low.is_some() && [m.low, m.high].contains(&m.ratio);
     let names: Vec<_> = comparison.headlines().filter(at_end).map(ComparedMetric::name).collect();
     (!names.is_empty()).then(|| {
@@ -128,7 +133,7 @@ pub(crate) fn verdict(comparison: &Comparison) -> String {
 
 pub fn gate(gate: &Gate) -> Vec<String> {
     let tolerance = Unit::Ratio.format(gate.tolerance);
-    let mut lines: Vec<_> = gate.findings.iter().take(MOST_FINDINGS).cloned().collect();
+    let mut lines: Vec<_> = gate.findings.iter().take(MAX_FINDINGS).cloned().collect();
     let unlisted = gate.findings.len() - lines.len();
     lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
     lines.push(match gate.outcome {

@@ -21,12 +21,12 @@ pub fn render(result: &RunResult) -> Result<String, csv::Error> {
             let spread =
                 metric.spread.map(|s| [s.min, s.max, s.low, s.high].map(|v| v.to_string()));
             let start = [
-                as_text(&result.plan.name),
-                as_text(&result.run.id),
+                escape_formula(&result.plan.name),
+                escape_formula(&result.run.id),
                 status_name(result.status),
-                as_text(&workload.name),
+                escape_formula(&workload.name),
                 workload.kind.as_str().into(),
-                as_text(name),
+                escape_formula(name),
                 metric.value.to_string(),
                 unit_symbol(metric.unit),
             ];
@@ -43,7 +43,7 @@ pub(super) fn finish(writer: csv::Writer<Vec<u8>>) -> Result<String, csv::Error>
 }
 
 /// A spreadsheet takes a cell that starts with one of these signs for a formula, quoted or not.
-pub(super) fn as_text(name: &str) -> String {
+pub(super) fn escape_formula(name: &str) -> String {
     let name = printable(name);
     if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
 }

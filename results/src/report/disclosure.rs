@@ -10,21 +10,21 @@ use stallbench_common::units::{Bytes, format_seconds};
 use super::table::{Cell, Table, cell};
 use crate::result::{CacheState, RunResult, WorkloadResult, host_count};
 
-const MOST_GROUPS: usize = 24;
-const CACHES: &str = "Only the clients' page cache can be seen. The storage servers' caches and \
+const MAX_GROUPS: usize = 24;
+const CACHES_NOTE: &str = "Only the clients' page cache can be seen. The storage servers' caches and \
                       all metadata caches are unseen: a working set that fits in them may have \
                       been read from their RAM.";
 
-pub struct Part {
+pub struct DisclosureSection {
     pub title: &'static str,
     pub note: &'static str,
     pub table: Table,
 }
 
 /// The parts that have anything to tell.
-pub fn parts(result: &RunResult) -> Vec<Part> {
-    let parts = [
-        ("Caches", CACHES, caches(result)),
+pub fn sections(result: &RunResult) -> Vec<DisclosureSection> {
+    let sections = [
+        ("Caches", CACHES_NOTE, caches(result)),
         ("Nodes", "", hosts(result)),
         ("Storage", "", storage(result)),
         (
@@ -34,8 +34,9 @@ pub fn parts(result: &RunResult) -> Vec<Part> {
         ),
         ("Run", "", run(result)),
     ];
-    let parts = parts.into_iter().map(|(title, note, table)| Part { title, note, table });
-    parts.filter(|part| !part.table.rows.is_empty()).collect()
+    let sections =
+        sections.into_iter().map(|(title, note, table)| DisclosureSection { title, note, table });
+    sections.filter(|section| !section.table.rows.is_empty()).collect()
 }
 
 fn caches(result: &RunResult) -> Table {
@@ -45,7 +46,9 @@ fn caches(result: &RunResult) -> Table {
         let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
         let state = match workload.cache.map(|cache| cache.state) {
             Some(CacheState::Cold) => cell(format!("cold: {share} found in RAM")),
-            Some(CacheState::Cached) => cell(format!("cached: {share} found in RAM")).styled("bad"),
+            Some(CacheState::Cached) => {
+                cell(format!("cached: {share} found in RAM")).with_class("bad")
+            }
             Some(CacheState::Bypassed) => cell("bypassed by direct I/O"),
             Some(CacheState::Unknown) => cell("unknown"),
             None if workload.simulated => cell("simulated"),
@@ -61,7 +64,7 @@ fn caches(result: &RunResult) -> Table {
         ]
     };
     let head = ["Workload", "Client cache", "Working set", "Clients' RAM", "Servers' cache"];
-    Table::of_text(&head, result.workloads.iter().map(row)).with_numbers(2..5)
+    Table::new(&head, result.workloads.iter().map(row)).with_numeric_columns(2..5)
 }
 
 /// Groups by `K`, largest group first, and puts each group's nodes before its row.
@@ -75,12 +78,12 @@ fn grouped<'a, K: Ord, T>(
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, (names, _))| std::cmp::Reverse(names.len()));
-    let unlisted = groups.len().saturating_sub(MOST_GROUPS) as u64;
-    let rows = groups.into_iter().take(MOST_GROUPS).map(|(key, (names, items))| {
-        let nodes = cell(counted(names.len() as u64, "node")).noted(abridge(&names, 4));
+    let unlisted = groups.len().saturating_sub(MAX_GROUPS) as u64;
+    let rows = groups.into_iter().take(MAX_GROUPS).map(|(key, (names, items))| {
+        let nodes = cell(counted(names.len() as u64, "node")).with_note(abridge(&names, 4));
         [nodes].into_iter().chain(row(key, items)).collect::<Vec<_>>()
     });
-    let rest = || vec![cell(counted(unlisted, "more group")).noted("see result.json")];
+    let rest = || vec![cell(counted(unlisted, "more group")).with_note("see result.json")];
     rows.chain((unlisted > 0).then(rest)).collect()
 }
 
@@ -97,7 +100,7 @@ fn hosts(result: &RunResult) -> Table {
         key.into_iter().chain(rest).map(cell).collect()
     });
     let head = ["Nodes", "Kernel", "Architecture", "CPUs", "RAM", "Hosts", "Clock error"];
-    Table::of_text(&head, rows).with_numbers(3..7)
+    Table::new(&head, rows).with_numeric_columns(3..7)
 }
 
 /// Text and small print for each column but the capacity.
@@ -141,28 +144,36 @@ fn storage(result: &RunResult) -> Table {
     let rows = grouped(members, |(described, capacity), all| {
         let known = all.iter().filter(|facts| facts.capacity > 0);
         let capacity = match known.map(|facts| facts.free).min() {
-            Some(free) => cell(capacity).noted(format!("{} free", Bytes(free))),
+            Some(free) => cell(capacity).with_note(format!("{} free", Bytes(free))),
             None => cell("unknown"),
         };
-        described.into_iter().map(|[text, note]| cell(text).noted(note)).chain([capacity]).collect()
+        described
+            .into_iter()
+            .map(|[text, note]| cell(text).with_note(note))
+            .chain([capacity])
+            .collect()
     });
-    Table::of_text(&["Nodes", "Target", "Filesystem", "I/O", "Capacity"], rows).with_numbers(4..5)
+    Table::new(&["Nodes", "Target", "Filesystem", "I/O", "Capacity"], rows)
+        .with_numeric_columns(4..5)
 }
 
 fn plan(result: &RunResult) -> Table {
     fn settings(value: serde_json::Value) -> Cell {
         let pairs = value.as_object().into_iter().flatten().filter(|(key, _)| *key != "name");
         let pairs: Vec<_> = pairs.map(|(key, value)| format!("{key}={value}")).collect();
-        cell(pairs.join(", ")).styled("code")
+        cell(pairs.join(", ")).with_class("code")
     }
     let value = |item: Result<_, _>| settings(item.unwrap_or_default());
     let targets = result.plan.targets.iter().map(|(name, target)| {
-        vec![cell(name).noted("target"), value(serde_json::to_value(target))]
+        vec![cell(name).with_note("target"), value(serde_json::to_value(target))]
     });
     let workloads = result.plan.workloads.iter().map(|workload| {
-        vec![cell(&workload.common.name).noted("workload"), value(serde_json::to_value(workload))]
+        vec![
+            cell(&workload.common.name).with_note("workload"),
+            value(serde_json::to_value(workload)),
+        ]
     });
-    Table::of_text(&["Name", "Settings"], targets.chain(workloads))
+    Table::new(&["Name", "Settings"], targets.chain(workloads))
 }
 
 fn run(result: &RunResult) -> Table {
@@ -176,5 +187,5 @@ fn run(result: &RunResult) -> Table {
         cell(result.plan.seed.to_string()),
         cell(&run.nonce),
     ];
-    Table::of_text(&["Run", "Version", "Started", "Took", "Repeats", "Seed", "Data nonce"], [row])
+    Table::new(&["Run", "Version", "Started", "Took", "Repeats", "Seed", "Data nonce"], [row])
 }

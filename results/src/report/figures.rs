@@ -14,7 +14,7 @@ use crate::trust::Findings;
 /// Key metrics of any workload that ran during an event.
 const EVENT_METRICS: [&str; 2] = ["gap_max", "recovery_max"];
 
-pub struct Headline {
+pub struct LabelledFigure {
     pub label: String,
     pub figure: Cell,
 }
@@ -23,25 +23,28 @@ pub struct Headline {
 fn figure(metric: &Metric) -> Cell {
     let spread = metric.spread.filter(|spread| spread.min < spread.max);
     let range = spread.map(|spread| range(metric.unit, spread.min, spread.max));
-    cell(metric.unit.format(metric.value)).noted(range.unwrap_or_default())
+    cell(metric.unit.format(metric.value)).with_note(range.unwrap_or_default())
 }
 
-pub fn headlines(result: &RunResult, workload: &WorkloadResult) -> Vec<Headline> {
+pub fn headlines(result: &RunResult, workload: &WorkloadResult) -> Vec<LabelledFigure> {
     let headline = |name: &&str| {
-        Some(Headline { label: label(name), figure: figure(workload.metrics.get(*name)?) })
+        Some(LabelledFigure { label: label(name), figure: figure(workload.metrics.get(*name)?) })
     };
     let shown = presentation(result, workload);
     let names = shown.key_metrics.iter().chain(&EVENT_METRICS);
-    let split = splits(workload, &shown).into_iter().map(|(name, [quiet, contended])| Headline {
-        label: format!("contended {name}"),
-        figure: cell(contended.unit.format(contended.value))
-            .noted(format!("{} when quiet", quiet.unit.format(quiet.value))),
-    });
+    let split =
+        quiet_and_contended(workload, &shown).into_iter().map(|(name, [quiet, contended])| {
+            LabelledFigure {
+                label: format!("contended {name}"),
+                figure: cell(contended.unit.format(contended.value))
+                    .with_note(format!("{} when quiet", quiet.unit.format(quiet.value))),
+            }
+        });
     names.filter_map(headline).chain(split).collect()
 }
 
 /// The labels of the metrics that have both a quiet and a contended value, with those.
-pub fn splits<'a>(
+pub fn quiet_and_contended<'a>(
     workload: &'a WorkloadResult,
     shown: &Presentation,
 ) -> Vec<(String, [&'a Metric; 2])> {
@@ -79,17 +82,22 @@ pub fn limit_cells(limit: &LimitVerdict) -> [String; 5] {
 pub fn limits(result: &RunResult) -> Table {
     let rows = result.limits.iter().map(|limit| {
         let classes = ["code", "", "", "", if limit.passed { "good" } else { "bad" }];
-        limit_cells(limit).into_iter().zip(classes).map(|(text, c)| cell(text).styled(c)).collect()
+        limit_cells(limit)
+            .into_iter()
+            .zip(classes)
+            .map(|(text, c)| cell(text).with_class(c))
+            .collect()
     });
-    Table::of_text(&["Limit", "Required", "Measured", "Margin", "Verdict"], rows).with_numbers(1..4)
+    Table::new(&["Limit", "Required", "Measured", "Margin", "Verdict"], rows)
+        .with_numeric_columns(1..4)
 }
 
 pub fn warnings(result: &RunResult) -> Table {
     let rows = result.warnings.iter().map(|warning| {
         let workload = cell(warning.workload.as_deref().unwrap_or("all"));
-        vec![workload, cell(&warning.message), cell(&warning.code).styled("code")]
+        vec![workload, cell(&warning.message), cell(&warning.code).with_class("code")]
     });
-    Table::of_text(&["Workload", "Warning", "Code"], rows)
+    Table::new(&["Workload", "Warning", "Code"], rows)
 }
 
 /// The rows that the table of operations can have: a prefix of metric names, and an operation.
@@ -111,16 +119,18 @@ pub fn operations(workload: &WorkloadResult) -> Table {
         let count = workload.value(&format!("{prefix}{}", Statistic::Ops.name(op)))?;
         let figures = operation_metrics((prefix, op))
             .map(|name| workload.metrics.get(&name).map(figure).unwrap_or_default());
-        let name = cell(format!("{prefix}{}", op.name())).styled("code");
+        let name = cell(format!("{prefix}{}", op.name())).with_class("code");
         (count > 0.0).then(|| [name].into_iter().chain(figures).collect())
     };
     let head = ["Operation", "Count", "Rate", "Bytes", "Throughput", "p50", "p99", "p99.9", "Max"];
-    Table::of_text(&head, operation_rows().filter_map(row)).with_numbers(1..head.len())
+    Table::new(&head, operation_rows().filter_map(row)).with_numeric_columns(1..head.len())
 }
 
 /// The metrics that `operations` leaves out.
-pub fn other_metrics(workload: &WorkloadResult) -> Vec<Headline> {
+pub fn other_metrics(workload: &WorkloadResult) -> Vec<LabelledFigure> {
     let in_table: HashSet<_> = operation_rows().flat_map(operation_metrics).collect();
     let others = workload.metrics.iter().filter(|(name, _)| !in_table.contains(*name));
-    others.map(|(name, metric)| Headline { label: name.clone(), figure: figure(metric) }).collect()
+    others
+        .map(|(name, metric)| LabelledFigure { label: name.clone(), figure: figure(metric) })
+        .collect()
 }

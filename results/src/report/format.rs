@@ -55,7 +55,7 @@ pub fn range(unit: Unit, min: f64, max: f64) -> String {
     }
 }
 
-pub fn effect_in_words(effect: &EventEffect) -> String {
+pub fn describe_effect(effect: &EventEffect) -> String {
     let time = |seconds| Unit::Seconds.format(seconds);
     let Some(gap) = effect.gap else {
         return "NOT TESTED: the workload wanted no I/O while it lasted".into();

@@ -20,7 +20,7 @@ pub fn render(result: &RunResult) -> String {
         blocks.extend([
             format!("## {}", escape(&summary::title(result, workload))),
             list(figures::flags(result, workload)),
-            table(&Table::of_text(&["Figure", "Value"], rows).with_numbers(1..2)),
+            table(&Table::new(&["Figure", "Value"], rows).with_numeric_columns(1..2)),
             table(&figures::operations(workload)),
         ]);
     }
@@ -28,7 +28,7 @@ pub fn render(result: &RunResult) -> String {
         blocks.extend(["## Warnings".into(), table(&figures::warnings(result))]);
     }
     blocks.push("## Disclosure".into());
-    for part in disclosure::parts(result) {
+    for part in disclosure::sections(result) {
         blocks.extend([format!("### {}", part.title), part.note.into(), table(&part.table)]);
     }
     // An indented block has no fence that the command could close.

@@ -7,7 +7,7 @@ use stallbench_common::units::format_byte_rate;
 use super::plain;
 use super::table::{Table, cell};
 use crate::analysis::sizing::{
-    Cluster, HOURS_A_MONTH, Idle, Need, Resource, Sizing, Supply, Verdict,
+    Cluster, HOURS_PER_MONTH, Idle, Need, Resource, Sizing, Supply, Verdict,
 };
 use crate::trust::rules::NearlyFull;
 
@@ -72,8 +72,8 @@ pub(super) fn table(sizing: &Sizing) -> Table {
     let head = &head[..if is_judged { 5 } else { 3 }];
     let row = |need: &Need| {
         let available = need.supply.as_ref().map_or("-".into(), |supply| {
-            let floor = if supply.at_least.is_some() { "at least " } else { "" };
-            format!("{floor}{}", amount(need.unit, supply.value))
+            let at_least = if supply.at_least.is_some() { "at least " } else { "" };
+            format!("{at_least}{}", amount(need.unit, supply.value))
         });
         let (verdict, class) = match need.verdict {
             None => ("-".into(), ""),
@@ -88,24 +88,29 @@ pub(super) fn table(sizing: &Sizing) -> Table {
             cell(arithmetic(&sizing.cluster, need)),
             cell(amount(need.unit, need.needed)),
             cell(available),
-            cell(verdict).styled(class).noted(if need.projected { "(projected)" } else { "" }),
+            cell(verdict).with_class(class).with_note(if need.projected {
+                "(projected)"
+            } else {
+                ""
+            }),
         ];
         cells.into_iter().take(head.len()).collect()
     };
-    Table::of_text(head, sizing.needs.iter().map(row)).with_numbers(2..4)
+    Table::new(head, sizing.needs.iter().map(row)).with_numeric_columns(2..4)
 }
 
 /// Where each figure comes from, and how far it carries.
 pub(super) fn notes(sizing: &Sizing) -> Vec<String> {
-    let imitates =
+    let read_model =
         sizing.imitates.iter().map(|name| format!("each GPU reads as a rank of {name} does"));
     let of_needs = sizing.needs.iter().filter_map(|need| {
         let origin = need.supply.as_ref().map(|supply| origin(sizing, need, supply));
-        let room = (need.name == Resource::CheckpointCapacity).then(|| {
+        let fill_advice = (need.name == Resource::CheckpointCapacity).then(|| {
             let whole = amount(need.unit, need.needed / NearlyFull::MAX_FILL);
             format!("{whole} would keep the fill at {:.0}%", NearlyFull::MAX_FILL * 100.0)
         });
-        let parts: Vec<_> = [origin, need.reason.clone(), room].into_iter().flatten().collect();
+        let parts: Vec<_> =
+            [origin, need.reason.clone(), fill_advice].into_iter().flatten().collect();
         (!parts.is_empty()).then(|| format!("{}: {}", label(need.name), parts.join("; ")))
     });
     let projection = sizing.needs.iter().any(|need| need.projected)
@@ -117,7 +122,7 @@ pub(super) fn notes(sizing: &Sizing) -> Vec<String> {
             counted(sizing.nodes, "node")
         )
     });
-    imitates.chain(of_needs).chain(projection).collect()
+    read_model.chain(of_needs).chain(projection).collect()
 }
 
 fn origin(sizing: &Sizing, need: &Need, supply: &Supply) -> String {
@@ -148,15 +153,15 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
                        by, --utilization or --checkpoint-interval";
         return Vec::from_iter(cluster.gpu_hour_price.map(|_| unknown.into()));
     };
-    let most = if idle.at_most { "at most " } else { "" };
+    let at_most = if idle.at_most { "at most " } else { "" };
     let projected = if idle.projected { " (projected)" } else { "" };
     let hours = counted(idle.monthly_gpu_hours.round() as u64, "GPU-hour");
     let share = Ratio.format(idle.fraction);
-    let reading = match utilization {
+    let data_wait = match utilization {
         Some(share) => format!("{} of the time between checkpoints", Ratio.format(1.0 - share)),
         None => "not counted, for want of --utilization or a read bandwidth to go by".into(),
     };
-    let saving = match checkpoint_stall.zip(cluster.checkpoint_interval) {
+    let checkpoint_wait = match checkpoint_stall.zip(cluster.checkpoint_interval) {
         Some((stall, interval)) => format!(
             "{}{} after every {}",
             Seconds.format(stall),
@@ -170,12 +175,14 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
     };
     let cost = idle.monthly_cost.zip(cluster.gpu_hour_price).map(|(cost, price)| {
         let cost = grouped(cost.round() as u64);
-        format!("  cost: {most}{cost} a month, at {price} a GPU-hour and {HOURS_A_MONTH} hours")
+        format!(
+            "  cost: {at_most}{cost} a month, at {price} a GPU-hour and {HOURS_PER_MONTH} hours"
+        )
     });
     let lines = [
-        format!("idle GPUs: {most}{share} of the time, {hours} a month{projected}"),
-        format!("  waiting for data: {reading}"),
-        format!("  waiting for checkpoints: {saving}"),
+        format!("idle GPUs: {at_most}{share} of the time, {hours} a month{projected}"),
+        format!("  waiting for data: {data_wait}"),
+        format!("  waiting for checkpoints: {checkpoint_wait}"),
     ];
     lines.into_iter().chain(cost).collect()
 }

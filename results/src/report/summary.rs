@@ -4,12 +4,12 @@ use stallbench_common::metric::{CONTENDED, QUIET, Statistic, Unit};
 use stallbench_common::op::Op;
 use stallbench_common::units::Bytes;
 
-use super::format::{effect_in_words, label};
+use super::format::{describe_effect, label};
 use super::kinds::presentation;
 use super::kinds::rows::{Row, fill, fill_all, latency};
 use crate::result::{CacheState, RunResult, WorkloadResult};
 
-const MOST_EVENTS: usize = 6;
+const MAX_EVENTS: usize = 6;
 
 pub fn title(result: &RunResult, workload: &WorkloadResult) -> String {
     format!("{}: {}", workload.name, description(result, workload))
@@ -53,8 +53,8 @@ pub fn rows(result: &RunResult, workload: &WorkloadResult) -> Vec<Row> {
     let mut rows = [shown.summary, fill_all(workload, of_buckets)].concat();
     rows.extend(shown.summary_by_node.iter().filter_map(|op| by_node(workload, *op)));
     rows.extend(contention(workload, &shown.contention_metrics));
-    for event in workload.repeats.iter().flat_map(|repeat| &repeat.events).take(MOST_EVENTS) {
-        rows.push(("event".into(), format!("{}: {}", event.name, effect_in_words(event))));
+    for event in workload.repeats.iter().flat_map(|repeat| &repeat.events).take(MAX_EVENTS) {
+        rows.push(("event".into(), format!("{}: {}", event.name, describe_effect(event))));
     }
     rows.extend(cache(workload).map(|text| ("cache".into(), text)));
     rows.extend(workload.straggler.clone().map(|node| ("straggler".into(), node)));

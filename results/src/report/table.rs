@@ -21,11 +21,11 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn noted(self, note: impl AsRef<str>) -> Self {
+    pub fn with_note(self, note: impl AsRef<str>) -> Self {
         Self { note: printable(note.as_ref()), ..self }
     }
 
-    pub fn styled(self, class: &'static str) -> Self {
+    pub fn with_class(self, class: &'static str) -> Self {
         Self { class, ..self }
     }
 }
@@ -35,7 +35,7 @@ pub fn cell(text: impl AsRef<str>) -> Cell {
 }
 
 impl Table {
-    pub fn of_text(head: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+    pub fn new(head: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         Self {
             head: head.iter().map(|name| printable(name)).collect(),
             numeric: 0..0,
@@ -43,7 +43,7 @@ impl Table {
         }
     }
 
-    pub fn with_numbers(self, numeric: std::ops::Range<usize>) -> Self {
+    pub fn with_numeric_columns(self, numeric: std::ops::Range<usize>) -> Self {
         Self { numeric, ..self }
     }
 }

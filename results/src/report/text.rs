@@ -9,7 +9,7 @@ use super::format::{MARGIN_LEGEND, leftovers};
 use super::{figures, plain, summary};
 use crate::result::{Problem, RunResult, Status, Warning, host_count};
 
-const MOST_PROBLEMS: usize = 6;
+const MAX_PROBLEMS: usize = 6;
 
 pub fn render(result: &RunResult) -> String {
     let mut lines = vec![format!("{}: {}", result.plan.name, setting(result))];
@@ -78,7 +78,7 @@ pub fn problems(problems: &[Problem]) -> Vec<String> {
     for problem in problems {
         match groups.iter().position(|(message, _)| **message == problem.message) {
             Some(group) => groups[group].1.extend(&problem.node),
-            None if groups.len() < MOST_PROBLEMS => {
+            None if groups.len() < MAX_PROBLEMS => {
                 groups.push((&problem.message, Vec::from_iter(&problem.node)))
             }
             None => unlisted += 1,

@@ -11,8 +11,8 @@ use crate::result::{RunResult, Status, Warning};
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Comparison {
     pub format: u32,
-    pub a: Side,
-    pub b: Side,
+    pub a: ComparedRun,
+    pub b: ComparedRun,
     /// The gravest first.
     pub differences: Vec<Difference>,
     /// Why verdicts were withheld, each cause once.
@@ -31,7 +31,7 @@ pub struct Comparison {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Side")]
-pub struct Side {
+pub struct ComparedRun {
     /// The run's id.
     pub id: String,
     /// The plan's name.
@@ -75,7 +75,7 @@ impl Comparison {
     }
 }
 
-impl Side {
+impl ComparedRun {
     pub(super) fn of(result: &RunResult) -> Self {
         let mut targets = Vec::new();
         for planned in &result.plan.workloads {

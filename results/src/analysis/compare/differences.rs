@@ -14,9 +14,9 @@ use stallbench_common::units::{Bytes, format_bytes};
 use crate::result::{Node, RunResult, disclosure_key, host_count};
 
 /// Keys that say where and for how long at most, not what. The nodes are compared by number.
-const NOT_THE_WORK: [&str; 4] = ["name", "target", "nodes", "timeout"];
+const IGNORED_KEYS: [&str; 4] = ["name", "target", "nodes", "timeout"];
 /// Two copies of a user's dataset count as one if their sizes are within this share.
-const SAME_DATASET: f64 = 0.02;
+const DATASET_TOLERANCE: f64 = 0.02;
 const ABSENT: &str = "none";
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -64,11 +64,11 @@ impl Difference {
 }
 
 #[derive(Default)]
-struct Found(Vec<Difference>);
+struct DifferenceList(Vec<Difference>);
 
-impl Found {
+impl DifferenceList {
     /// What a side never got far enough to learn is `None`, and no difference.
-    fn note(
+    fn add(
         &mut self,
         aspect: Aspect,
         workload: Option<&str>,
@@ -85,69 +85,69 @@ impl Found {
 }
 
 pub fn between(a: &RunResult, b: &RunResult) -> Vec<Difference> {
-    let (mut found, runs) = (Found::default(), [a, b]);
+    let (mut list, runs) = (DifferenceList::default(), [a, b]);
     let nodes = runs.map(|run| (!run.nodes.is_empty()).then(|| run.nodes.len().to_string()));
-    found.note(Aspect::Parameters, None, "node count", nodes);
+    list.add(Aspect::Parameters, None, "node count", nodes);
     let versions = runs.map(|run| Some(run.run.version.clone()));
-    found.note(Aspect::Method, None, "stallbench version", versions);
+    list.add(Aspect::Method, None, "stallbench version", versions);
     // Each system has commands of its own, so only their times must agree.
     let events = runs.map(|run| {
         let times: Vec<_> =
             run.plan.events.iter().map(|event| format!("at {}", event.at)).collect();
         Some(if times.is_empty() { ABSENT.into() } else { times.join(", ") })
     });
-    found.note(Aspect::Parameters, None, "events", events);
+    list.add(Aspect::Parameters, None, "events", events);
     let lost = runs.map(|run| Some(run.lost_nodes.len().to_string()));
-    found.note(Aspect::Method, None, "lost nodes", lost);
-    hosts(&mut found, runs);
+    list.add(Aspect::Method, None, "lost nodes", lost);
+    compare_hosts(&mut list, runs);
 
-    let (mut names, mut places) = (BTreeSet::new(), BTreeSet::new());
+    let (mut names, mut targets_seen) = (BTreeSet::new(), BTreeSet::new());
     for name in runs.iter().flat_map(|run| &run.plan.workloads).map(|w| w.common.name.as_str()) {
         if !names.insert(name) {
             continue;
         }
         match runs.map(|run| run.plan.workload(name)) {
             [Some(x), Some(y)] if x.kind.name() == y.kind.name() => {
-                work(&mut found, runs, [x, y]);
+                compare_workloads(&mut list, runs, [x, y]);
                 let second = [x, y].map(|w| w.second_target().map(|(_, name)| name.to_owned()));
                 let second = if let [Some(x), Some(y)] = second { Some([x, y]) } else { None };
                 for keys in [[x, y].map(disclosure_key)].into_iter().chain(second) {
-                    if places.insert(keys.clone()) {
-                        storage(&mut found, runs, keys);
+                    if targets_seen.insert(keys.clone()) {
+                        compare_targets(&mut list, runs, keys);
                     }
                 }
             }
             planned => {
                 let kinds =
                     planned.map(|w| Some(w.map_or(ABSENT, |w| w.kind.name().as_str()).into()));
-                found.note(Aspect::Parameters, Some(name), "kind", kinds);
+                list.add(Aspect::Parameters, Some(name), "kind", kinds);
             }
         }
     }
-    found.note(Aspect::Environment, None, "seed", runs.map(|run| Some(run.plan.seed.to_string())));
-    found.0.sort_by_key(|difference| difference.aspect);
-    found.0
+    list.add(Aspect::Environment, None, "seed", runs.map(|run| Some(run.plan.seed.to_string())));
+    list.0.sort_by_key(|difference| difference.aspect);
+    list.0
 }
 
-fn work(found: &mut Found, runs: [&RunResult; 2], planned: [&Workload; 2]) {
+fn compare_workloads(list: &mut DifferenceList, runs: [&RunResult; 2], planned: [&Workload; 2]) {
     let name = planned[0].common.name.as_str();
     let keys = planned.map(keys_of);
     for key in keys.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
         let values = keys.each_ref().map(|keys| Some(keys.get(key).map_or(ABSENT, |v| v).into()));
-        found.note(Aspect::Parameters, Some(name), key, values);
+        list.add(Aspect::Parameters, Some(name), key, values);
     }
     let measured = runs.map(|run| run.workload(name));
     if runs[0].nodes.len() == runs[1].nodes.len() {
         let nodes = measured.map(|workload| Some(workload?.nodes.len().to_string()));
-        found.note(Aspect::Parameters, Some(name), "nodes", nodes);
+        list.add(Aspect::Parameters, Some(name), "nodes", nodes);
     }
     if planned.iter().all(|planned| planned.dataset().is_some()) {
         let amounts = |metric| measured.map(|w| w.filter(|w| w.complete)?.value(metric));
         for (metric, unit) in [("samples", Unit::Count), ("read_bytes", Unit::Bytes)] {
             if let [Some(a), Some(b)] = amounts(metric)
-                && (a - b).abs() > SAME_DATASET * a
+                && (a - b).abs() > DATASET_TOLERANCE * a
             {
-                found.note(
+                list.add(
                     Aspect::Parameters,
                     Some(name),
                     metric,
@@ -156,9 +156,9 @@ fn work(found: &mut Found, runs: [&RunResult; 2], planned: [&Workload; 2]) {
             }
         }
     }
-    found.note(Aspect::Method, Some(name), "engine", measured.map(|w| w?.engine.clone()));
+    list.add(Aspect::Method, Some(name), "engine", measured.map(|w| w?.engine.clone()));
     let reused = measured.map(|workload| Some(workload?.reused_dataset.to_string()));
-    found.note(Aspect::Environment, Some(name), "reused_dataset", reused);
+    list.add(Aspect::Environment, Some(name), "reused_dataset", reused);
 }
 
 /// Read from the serialized plan, so that a key added later is compared too.
@@ -170,18 +170,18 @@ fn keys_of(planned: &Workload) -> BTreeMap<String, String> {
         Value::String(text) => (key, text),
         value => (key, value.to_string()),
     };
-    table.into_iter().filter(|(key, _)| !NOT_THE_WORK.contains(&key.as_str())).map(show).collect()
+    table.into_iter().filter(|(key, _)| !IGNORED_KEYS.contains(&key.as_str())).map(show).collect()
 }
 
 /// The distinct values among a run's nodes.
-fn across(run: &RunResult, describe: impl Fn(&Node) -> Option<String>) -> Option<String> {
+fn distinct_values(run: &RunResult, describe: impl Fn(&Node) -> Option<String>) -> Option<String> {
     let values: BTreeSet<_> = run.nodes.iter().filter_map(describe).collect();
     (!values.is_empty()).then(|| abridge(&Vec::from_iter(values), 4))
 }
 
 type Fact<T> = (&'static str, fn(&T) -> String);
 
-fn hosts(found: &mut Found, runs: [&RunResult; 2]) {
+fn compare_hosts(list: &mut DifferenceList, runs: [&RunResult; 2]) {
     let facts: [Fact<Node>; 4] = [
         ("kernel", |node| node.host.kernel.clone()),
         ("architecture", |node| node.host.arch.clone()),
@@ -189,14 +189,14 @@ fn hosts(found: &mut Found, runs: [&RunResult; 2]) {
         ("RAM a node", |node| format_bytes(node.host.memory as f64)),
     ];
     for (what, describe) in facts {
-        let values = runs.map(|run| across(run, |node| Some(describe(node))));
-        found.note(Aspect::Environment, None, what, values);
+        let values = runs.map(|run| distinct_values(run, |node| Some(describe(node))));
+        list.add(Aspect::Environment, None, what, values);
     }
     let hosts = runs.map(|run| (!run.nodes.is_empty()).then(|| host_count(&run.nodes).to_string()));
-    found.note(Aspect::Environment, None, "host count", hosts);
+    list.add(Aspect::Environment, None, "host count", hosts);
 }
 
-fn storage(found: &mut Found, runs: [&RunResult; 2], keys: [String; 2]) {
+fn compare_targets(list: &mut DifferenceList, runs: [&RunResult; 2], keys: [String; 2]) {
     let facts: [Fact<TargetFacts>; 7] = [
         ("path", |target| target.path.clone()),
         ("filesystem", |target| target.filesystem.clone()),
@@ -213,16 +213,17 @@ fn storage(found: &mut Found, runs: [&RunResult; 2], keys: [String; 2]) {
             target.stripes.map_or(ABSENT.into(), |s| format!("{} of {}", s.count, Bytes(s.size)))
         }),
     ];
-    let mut note = |what: &str, values| {
-        found.note(Aspect::Environment, None, &format!("{what} of {}", keys[0]), values)
+    let mut add = |what: &str, values| {
+        list.add(Aspect::Environment, None, &format!("{what} of {}", keys[0]), values)
     };
     for (what, describe) in facts {
-        let of = |side: usize| across(runs[side], |n| n.targets.get(&keys[side]).map(describe));
-        note(what, [0, 1].map(of));
+        let of =
+            |side: usize| distinct_values(runs[side], |n| n.targets.get(&keys[side]).map(describe));
+        add(what, [0, 1].map(of));
     }
     let targets = [0, 1].map(|side| runs[side].plan.target(&keys[side]));
     let sharing = |shared| if shared { "shared" } else { "node-local" };
-    note("sharing", targets.each_ref().map(|target| Some(sharing(target.shared).into())));
+    add("sharing", targets.each_ref().map(|target| Some(sharing(target.shared).into())));
     let caches = targets.map(|t| Some(t.server_cache.map_or(ABSENT.into(), |s| s.to_string())));
-    note("server cache", caches);
+    add("server cache", caches);
 }

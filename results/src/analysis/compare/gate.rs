@@ -7,17 +7,18 @@ pub use super::comparison::{Gate, Outcome};
 use super::metric::{ComparedMetric, Verdict};
 
 pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
-    let mut found: Vec<_> = comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();
-    let lone = |name| (Outcome::Undecided, format!("{name} was measured on one side only"));
-    found.extend(comparison.unmatched.iter().map(lone));
+    let mut findings: Vec<_> =
+        comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();
+    let unmatched = |name| (Outcome::Undecided, format!("{name} was measured on one side only"));
+    findings.extend(comparison.unmatched.iter().map(unmatched));
     if comparison.headlines().next().is_none() {
-        found.push((Outcome::Undecided, "the runs have no headline metric in common".into()));
+        findings.push((Outcome::Undecided, "the runs have no headline metric in common".into()));
     } else if comparison.is_mismatched() {
-        found.push((Outcome::Undecided, "the runs did not do the same work".into()));
+        findings.push((Outcome::Undecided, "the runs did not do the same work".into()));
     }
-    found.sort_by_key(|(outcome, _)| std::cmp::Reverse(*outcome));
-    let outcome = found.first().map_or(Outcome::Passed, |(outcome, _)| *outcome);
-    Gate { tolerance, outcome, findings: found.into_iter().map(|(_, text)| text).collect() }
+    findings.sort_by_key(|(outcome, _)| std::cmp::Reverse(*outcome));
+    let outcome = findings.first().map_or(Outcome::Passed, |(outcome, _)| *outcome);
+    Gate { tolerance, outcome, findings: findings.into_iter().map(|(_, text)| text).collect() }
 }
 
 fn finding(metric: &ComparedMetric, tolerance: f64) -> Option<(Outcome, String)> {

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 
 use stallbench_common::text::abridge;
 
-pub use comparison::{Comparison, Side};
+pub use comparison::{ComparedRun, Comparison};
 pub use differences::{Aspect, Difference};
 pub use metric::{ComparedMetric, Verdict};
 use significance::RatioTest;
@@ -26,15 +26,16 @@ use crate::trust::rules::InvalidRun;
 
 /// The chance that two identical systems get any winner at all. It keeps the promised 5% with
 /// some room, since real repeats are only roughly normal.
-const FALSE_WINNERS: f64 = 0.045;
+const FAMILY_ERROR_RATE: f64 = 0.045;
 
 pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
     let differences = differences::between(a, b);
     let (mut metrics, mut tests) = (Vec::new(), Vec::new());
     let (mut blockers, mut lacks_repeats) = (Vec::new(), 0);
-    blockers.extend(unusable(a, b));
+    blockers.extend(invalid_run(a, b));
     for (of_a, of_b) in paired_workloads(a, b) {
-        let obstacle = unusable(a, b).or_else(|| inequality(&of_a.name, [a, b], &differences));
+        let blocker =
+            invalid_run(a, b).or_else(|| blocking_differences(&of_a.name, [a, b], &differences));
         let findings = [Findings::of(a, of_a), Findings::of(b, of_b)];
         let headlines = of_a.kind.headlines();
         let others = of_a.metrics.keys().map(String::as_str).filter(|n| !headlines.contains(n));
@@ -43,7 +44,7 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
             if headlines.contains(&name) {
                 row.verdict = Some(Verdict::Inconclusive);
                 let repeats = of_a.repeat_values(name).len().min(of_b.repeat_values(name).len());
-                match (obstacle.clone().or_else(|| disqualified(&row, &findings)), test) {
+                match (blocker.clone().or_else(|| untrusted(&row, &findings)), test) {
                     (Some(cause), _) => {
                         blockers.extend((!blockers.contains(&cause)).then(|| cause.clone()));
                         row.reason = Some(cause);
@@ -51,7 +52,7 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
                     (None, Some(test)) => tests.push((metrics.len(), test)),
                     (None, None) if repeats < 2 => {
                         lacks_repeats += 1;
-                        row.reason = Some(advice::ONE_RUN.into());
+                        row.reason = Some(advice::NEEDS_REPEATS.into());
                     }
                     (None, None) => row.reason = Some("a repeat measured zero".into()),
                 }
@@ -59,16 +60,17 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
             metrics.push(row);
         }
     }
-    name_winners(&mut metrics, &mut tests);
-    let level = FALSE_WINNERS / (tests.len() + lacks_repeats).max(1) as f64;
-    let open = tests.iter().filter(|(row, _)| metrics[*row].verdict == Some(Verdict::Inconclusive));
-    let open = open.map(|(row, test)| (metrics[*row].name(), test.noise)).collect();
+    assign_verdicts(&mut metrics, &mut tests);
+    let level = FAMILY_ERROR_RATE / (tests.len() + lacks_repeats).max(1) as f64;
+    let inconclusive =
+        tests.iter().filter(|(row, _)| metrics[*row].verdict == Some(Verdict::Inconclusive));
+    let inconclusive = inconclusive.map(|(row, test)| (metrics[*row].name(), test.noise)).collect();
     let advice = match lacks_repeats {
-        0 => advice::for_noise(open, level, a.run.repeats.min(b.run.repeats)),
+        0 => advice::for_noise(inconclusive, level, a.run.repeats.min(b.run.repeats)),
         _ => advice::without_repeats(level),
     };
     let unmatched = headlines_of(a).symmetric_difference(&headlines_of(b)).cloned().collect();
-    let (a, b, judged) = (Side::of(a), Side::of(b), tests.len());
+    let (a, b, judged) = (ComparedRun::of(a), ComparedRun::of(b), tests.len());
     Comparison {
         format: FORMAT,
         a,
@@ -94,7 +96,7 @@ pub(crate) fn paired_workloads<'a>(
 }
 
 /// Names the first run whose figures can't be trusted at all.
-fn unusable(a: &RunResult, b: &RunResult) -> Option<String> {
+fn invalid_run(a: &RunResult, b: &RunResult) -> Option<String> {
     let mut runs = [("a", a), ("b", b)].into_iter();
     let (side, result) = runs.find(|(_, result)| InvalidRun::reason(result).is_some())?;
     let state = if result.status == Status::Interrupted { "was interrupted" } else { "is invalid" };
@@ -102,21 +104,25 @@ fn unusable(a: &RunResult, b: &RunResult) -> Option<String> {
 }
 
 /// What was measured differently can't win, and neither can what ran beside it.
-fn inequality(workload: &str, runs: [&RunResult; 2], differences: &[Difference]) -> Option<String> {
-    let mut company = BTreeSet::from([workload]);
+fn blocking_differences(
+    workload: &str,
+    runs: [&RunResult; 2],
+    differences: &[Difference],
+) -> Option<String> {
+    let mut related = BTreeSet::from([workload]);
     for RunResult { plan, .. } in runs {
         let Some(planned) = plan.workload(workload) else { continue };
-        company
+        related
             .extend(plan.group_of(planned).into_iter().map(|at| &*plan.workloads[at].common.name));
-        company.extend(planned.staged_by().map(String::as_str));
+        related.extend(planned.staged_by().map(String::as_str));
     }
-    let blocking = differences.iter().filter(|difference| difference.blocks(&company));
+    let blocking = differences.iter().filter(|difference| difference.blocks(&related));
     let names: Vec<_> = blocking.map(Difference::label).collect();
     (!names.is_empty()).then(|| format!("the runs differ in {}", abridge(&names, 4)))
 }
 
 /// What could not pass a limit can't win either.
-fn disqualified(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
+fn untrusted(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
     ["a", "b"].into_iter().zip(findings).find_map(|(side, findings)| {
         let finding = findings.against_limit(&row.metric)?;
         Some(format!("{} of run {side}: {}", row.workload, finding.reason))
@@ -124,10 +130,10 @@ fn disqualified(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String
 }
 
 /// Holm's step-down method, which holds however the metrics depend on each other.
-fn name_winners(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTest)]) {
+fn assign_verdicts(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTest)]) {
     tests.sort_by(|x, y| x.1.p_value.total_cmp(&y.1.p_value));
     for (rank, (index, test)) in tests.iter().enumerate() {
-        if test.p_value > FALSE_WINNERS / (tests.len() - rank) as f64 {
+        if test.p_value > FAMILY_ERROR_RATE / (tests.len() - rank) as f64 {
             break;
         }
         let row = &mut metrics[*index];

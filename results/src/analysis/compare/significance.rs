@@ -4,9 +4,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
 /// Histograms hold three digits, so repeats that agree exactly prove no less noise than this.
-const LEAST_NOISE: f64 = 0.001;
+const MIN_NOISE: f64 = 0.001;
 const POWER: f64 = 0.8;
-const MOST_REPEATS: u32 = 200;
+const MAX_REPEATS: u32 = 200;
 
 /// A t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio.
 /// It takes repeats as independent, so drift between two runs passes for a real difference.
@@ -18,48 +18,52 @@ pub struct RatioTest {
     pub p_value: f64,
     /// The repeats' relative standard deviation, over both sides.
     pub noise: f64,
-    shift: f64,
-    error: f64,
+    log_difference: f64,
+    standard_error: f64,
     student: StudentsT,
 }
 
 impl RatioTest {
     /// None unless each side has two values or more, all above zero.
     pub fn new(a: &[f64], b: &[f64], ratio: f64) -> Option<Self> {
-        let (a, b) = (Logs::of(a)?, Logs::of(b)?);
-        let (shift, variance) = (b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean());
+        let (a, b) = (LogSample::of(a)?, LogSample::of(b)?);
+        let (log_difference, variance) =
+            (b.mean - a.mean, a.variance_of_mean() + b.variance_of_mean());
         // Student's test where the counts are equal, and a stricter one where they aren't. Welch's
         // estimate costs too much power at five repeats.
-        let freedom = 2.0 * (a.count.min(b.count) - 1.0);
-        let (student, error) = (StudentsT::new(0.0, 1.0, freedom).ok()?, variance.sqrt());
+        let degrees_of_freedom = 2.0 * (a.count.min(b.count) - 1.0);
+        let (student, standard_error) =
+            (StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?, variance.sqrt());
         // One wild repeat can turn a pooled percentile against the repeats' trend.
-        let agrees = shift * ratio.ln() > 0.0;
-        let p_value = if agrees { 2.0 * student.sf(shift.abs() / error) } else { 1.0 };
+        let agrees = log_difference * ratio.ln() > 0.0;
+        let p_value =
+            if agrees { 2.0 * student.sf(log_difference.abs() / standard_error) } else { 1.0 };
         let noise = ((a.variance + b.variance) / 2.0).sqrt();
-        Some(Self { ratio, p_value, noise, shift, error, student })
+        Some(Self { ratio, p_value, noise, log_difference, standard_error, student })
     }
 
     /// The 95% interval, stretched where need be to hold the pooled ratio.
     pub fn interval(&self) -> (f64, f64) {
-        let reach = self.student.inverse_cdf(0.975) * self.error;
-        let (low, high) = ((self.shift - reach).exp(), (self.shift + reach).exp());
+        let half_width = self.student.inverse_cdf(0.975) * self.standard_error;
+        let (low, high) =
+            ((self.log_difference - half_width).exp(), (self.log_difference + half_width).exp());
         (low.min(self.ratio), high.clamp(self.ratio, f64::MAX))
     }
 }
 
-struct Logs {
+struct LogSample {
     count: f64,
     mean: f64,
     variance: f64,
 }
 
-impl Logs {
+impl LogSample {
     fn of(values: &[f64]) -> Option<Self> {
         let logs = || values.iter().map(|value| value.ln());
         (values.len() > 1 && logs().all(f64::is_finite)).then(|| Self {
             count: values.len() as f64,
             mean: logs().mean(),
-            variance: logs().variance().max(LEAST_NOISE.powi(2)),
+            variance: logs().variance().max(MIN_NOISE.powi(2)),
         })
     }
 
@@ -69,15 +73,15 @@ impl Logs {
 }
 
 /// The most noise in which a test at `level` still finds `ratio` four times in five.
-pub fn bearable_noise(ratio: f64, level: f64, repeats: u32) -> f64 {
+pub fn max_noise(ratio: f64, level: f64, repeats: u32) -> f64 {
     let count = f64::from(repeats);
     StudentsT::new(0.0, 1.0, 2.0 * count - 2.0).map_or(0.0, |student| {
-        let errors = student.inverse_cdf(1.0 - level / 2.0) + student.inverse_cdf(POWER);
-        ratio.ln() / errors / (2.0 / count).sqrt()
+        let standard_errors = student.inverse_cdf(1.0 - level / 2.0) + student.inverse_cdf(POWER);
+        ratio.ln() / standard_errors / (2.0 / count).sqrt()
     })
 }
 
 /// The repeats a side that bear `noise`.
 pub fn repeats_to_find(ratio: f64, noise: f64, level: f64) -> Option<u32> {
-    (2..=MOST_REPEATS).find(|repeats| bearable_noise(ratio, level, *repeats) >= noise)
+    (2..=MAX_REPEATS).find(|repeats| max_noise(ratio, level, *repeats) >= noise)
 }

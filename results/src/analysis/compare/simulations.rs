@@ -83,7 +83,7 @@ fn identical_systems_get_a_winner_at_most_once_in_twenty() {
 }
 
 #[test]
-fn a_tenth_is_found_four_times_in_five_among_ten_metrics() {
+fn a_ten_percent_difference_is_detected_four_times_in_five_among_ten_metrics() {
     let found = |c: &Comparison| c.metrics[0].verdict == Some(Verdict::B);
     let covered = |c: &Comparison| (c.metrics[0].low..=c.metrics[0].high).contains(&Some(1.1));
     let [found, covered] = shares(5000, [5, 5], 110.0, [found, covered]);

@@ -38,7 +38,7 @@ fn the_winner_has_more_throughput_but_less_latency_and_only_headlines_have_one()
 }
 
 #[test]
-fn one_run_a_side_is_inconclusive_and_gets_advice() {
+fn single_repeats_are_inconclusive_and_get_advice() {
     let comparison = compare(&reads(&[100.0]), &reads(&[1.0]));
     let row = &comparison.metrics[0];
     assert_eq!((row.ratio, row.low, row.verdict), (Some(0.01), None, Some(Verdict::Inconclusive)));
@@ -92,7 +92,7 @@ fn a_different_method_is_listed_and_blocks_the_verdict() {
 }
 
 #[test]
-fn what_could_not_pass_a_limit_neither_wins_nor_passes_a_gate() {
+fn an_untrusted_figure_neither_wins_nor_passes_a_gate() {
     let changes: [Change; 5] = [
         |b| b.status = Status::Invalid,
         |b| b.status = Status::Interrupted,
@@ -108,7 +108,7 @@ fn what_could_not_pass_a_limit_neither_wins_nor_passes_a_gate() {
 }
 
 #[test]
-fn a_gate_fails_on_proof_and_is_undecided_on_suspicion() {
+fn a_gate_fails_on_a_significant_loss_and_is_undecided_on_a_noisy_one() {
     let outcome =
         |b: &[f64], tolerance| gate(&compare(&reads(&FAST), &reads(b)), tolerance).outcome;
     assert_eq!(outcome(&SLOW, 0.45), Outcome::Regressed);

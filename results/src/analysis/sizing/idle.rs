@@ -8,7 +8,7 @@ use super::need::Need;
 use super::supply::Source;
 
 /// A twelfth of a year.
-pub const HOURS_A_MONTH: f64 = 730.0;
+pub const HOURS_PER_MONTH: f64 = 730.0;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Idle {
@@ -31,24 +31,24 @@ pub struct Idle {
 /// None if neither part is known.
 pub fn of(cluster: &Cluster, needs: &[Need], source: &Source) -> Option<Idle> {
     // The supplies that the figure rests on, and whether each makes the GPUs wait.
-    let mut binding = Vec::new();
+    let mut supplies_used = Vec::new();
     let need = |name| needs.iter().find(|need| need.name == name);
-    let fed = |need: &Need| {
+    let coverage = |need: &Need| {
         let steady = need.needed / (1.0 + cluster.headroom);
         let supply = need.supply.as_ref()?;
         // A storage that was never pushed to its ceiling is not shown to keep anyone waiting.
         Some((supply.usable / steady).min(1.0))
-            .filter(|fed| *fed == 1.0 || supply.at_least.is_none())
+            .filter(|coverage| *coverage == 1.0 || supply.at_least.is_none())
     };
     let utilization = cluster.utilization.or_else(|| {
         let reads = need(Resource::ReadThroughput)?;
-        let (mut share, mut tightest) = (fed(reads)?, reads);
+        let (mut share, mut scarcest) = (coverage(reads)?, reads);
         if let Some(opens) = need(Resource::OpenRate)
-            && let Some(of_opens) = fed(opens).filter(|of_opens| *of_opens < share)
+            && let Some(of_opens) = coverage(opens).filter(|of_opens| *of_opens < share)
         {
-            (share, tightest) = (of_opens, opens);
+            (share, scarcest) = (of_opens, opens);
         }
-        binding.extend(tightest.supply.clone().map(|supply| (supply, share < 1.0)));
+        supplies_used.extend(scarcest.supply.clone().map(|supply| (supply, share < 1.0)));
         Some(share)
     });
 
@@ -59,20 +59,20 @@ pub fn of(cluster: &Cluster, needs: &[Need], source: &Source) -> Option<Idle> {
         writes.as_ref().map(|supply| size / supply.usable).or(cluster.checkpoint_window)
     });
     let assumes_window = checkpoint_stall.is_some() && writes.is_none();
-    binding.extend(writes.map(|supply| (supply, true)));
+    supplies_used.extend(writes.map(|supply| (supply, true)));
 
     utilization.or(checkpoint_stall)?;
     let training = checkpoint_stall.zip(cluster.checkpoint_interval);
     let training = training.map_or(1.0, |(stall, interval)| interval / (interval + stall));
     let fraction = 1.0 - training * utilization.unwrap_or(1.0);
-    let monthly_gpu_hours = fraction * cluster.gpus as f64 * HOURS_A_MONTH;
+    let monthly_gpu_hours = fraction * cluster.gpus as f64 * HOURS_PER_MONTH;
     Some(Idle {
         fraction,
         utilization,
         checkpoint_stall,
         assumes_window,
-        at_most: binding.iter().any(|(supply, stalls)| *stalls && !supply.is_exact()),
-        projected: binding.iter().any(|(supply, _)| supply.is_projected(cluster.nodes())),
+        at_most: supplies_used.iter().any(|(supply, stalls)| *stalls && !supply.is_exact()),
+        projected: supplies_used.iter().any(|(supply, _)| supply.is_projected(cluster.nodes())),
         monthly_gpu_hours,
         monthly_cost: cluster.gpu_hour_price.map(|price| price * monthly_gpu_hours),
     })

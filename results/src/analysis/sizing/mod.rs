@@ -11,7 +11,7 @@ use serde::Serialize;
 use stallbench_common::plan::Kind;
 
 pub use cluster::{Cluster, Resource};
-pub(crate) use idle::HOURS_A_MONTH;
+pub(crate) use idle::HOURS_PER_MONTH;
 pub use idle::Idle;
 pub use need::{Need, Verdict};
 pub(crate) use supply::usable_by;
@@ -33,7 +33,7 @@ pub struct Sizing {
 
 pub fn size(mut cluster: Cluster, source: &Source) -> Sizing {
     use Resource::*;
-    let imitates = imitate(&mut cluster, source);
+    let imitates = fill_in_from_epoch(&mut cluster, source);
     let need = |name| Some(Need::new(name, cluster.needs(name)?, &cluster, source));
     let resources = [ReadThroughput, OpenRate, WriteThroughput, CheckpointCapacity];
     let needs: Vec<_> = resources.into_iter().filter_map(need).collect();
@@ -49,11 +49,11 @@ pub fn size(mut cluster: Cluster, source: &Source) -> Sizing {
 }
 
 /// Takes what wasn't given from the first epoch that has a pace, and names that epoch.
-fn imitate(cluster: &mut Cluster, source: &Source) -> Option<String> {
+fn fill_in_from_epoch(cluster: &mut Cluster, source: &Source) -> Option<String> {
     let Source::Result(result, chosen) = source else { return None };
     let mut workloads = result.workloads.iter().filter(|w| supply::is_chosen(chosen, w));
     let (name, (rate, file_size)) =
-        workloads.find_map(|workload| Some((&workload.name, appetite(result, workload)?)))?;
+        workloads.find_map(|workload| Some((&workload.name, read_demand(result, workload)?)))?;
     // A rate of the user's own is of another job, whose files are not these.
     cluster.read_per_gpu.is_none().then(|| {
         (cluster.read_per_gpu, cluster.file_size) = (Some(rate), cluster.file_size.or(file_size));
@@ -62,7 +62,7 @@ fn imitate(cluster: &mut Cluster, source: &Source) -> Option<String> {
 }
 
 /// What one rank of an epoch reads in a second if it never waits, and for each open.
-fn appetite(result: &RunResult, workload: &WorkloadResult) -> Option<(f64, Option<f64>)> {
+fn read_demand(result: &RunResult, workload: &WorkloadResult) -> Option<(f64, Option<f64>)> {
     let Kind::Epoch(spec) = &result.plan.workload(&workload.name)?.kind else { return None };
     let positive = |value: &f64| value.is_finite() && *value > 0.0;
     let bytes_for = |count| Some(workload.value("read_bytes")? / workload.value(count)?);

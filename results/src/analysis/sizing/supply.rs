@@ -87,15 +87,17 @@ impl Source<'_> {
             Source::Offer(offer) => return offer.supply(resource).ok_or(None),
             Source::Result(result, chosen) => (result, chosen),
         };
-        let (mut found, mut reason) = (Vec::new(), None);
+        let (mut candidates, mut reason) = (Vec::new(), None);
         for workload in result.workloads.iter().filter(|workload| is_chosen(chosen, workload)) {
             match measured(result, workload, resource, nodes) {
-                Some(Ok(supply)) => found.push((workload.kind, supply)),
-                Some(Err(flaw)) => reason = reason.or(Some(format!("{}: {flaw}", workload.name))),
+                Some(Ok(supply)) => candidates.push((workload.kind, supply)),
+                Some(Err(objection)) => {
+                    reason = reason.or(Some(format!("{}: {objection}", workload.name)))
+                }
                 None => {}
             }
         }
-        choose(resource, found).ok_or(reason.or(Some("no workload measured it".into())))
+        choose(resource, candidates).ok_or(reason.or(Some("no workload measured it".into())))
     }
 }
 
@@ -113,14 +115,15 @@ impl Offer {
 }
 
 /// A ceiling that the real kind of work ran into outweighs what a kinder pattern reached.
-fn choose(resource: Resource, mut found: Vec<(KindName, Supply)>) -> Option<Supply> {
-    let real = match resource {
+fn choose(resource: Resource, mut candidates: Vec<(KindName, Supply)>) -> Option<Supply> {
+    let realistic = match resource {
         Resource::ReadThroughput | Resource::OpenRate => KindName::Epoch,
         Resource::WriteThroughput | Resource::CheckpointCapacity => KindName::Checkpoint,
     };
-    found.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
-    let ceiling = found.iter().find(|(kind, supply)| *kind == real && supply.at_least.is_none());
-    ceiling.or(found.last()).map(|(_, supply)| supply.clone())
+    candidates.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    let ceiling =
+        candidates.iter().find(|(kind, supply)| *kind == realistic && supply.at_least.is_none());
+    ceiling.or(candidates.last()).map(|(_, supply)| supply.clone())
 }
 
 /// None if the workload has nothing to say about the resource.
@@ -143,16 +146,17 @@ fn measured(
         return None;
     }
     let value = workload.repeat_values(metric).into_iter().fold(workload.value(metric)?, f64::min);
-    let flaw = findings.against_capacity(metric).map(|finding| finding.reason.as_str());
-    if let Some(flaw) = flaw.or(elsewhere(result, planned)) {
-        return Some(Err(flaw.into()));
+    let objection = findings.against_capacity(metric).map(|finding| finding.reason.as_str());
+    if let Some(objection) = objection.or(not_shared_storage(result, planned)) {
+        return Some(Err(objection.into()));
     }
     let names: BTreeSet<_> = workload.nodes.iter().map(|node| &node.name).collect();
     let members = result.nodes.iter().filter(|node| names.contains(&node.name));
     let hosts = host_count(members) as u64;
-    let incidental = (resource, workload.kind) == (Resource::OpenRate, KindName::Epoch);
+    let opens_follow_reads = (resource, workload.kind) == (Resource::OpenRate, KindName::Epoch);
     let at_least = findings.bounds(metric).next().map(|bound| bound.words());
-    let at_least = at_least.or(incidental.then_some("an epoch opens only as fast as it reads"));
+    let at_least =
+        at_least.or(opens_follow_reads.then_some("an epoch opens only as fast as it reads"));
     let phase = workload.rounds().find(|round| round.metrics.contains_key(metric));
     Some(Ok(Supply {
         usable: usable_by(nodes, value, hosts),
@@ -160,7 +164,7 @@ fn measured(
         hosts: Some(hosts),
         phase: phase.map(|round| round.phase.clone()),
         timed_for: workload.value(&total).zip(workload.value(metric)).map(|(all, rate)| all / rate),
-        ..attributed(value, result, planned)
+        ..supply_of_workload(value, result, planned)
     }))
 }
 
@@ -177,7 +181,7 @@ fn free_space(
         _ if !result.plan.target_of(planned).shared => Err(NODE_LOCAL.into()),
         _ => Ok(Supply {
             capacity: Some(view.capacity as f64),
-            ..attributed(view.free as f64, result, planned)
+            ..supply_of_workload(view.free as f64, result, planned)
         }),
     })
 }
@@ -185,13 +189,13 @@ fn free_space(
 const NODE_LOCAL: &str = "it ran on the nodes' own disks";
 
 /// Why the workload's rates are not those of one shared system.
-fn elsewhere(result: &RunResult, planned: &Workload) -> Option<&'static str> {
+fn not_shared_storage(result: &RunResult, planned: &Workload) -> Option<&'static str> {
     let is_local = planned.dataset().is_none() && !result.plan.target_of(planned).shared;
     let is_staged = planned.second_target().is_some();
     is_local.then_some(NODE_LOCAL).or(is_staged.then_some("it was staged on another tier"))
 }
 
-fn attributed(value: f64, result: &RunResult, planned: &Workload) -> Supply {
+fn supply_of_workload(value: f64, result: &RunResult, planned: &Workload) -> Supply {
     let name = |view: &TargetFacts| match view.mount_point.is_empty() {
         true => view.path.clone(),
         false => view.mount_point.clone(),

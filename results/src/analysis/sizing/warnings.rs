@@ -11,25 +11,26 @@ use crate::trust::RunRule;
 use crate::trust::rules::NearlyFull;
 
 /// In fewer seconds than this, start-up and the servers' buffers weigh on a rate.
-const BRIEF: f64 = 10.0;
+const MIN_TIMED_SECONDS: f64 = 10.0;
 
 /// The warnings of the workloads whose figures were used, and those about fill.
 pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
     let supplies = || needs.iter().filter_map(|need| need.supply.as_ref());
-    let mut found = Vec::new();
+    let mut warnings = Vec::new();
     if let Source::Result(result, _) = source {
         let is_used =
             |w: &&Warning| w.workload.is_some() && supplies().any(|s| s.workload == w.workload);
-        found.extend(result.warnings.iter().filter(is_used).cloned());
-        found.extend(NearlyFull.warnings(result));
+        warnings.extend(result.warnings.iter().filter(is_used).cloned());
+        warnings.extend(NearlyFull.warnings(result));
     }
-    let brief = supplies().filter(|supply| supply.timed_for.is_some_and(|time| time < BRIEF));
+    let brief =
+        supplies().filter(|supply| supply.timed_for.is_some_and(|time| time < MIN_TIMED_SECONDS));
     for name in BTreeSet::from_iter(brief.map(|supply| supply.workload.as_deref())) {
         let message = format!(
-            "it was timed for under {BRIEF} s, so the rate that the storage sustains may be far \
+            "it was timed for under {MIN_TIMED_SECONDS} s, so the rate that the storage sustains may be far \
              lower or higher; size from a longer run"
         );
-        found.push(Warning::new(code::BRIEF_MEASUREMENT, name, message));
+        warnings.push(Warning::new(code::BRIEF_MEASUREMENT, name, message));
     }
     let mut filesystems = supplies().filter_map(|supply| supply.filesystem.as_ref());
     if let Some(first) = filesystems.next()
@@ -37,7 +38,7 @@ pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
     {
         let message =
             format!("the figures are of both {first} and {other}; choose with --workload");
-        found.push(Warning::new(code::SEVERAL_FILESYSTEMS, None, message));
+        warnings.push(Warning::new(code::SEVERAL_FILESYSTEMS, None, message));
     }
     for Need { needed, supply, .. } in needs.iter().filter(|n| n.verdict == Some(Verdict::Covered))
     {
@@ -50,8 +51,8 @@ pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
                  they fill",
                 Unit::Ratio.format(fill)
             );
-            found.push(Warning::new(code::WOULD_BE_NEARLY_FULL, None, message));
+            warnings.push(Warning::new(code::WOULD_BE_NEARLY_FULL, None, message));
         }
     }
-    found
+    warnings
 }

@@ -7,9 +7,9 @@ use super::reading::Reading;
 use crate::trust::Bound;
 
 /// Past the knee, no value adds as much as this share.
-pub const GAIN: f64 = 0.1;
+pub const MAX_GAIN_PAST_KNEE: f64 = 0.1;
 /// A curve is known to be flat only if it was followed to this multiple of the knee.
-pub const REACH: f64 = 1.25;
+pub const MIN_SPAN_PAST_KNEE: f64 = 1.25;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Knee {
@@ -40,12 +40,12 @@ pub enum Outcome {
 
 /// Those that count, with their positions.
 fn usable(readings: &[Reading]) -> Vec<(f64, &Reading)> {
-    let counts = readings.iter().filter(|r| r.excluded.is_none() && r.measured > 0.0);
-    counts.filter_map(|reading| Some((reading.position?, reading))).collect()
+    let counted = readings.iter().filter(|r| r.excluded.is_none() && r.measured > 0.0);
+    counted.filter_map(|reading| Some((reading.position?, reading))).collect()
 }
 
 /// `readings` are in order of position.
-pub fn set_against_linear(readings: &mut [Reading]) {
+pub fn set_efficiencies(readings: &mut [Reading]) {
     let slope = usable(readings).first().map(|(position, first)| first.measured / position);
     for reading in readings.iter_mut().filter(|reading| reading.excluded.is_none()) {
         reading.linear = slope.zip(reading.position).map(|(slope, position)| slope * position);
@@ -53,11 +53,11 @@ pub fn set_against_linear(readings: &mut [Reading]) {
     }
 }
 
-/// The knee is the first point that no later one beats by [`GAIN`]. Fitting a curve would give a
+/// The knee is the first point that no later one beats by [`MAX_GAIN_PAST_KNEE`]. Fitting a curve would give a
 /// number for any data, even a straight line; this names only a point that was measured.
 pub fn find(readings: &[Reading]) -> Knee {
     let points = usable(readings);
-    let none = Knee {
+    let undecided = Knee {
         outcome: Outcome::Undecided,
         value: None,
         plateau: None,
@@ -65,11 +65,14 @@ pub fn find(readings: &[Reading]) -> Knee {
         bound: None,
         within_noise: false,
     };
-    let [(start, first), .., (end, last)] = points[..] else { return none };
+    let [(start, first), .., (end, last)] = points[..] else { return undecided };
     let highest = points.iter().map(|(_, reading)| reading.measured).fold(0.0, f64::max);
-    let level = points.iter().find(|(_, reading)| reading.measured * (1.0 + GAIN) > highest);
-    let Some((position, knee)) = level.filter(|(at, _)| end >= at * REACH && end > *at) else {
-        return Knee { outcome: Outcome::NotReached, value: Some(last.value.clone()), ..none };
+    let plateau_start =
+        points.iter().find(|(_, reading)| reading.measured * (1.0 + MAX_GAIN_PAST_KNEE) > highest);
+    let Some((position, knee)) =
+        plateau_start.filter(|(at, _)| end >= at * MIN_SPAN_PAST_KNEE && end > *at)
+    else {
+        return Knee { outcome: Outcome::NotReached, value: Some(last.value.clone()), ..undecided };
     };
     let before = points.iter().rfind(|(at, _)| at < position);
     let found = before.is_some();
@@ -99,7 +102,7 @@ mod tests {
             ..Reading::default()
         };
         let mut readings: Vec<_> = points.into_iter().map(reading).collect();
-        set_against_linear(&mut readings);
+        set_efficiencies(&mut readings);
         readings
     }
 
@@ -109,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn a_roof_bends_where_its_two_lines_meet() {
+    fn a_roofline_has_its_knee_where_it_flattens() {
         let readings = curve([1, 2, 4, 8, 16].map(|n| (n, (25.0 * f64::from(n)).min(75.0))));
         let efficiencies: Vec<_> = readings.iter().filter_map(|r| r.efficiency).collect();
         assert_eq!(efficiencies, [1.0, 1.0, 0.75, 0.375, 0.1875]);
@@ -118,7 +121,7 @@ mod tests {
     }
 
     #[test]
-    fn a_rise_that_the_repeats_span_may_be_noise() {
+    fn a_rise_within_the_range_of_the_repeats_may_be_noise() {
         let mut readings = curve([(1, 100.0), (2, 120.0), (4, 120.0)]);
         readings[1].spread = spread(&[115.0, 125.0]);
         for (highest, within_noise) in [(110.0, false), (118.0, true)] {
@@ -142,7 +145,7 @@ mod tests {
         for reading in &mut readings[..2] {
             (reading.excluded, reading.efficiency) = (Some("cached".into()), None);
         }
-        set_against_linear(&mut readings);
+        set_efficiencies(&mut readings);
         let efficiencies: Vec<_> = readings.iter().map(|r| r.efficiency).collect();
         assert_eq!(efficiencies, [None, None, Some(1.0), Some(1.0)]);
         assert_eq!(verdict(&readings), (Outcome::NotReached, Some("8".into())));

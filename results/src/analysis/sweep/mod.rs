@@ -14,7 +14,7 @@ use stallbench_common::plan::KindName;
 
 pub use key::{ACCELERATORS, NODES};
 use key::{LOAD_KEYS, position, split_key};
-pub use knee::{GAIN, Knee, Outcome, REACH};
+pub use knee::{Knee, MAX_GAIN_PAST_KNEE, MIN_SPAN_PAST_KNEE, Outcome};
 pub use reading::Reading;
 use search::{Ceiling, Maximum};
 
@@ -153,7 +153,7 @@ impl Sweep {
             let place = |reading: &Reading| reading.position.unwrap_or_default();
             curve.readings.sort_by(|a, b| place(a).total_cmp(&place(b)));
             if is_rate && scales_load {
-                knee::set_against_linear(&mut curve.readings);
+                knee::set_efficiencies(&mut curve.readings);
             }
             // The trials of a search stop where the curve begins to bend.
             curve.knee = (is_rate && self.key != ACCELERATORS).then(|| knee::find(&curve.readings));
@@ -180,9 +180,9 @@ impl Sweep {
     }
 
     fn worsen(&mut self, status: Status) {
-        let by_gravity = [Status::Interrupted, Status::Invalid, Status::Failed];
-        let gravest = by_gravity.into_iter().find(|grave| [self.status, status].contains(grave));
-        self.status = gravest.unwrap_or(Status::Passed);
+        let by_severity = [Status::Interrupted, Status::Invalid, Status::Failed];
+        let worst = by_severity.into_iter().find(|severe| [self.status, status].contains(severe));
+        self.status = worst.unwrap_or(Status::Passed);
     }
 }
 

@@ -54,7 +54,7 @@ pub struct Maximum {
 pub struct Search {
     limit: Limit,
     first: Layout,
-    most: Layout,
+    max: Layout,
     met: Option<Layout>,
     missed: Option<(Layout, Ceiling)>,
     reason: Option<String>,
@@ -68,17 +68,17 @@ impl Layout {
 }
 
 impl Search {
-    pub fn new(limit: Limit, first_per_node: u64, most: Layout) -> Self {
-        let first = Layout { ranks_per_node: first_per_node.min(most.ranks_per_node), ..most };
-        Self { limit, first, most, met: None, missed: None, reason: None, caveat: None }
+    pub fn new(limit: Limit, first_per_node: u64, max: Layout) -> Self {
+        let first = Layout { ranks_per_node: first_per_node.min(max.ranks_per_node), ..max };
+        Self { limit, first, max, met: None, missed: None, reason: None, caveat: None }
     }
 
     pub fn next_layout(&self) -> Option<Layout> {
         match (self.met, self.missed) {
             _ if self.reason.is_some() => None,
             (None, None) => Some(self.first),
-            (Some(met), None) => (met != self.most).then(|| Layout {
-                ranks_per_node: self.most.ranks_per_node.min(2 * met.ranks_per_node),
+            (Some(met), None) => (met != self.max).then(|| Layout {
+                ranks_per_node: self.max.ranks_per_node.min(2 * met.ranks_per_node),
                 ..met
             }),
             (met, Some((missed, _))) => {
@@ -89,19 +89,19 @@ impl Search {
 
     /// Layouts on all nodes come first, since fewer nodes also have fewer links to the storage.
     fn between(&self, low: u64, high: u64) -> Option<Layout> {
-        let Layout { nodes, .. } = self.most;
-        let (fewest, most) = (low / nodes + 1, (high - 1) / nodes);
-        if fewest <= most {
-            return Some(Layout { nodes, ranks_per_node: fewest.midpoint(most) });
+        let Layout { nodes, .. } = self.max;
+        let (min, max) = (low / nodes + 1, (high - 1) / nodes);
+        if min <= max {
+            return Some(Layout { nodes, ranks_per_node: min.midpoint(max) });
         }
-        let layouts = (low + 1..high).filter_map(|count| self.spread(count));
+        let layouts = (low + 1..high).filter_map(|count| self.layout_for(count));
         layouts.min_by_key(|layout| layout.accelerators().abs_diff(low.midpoint(high)))
     }
 
     /// On as many nodes as divide the count, if those are at least half of what it could use.
-    fn spread(&self, count: u64) -> Option<Layout> {
-        let Layout { nodes, ranks_per_node: most } = self.most;
-        let ranks_per_node = (count.div_ceil(nodes)..=most).find(|r| count.is_multiple_of(*r))?;
+    fn layout_for(&self, count: u64) -> Option<Layout> {
+        let Layout { nodes, ranks_per_node: max } = self.max;
+        let ranks_per_node = (count.div_ceil(nodes)..=max).find(|r| count.is_multiple_of(*r))?;
         let used = count / ranks_per_node;
         (2 * used >= nodes.min(count)).then_some(Layout { nodes: used, ranks_per_node })
     }
@@ -124,8 +124,9 @@ impl Search {
         let ceiling = match verdict.passed {
             true if findings.by(&FewSteps).is_some() => Ceiling::Dataset,
             true => {
-                let flaw = findings.against_capacity(metric).map(|finding| finding.reason.clone());
-                (self.met, self.caveat) = (Some(layout), flaw);
+                let caveat =
+                    findings.against_capacity(metric).map(|finding| finding.reason.clone());
+                (self.met, self.caveat) = (Some(layout), caveat);
                 return;
             }
             false if is_bound_by(Bound::ClientCpu) => Ceiling::ClientCpu,
@@ -174,13 +175,18 @@ mod tests {
         workload.metrics.insert(metric.into(), Metric { value, unit: Unit::Count, spread: None });
     }
 
-    /// `change` is made to each result, and `feeds` accelerators meet the limit.
-    fn search(most: Layout, first: u64, feeds: u64, change: Change) -> (Maximum, Vec<Layout>) {
+    /// `change` is made to each result, and `true_maximum` accelerators meet the limit.
+    fn search(
+        max: Layout,
+        first: u64,
+        true_maximum: u64,
+        change: Change,
+    ) -> (Maximum, Vec<Layout>) {
         let plan = "[[workload]]\nname = 'io'\nkind = 'epoch'\ncompute = '1ms'\ndataset = \
                     '/d'\n[limits]\n'io.utilization' = '>= 90%'";
         let mut result = fixture::result(&[("io", "utilization", &[0.5])]);
         result.plan = Draft::from_toml("test", plan).unwrap().finish(&[]).unwrap();
-        let mut search = Search::new(result.plan.parsed_limits().unwrap().remove(0), first, most);
+        let mut search = Search::new(result.plan.parsed_limits().unwrap().remove(0), first, max);
         let workload = &mut result.workloads[0];
         workload.kind = KindName::Epoch;
         EPOCH.into_iter().for_each(|(metric, value)| set(workload, metric, value));
@@ -194,7 +200,7 @@ mod tests {
                 measured: None,
                 unit: Unit::Ratio,
                 margin: None,
-                passed: layout.accelerators() <= feeds,
+                passed: layout.accelerators() <= true_maximum,
                 node: None,
                 reason: None,
             }];
@@ -220,24 +226,25 @@ mod tests {
             (10, |w| w.observations.barrier_round = Some(0.002), (10, Ceiling::Barrier)),
             (10, |w| set(w, "samples", 10.0), (0, Ceiling::Dataset)),
         ];
-        for (feeds, change, found) in cases {
-            let (maximum, _) = search(Layout { nodes: 4, ranks_per_node: 8 }, 1, feeds, change);
+        for (true_maximum, change, found) in cases {
+            let (maximum, _) =
+                search(Layout { nodes: 4, ranks_per_node: 8 }, 1, true_maximum, change);
             assert_eq!((maximum.accelerators, maximum.ceiling), found);
         }
     }
 
     proptest! {
         #[test]
-        fn the_answer_brackets_the_truth_within_one_rank_a_node(
-            nodes in 1..300u64, ranks_per_node in 1..130u64, first in 1..200u64, feeds in 0..3000u64,
+        fn the_answer_is_within_one_rank_per_node_of_the_true_maximum(
+            nodes in 1..300u64, ranks_per_node in 1..130u64, first in 1..200u64, true_maximum in 0..3000u64,
         ) {
-            let most = Layout { nodes, ranks_per_node };
-            let (maximum, trials) = search(most, first, feeds, |_| {});
+            let max = Layout { nodes, ranks_per_node };
+            let (maximum, trials) = search(max, first, true_maximum, |_| {});
             let above = maximum.missed.map(Layout::accelerators);
-            prop_assert!(maximum.accelerators <= feeds);
+            prop_assert!(maximum.accelerators <= true_maximum);
             match above {
-                Some(above) => prop_assert!(feeds < above && above - maximum.accelerators <= nodes),
-                None => prop_assert_eq!(maximum.met, Some(most)),
+                Some(above) => prop_assert!(true_maximum < above && above - maximum.accelerators <= nodes),
+                None => prop_assert_eq!(maximum.met, Some(max)),
             }
             let counts: std::collections::BTreeSet<_> = trials.iter().map(|t| t.accelerators()).collect();
             prop_assert!(counts.len() == trials.len() && trials.len() <= 26);

@@ -33,21 +33,21 @@ pub struct Plot {
     pub right: f64,
     pub top: f64,
     pub bottom: f64,
-    pub across: Axis,
+    pub x_axis: Axis,
 }
 
 impl Chart {
-    /// An empty chart whose plot is `height` high, with the ticks of `across` below it.
+    /// An empty chart whose plot is `height` high, with the ticks of `x_axis` below it.
     pub fn new(
         title: &str,
         width: f64,
         height: f64,
         margins: [f64; 2],
-        across: Axis,
+        x_axis: Axis,
     ) -> (Self, Plot) {
         let top = 20.0;
         let plot =
-            Plot { left: margins[0], right: width - margins[1], top, bottom: top + height, across };
+            Plot { left: margins[0], right: width - margins[1], top, bottom: top + height, x_axis };
         let mut chart = Self {
             title: title.into(),
             note: String::new(),
@@ -56,7 +56,7 @@ impl Chart {
             height: plot.bottom + 24.0,
             shapes: Vec::new(),
         };
-        for (value, label) in &plot.across.ticks {
+        for (value, label) in &plot.x_axis.ticks {
             let x = plot.x(*value);
             chart.line("axis", [(x, plot.bottom), (x, plot.bottom + 4.0)]);
             chart.text("middle", x, plot.bottom + 14.0, label);
@@ -69,9 +69,9 @@ impl Chart {
         self.width > HALF_WIDTH
     }
 
-    pub fn rule(&mut self, plot: &Plot, up: &Axis) {
-        for (value, label) in &up.ticks {
-            let y = plot.y(up, *value);
+    pub fn y_grid(&mut self, plot: &Plot, y_axis: &Axis) {
+        for (value, label) in &y_axis.ticks {
+            let y = plot.y(y_axis, *value);
             self.line("grid", [(plot.left, y), (plot.right, y)]);
             self.text("end", plot.left - 8.0, y, label);
         }
@@ -85,8 +85,8 @@ impl Chart {
         self.path(class, polyline(points));
     }
 
-    pub fn bar(&mut self, class: &str, across: [f64; 2], down: [f64; 2]) {
-        self.path(&format!("fill {class}"), rectangle(across, down));
+    pub fn bar(&mut self, class: &str, x_range: [f64; 2], y_range: [f64; 2]) {
+        self.path(&format!("fill {class}"), rectangle(x_range, y_range));
     }
 
     pub fn dot(&mut self, class: &str, x: f64, y: f64) {
@@ -106,11 +106,11 @@ impl Chart {
 
 impl Plot {
     pub fn x(&self, value: f64) -> f64 {
-        self.left + self.across.share(value) * (self.right - self.left)
+        self.left + self.x_axis.fraction(value) * (self.right - self.left)
     }
 
-    pub fn y(&self, up: &Axis, value: f64) -> f64 {
-        self.bottom - up.share(value) * (self.bottom - self.top)
+    pub fn y(&self, y_axis: &Axis, value: f64) -> f64 {
+        self.bottom - y_axis.fraction(value) * (self.bottom - self.top)
     }
 
     /// The top and bottom of one of `count` rows.

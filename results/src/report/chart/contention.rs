@@ -4,18 +4,18 @@ use stallbench_common::metric::Unit;
 
 use super::axis::{Axis, largest};
 use super::canvas::{Chart, FULL_WIDTH};
-use super::plotted::Side;
-use crate::report::figures::splits;
+use super::plotted::PlottedWorkload;
+use crate::report::figures::quiet_and_contended;
 
 const ROW_HEIGHT: f64 = 40.0;
 const BAR_HEIGHT: f64 = 15.0;
 
-pub fn draw(Side { workload, presentation, .. }: &Side) -> Option<Chart> {
-    let rows = splits(workload, presentation);
+pub fn draw(PlottedWorkload { workload, presentation, .. }: &PlottedWorkload) -> Option<Chart> {
+    let rows = quiet_and_contended(workload, presentation);
     let share = workload.value("contended_fraction").filter(|_| !rows.is_empty())?;
-    let (height, across) = (ROW_HEIGHT * rows.len() as f64, Axis::linear(1.0, Vec::new()));
+    let (height, x_axis) = (ROW_HEIGHT * rows.len() as f64, Axis::linear(1.0, Vec::new()));
     let (mut chart, plot) =
-        Chart::new("Quiet and contended", FULL_WIDTH, height, [170.0, 90.0], across);
+        Chart::new("Quiet and contended", FULL_WIDTH, height, [170.0, 90.0], x_axis);
     for (row, (name, metrics)) in rows.iter().enumerate() {
         let [top, bottom] = plot.row(row, rows.len());
         let (middle, longest) = ((top + bottom) / 2.0, largest(metrics.map(|metric| metric.value)));

@@ -6,37 +6,37 @@ use stallbench_common::text::{counted, shortened};
 
 use super::axis::{Axis, largest};
 use super::canvas::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, rectangle};
-use super::plotted::{Side, which_repeat};
-use super::throughput::{columns, unit};
+use super::plotted::{PlottedWorkload, last_repeat_note};
+use super::throughput::{progress_series, unit};
 use crate::report::format::label;
 use crate::result::{NodeFigures, WorkloadResult};
 
-const MOST_ROWS: usize = 32;
+const MAX_ROWS: usize = 32;
 /// Of more nodes than rows, this many of the slowest keep a row of their own.
-const SLOWEST: usize = 8;
-const MOST_SLOTS: f64 = 256.0;
+const SLOWEST_SHOWN: usize = 8;
+const MAX_SLOTS: f64 = 256.0;
 const SHADES: usize = 8;
 /// The darkest shade starts below the peak, or one burst into RAM would wash out all the rest.
 const DARKEST_QUANTILE: f64 = 0.95;
 
 /// The metric by which nodes are told apart.
-struct Pace {
+struct NodeMetric {
     metric: &'static str,
     definition: Definition,
 }
 
-impl Pace {
+impl NodeMetric {
     fn of(workload: &WorkloadResult, candidates: &[&'static str]) -> Option<Self> {
-        let paces = candidates
+        let rankings = candidates
             .iter()
             .filter_map(|metric| Some(Self { metric, definition: workload.kind.metric(metric)? }));
-        let mut paces: Vec<_> =
-            paces.filter_map(|pace| Some((pace.gap(workload)?, pace))).collect();
+        let mut rankings: Vec<_> =
+            rankings.filter_map(|ranking| Some((ranking.slowdown(workload)?, ranking))).collect();
         // A node that is slow only at reading would hide behind its writes.
         if workload.straggler.is_some() {
-            paces.sort_by(|a, b| b.0.total_cmp(&a.0));
+            rankings.sort_by(|a, b| b.0.total_cmp(&a.0));
         }
-        paces.into_iter().next().map(|(_, pace)| pace)
+        rankings.into_iter().next().map(|(_, ranking)| ranking)
     }
 
     fn value(&self, node: &NodeFigures) -> Option<f64> {
@@ -52,7 +52,7 @@ impl Pace {
     }
 
     /// How many times slower the slowest node is than the median one.
-    fn gap(&self, workload: &WorkloadResult) -> Option<f64> {
+    fn slowdown(&self, workload: &WorkloadResult) -> Option<f64> {
         let measured = workload.nodes.iter().filter(|node| self.value(node).is_some());
         let mut all: Vec<_> = measured.map(|node| self.slowness(node)).collect();
         all.sort_by(f64::total_cmp);
@@ -61,20 +61,24 @@ impl Pace {
 }
 
 /// A node a row while they fit; else the slowest first, and the rest in groups of neighbours.
-fn rows<'a>(workload: &'a WorkloadResult, pace: Option<&Pace>) -> Vec<Vec<&'a NodeFigures>> {
+fn rows<'a>(
+    workload: &'a WorkloadResult,
+    ranking: Option<&NodeMetric>,
+) -> Vec<Vec<&'a NodeFigures>> {
     let nodes = &workload.nodes;
-    if nodes.len() <= MOST_ROWS {
+    if nodes.len() <= MAX_ROWS {
         return nodes.iter().map(|node| vec![node]).collect();
     }
     let is_straggler = |index: usize| workload.straggler.as_ref() == Some(&nodes[index].name);
-    let slowness = |index: usize| pace.map_or(0.0, |pace| pace.slowness(&nodes[index]));
+    let slowness = |index: usize| ranking.map_or(0.0, |ranking| ranking.slowness(&nodes[index]));
     let mut order: Vec<_> = (0..nodes.len()).collect();
     order.sort_by(|a, b| {
         is_straggler(*b).cmp(&is_straggler(*a)).then(slowness(*b).total_cmp(&slowness(*a)))
     });
-    let (slowest, rest) = order.split_at_mut(SLOWEST);
+    let (slowest, rest) = order.split_at_mut(SLOWEST_SHOWN);
     rest.sort_unstable();
-    let groups = slowest.chunks(1).chain(rest.chunks(rest.len().div_ceil(MOST_ROWS - SLOWEST)));
+    let groups =
+        slowest.chunks(1).chain(rest.chunks(rest.len().div_ceil(MAX_ROWS - SLOWEST_SHOWN)));
     groups.map(|group| group.iter().map(|index| &nodes[*index]).collect()).collect()
 }
 
@@ -82,7 +86,7 @@ fn rows<'a>(workload: &'a WorkloadResult, pace: Option<&Pace>) -> Vec<Vec<&'a No
 fn rates(kind: KindName, nodes: &[&NodeFigures], interval: f64, slots: usize) -> Vec<f64> {
     let mut rates = vec![0.0; slots];
     for node in nodes {
-        for (_, amounts) in columns(kind, &node.series) {
+        for (_, amounts) in progress_series(kind, &node.series) {
             for (own, amount) in amounts.iter().enumerate() {
                 let slot = ((own as f64 + 0.5) * node.series.interval / interval) as usize;
                 if let Some(rate) = rates.get_mut(slot) {
@@ -94,30 +98,37 @@ fn rates(kind: KindName, nodes: &[&NodeFigures], interval: f64, slots: usize) ->
     rates
 }
 
-pub fn draw(side @ Side { workload, presentation, .. }: &Side) -> Option<Chart> {
+pub fn draw(
+    plotted @ PlottedWorkload { workload, presentation, .. }: &PlottedWorkload,
+) -> Option<Chart> {
     let of_nodes = || workload.nodes.iter().map(|node| &node.series);
     let all = of_nodes().chain(workload.repeats.last().map(|repeat| &repeat.series));
     let span = largest(all.map(|series| series.ops.len() as f64 * series.interval));
-    let interval = largest(of_nodes().map(|series| series.interval)).max(span / MOST_SLOTS);
-    let slots = (span / interval).ceil().min(MOST_SLOTS) as usize;
-    let pace = Pace::of(workload, &presentation.node_metrics);
-    let rows = rows(workload, pace.as_ref());
+    let interval = largest(of_nodes().map(|series| series.interval)).max(span / MAX_SLOTS);
+    let slots = (span / interval).ceil().min(MAX_SLOTS) as usize;
+    let ranking = NodeMetric::of(workload, &presentation.node_metrics);
+    let rows = rows(workload, ranking.as_ref());
     let cells: Vec<_> = rows.iter().map(|row| rates(workload.kind, row, interval, slots)).collect();
     let mut busy: Vec<_> = cells.iter().flatten().copied().filter(|rate| *rate > 0.0).collect();
     busy.sort_by(f64::total_cmp);
     let darkest = *busy.get((busy.len() as f64 * DARKEST_QUANTILE) as usize)?;
 
     let height = rows.len() as f64 * if rows.len() > 12 { 14.0 } else { 20.0 };
-    let (mut chart, plot) =
-        Chart::new("Each node over time", FULL_WIDTH, height, TIME_MARGINS, side.time_axis(span));
+    let (mut chart, plot) = Chart::new(
+        "Each node over time",
+        FULL_WIDTH,
+        height,
+        TIME_MARGINS,
+        plotted.time_axis(span),
+    );
     let mut shades = vec![String::new(); SHADES];
     for (row, rates) in cells.iter().enumerate() {
         let [top, bottom] = plot.row(row, rows.len());
         chart.bar("band", [plot.left, plot.right], [top, bottom - 1.0]);
         for (slot, rate) in rates.iter().enumerate().filter(|(_, rate)| **rate > 0.0) {
             let shade = ((rate / darkest * (SHADES - 1) as f64).round() as usize).min(SHADES - 1);
-            let across = [slot, slot + 1].map(|edge| plot.x(edge as f64 * interval));
-            shades[shade] += &rectangle(across, [top, bottom - 1.0]);
+            let x_range = [slot, slot + 1].map(|edge| plot.x(edge as f64 * interval));
+            shades[shade] += &rectangle(x_range, [top, bottom - 1.0]);
         }
     }
     for (shade, outline) in shades.into_iter().enumerate() {
@@ -128,11 +139,11 @@ pub fn draw(side @ Side { workload, presentation, .. }: &Side) -> Option<Chart> 
         chart.legend.push((format!("swatch shade-{shade}"), label));
     }
     chart.legend.insert(0, ("swatch band".into(), "nothing ended".into()));
-    add_margins(&mut chart, &plot, workload, &rows, pace.as_ref());
-    chart.note = format!("{}{}", presentation.slow_node_hint, which_repeat(workload));
-    if workload.nodes.len() > MOST_ROWS {
+    add_node_labels(&mut chart, &plot, workload, &rows, ranking.as_ref());
+    chart.note = format!("{}{}", presentation.slow_node_hint, last_repeat_note(workload));
+    if workload.nodes.len() > MAX_ROWS {
         chart.note += &format!(
-            " The {SLOWEST} slowest of {} come first; each later row is a mean of neighbours, \
+            " The {SLOWEST_SHOWN} slowest of {} come first; each later row is a mean of neighbours, \
              with its slowest's figure.",
             counted(workload.nodes.len() as u64, "node")
         );
@@ -141,17 +152,17 @@ pub fn draw(side @ Side { workload, presentation, .. }: &Side) -> Option<Chart> 
 }
 
 /// Names at the left, figures at the right, and a frame around the straggler.
-fn add_margins(
+fn add_node_labels(
     chart: &mut Chart,
     plot: &Plot,
     workload: &WorkloadResult,
     rows: &[Vec<&NodeFigures>],
-    pace: Option<&Pace>,
+    ranking: Option<&NodeMetric>,
 ) {
-    let longest = largest(workload.nodes.iter().filter_map(|node| pace?.value(node)));
+    let longest = largest(workload.nodes.iter().filter_map(|node| ranking?.value(node)));
     let (scale, left) = (Axis::linear(longest, Vec::new()), plot.right + 10.0);
-    if let Some(pace) = pace {
-        chart.text("small strong", left, plot.top - 10.0, &label(pace.metric));
+    if let Some(ranking) = ranking {
+        chart.text("small strong", left, plot.top - 10.0, &label(ranking.metric));
     }
     for (row, nodes) in rows.iter().enumerate() {
         let [top, bottom] = plot.row(row, rows.len());
@@ -165,14 +176,15 @@ fn add_margins(
         if is_straggler {
             chart.path("frame", rectangle([plot.left, plot.right], [top, bottom - 1.0]));
         }
-        let Some(pace) = pace else { continue };
-        let slowest = nodes.iter().max_by(|a, b| pace.slowness(a).total_cmp(&pace.slowness(b)));
-        if let Some(value) = slowest.and_then(|node| pace.value(node)) {
-            let end = left + scale.share(value) * 66.0;
+        let Some(ranking) = ranking else { continue };
+        let slowest =
+            nodes.iter().max_by(|a, b| ranking.slowness(a).total_cmp(&ranking.slowness(b)));
+        if let Some(value) = slowest.and_then(|node| ranking.value(node)) {
+            let end = left + scale.fraction(value) * 66.0;
             let (colour, class) =
                 if is_straggler { ("alarm", "small alarm") } else { ("late", "small") };
             chart.bar(colour, [left, end], [middle - 4.0, middle + 4.0]);
-            chart.text(class, end + 5.0, middle, &pace.definition.unit.format(value));
+            chart.text(class, end + 5.0, middle, &ranking.definition.unit.format(value));
         }
     }
 }
@@ -183,7 +195,7 @@ mod tests {
     use crate::result::Series;
 
     #[test]
-    fn nodes_with_different_intervals_meet_on_one_time_axis() {
+    fn nodes_with_different_intervals_are_resampled_to_one() {
         let node = |interval, read_bytes: &[u64]| NodeFigures {
             name: String::new(),
             metrics: Default::default(),

@@ -5,7 +5,7 @@ use stallbench_common::metric::Unit;
 
 use super::axis::{Axis, largest};
 use super::canvas::Chart;
-use super::plotted::Side;
+use super::plotted::PlottedWorkload;
 
 /// A point that is this close to the one before, in nines and in share of latency, is left out.
 const RESOLUTION: f64 = 0.02;
@@ -45,32 +45,33 @@ fn percentiles(nines: f64, width: f64) -> Axis {
     Axis::linear(last as f64, median.into_iter().chain(ticks).collect())
 }
 
-pub fn draw(sides: &[Side], width: f64) -> Option<Chart> {
-    let most = if sides.len() > 1 { 2 } else { usize::MAX };
+pub fn draw(workloads: &[PlottedWorkload], width: f64) -> Option<Chart> {
+    let max_lines = if workloads.len() > 1 { 2 } else { usize::MAX };
     let mut curves = Vec::new();
-    for side in sides {
-        let measured = side
+    for plotted in workloads {
+        let measured = plotted
             .presentation
             .latency_ops
             .iter()
-            .filter_map(|op| Some((op.name(), side.workload.histograms.get(op.name())?)))
+            .filter_map(|op| Some((op.name(), plotted.workload.histograms.get(op.name())?)))
             .filter(|(_, histogram)| histogram.count() > 0);
-        for (index, (op, histogram)) in measured.take(most).enumerate() {
-            curves.push((side.style(index, op), curve(histogram)));
+        for (index, (op, histogram)) in measured.take(max_lines).enumerate() {
+            curves.push((plotted.style(index, op), curve(histogram)));
         }
     }
     let points = || curves.iter().flat_map(|(_, points)| points);
     let fastest = points().map(|point| point.1).reduce(f64::min)?;
-    let up = Axis::decades(fastest, largest(points().map(|point| point.1)), Unit::Seconds);
-    let across = percentiles(largest(points().map(|point| point.0)), width - 90.0);
-    let (mut chart, plot) = Chart::new("Latency by percentile", width, 190.0, [62.0, 28.0], across);
+    let y_axis = Axis::decades(fastest, largest(points().map(|point| point.1)), Unit::Seconds);
+    let x_axis = percentiles(largest(points().map(|point| point.0)), width - 90.0);
+    let (mut chart, plot) = Chart::new("Latency by percentile", width, 190.0, [62.0, 28.0], x_axis);
     chart.note = "Every operation of all nodes and repeats. A line ends at its slowest one.".into();
-    chart.rule(&plot, &up);
-    for (nines, _) in &plot.across.ticks {
+    chart.y_grid(&plot, &y_axis);
+    for (nines, _) in &plot.x_axis.ticks {
         chart.line("grid", [(plot.x(*nines), plot.top), (plot.x(*nines), plot.bottom)]);
     }
     for ((class, label), points) in curves {
-        let placed: Vec<_> = points.iter().map(|(x, y)| (plot.x(*x), plot.y(&up, *y))).collect();
+        let placed: Vec<_> =
+            points.iter().map(|(x, y)| (plot.x(*x), plot.y(&y_axis, *y))).collect();
         placed.last().into_iter().for_each(|(x, y)| chart.dot(&class, *x, *y));
         chart.line(&format!("line {class}"), placed);
         chart.legend.push((format!("line {class}"), label));

@@ -18,24 +18,25 @@ mod waterfall;
 
 pub use canvas::Chart;
 use canvas::{FULL_WIDTH, HALF_WIDTH};
-use plotted::Side;
+use plotted::PlottedWorkload;
 
 use crate::result::{RunResult, WorkloadResult};
 
 /// Every chart for which the workload has data.
 pub fn of_workload(result: &RunResult, workload: &WorkloadResult) -> Vec<Chart> {
-    let sides = [Side::new(None, result, workload)];
-    let beside = waterfall::draw(workload)
-        .or_else(|| bars::draw(&sides))
-        .or_else(|| tiers::payback(result, workload));
-    let latency = latency::draw(&sides, if beside.is_some() { HALF_WIDTH } else { FULL_WIDTH });
+    let workloads = [PlottedWorkload::new(None, result, workload)];
+    let second_chart = waterfall::draw(workload)
+        .or_else(|| bars::draw(&workloads))
+        .or_else(|| tiers::break_even(result, workload));
+    let latency =
+        latency::draw(&workloads, if second_chart.is_some() { HALF_WIDTH } else { FULL_WIDTH });
     [
-        throughput::draw(&sides),
-        contention::draw(&sides[0]),
+        throughput::draw(&workloads),
+        contention::draw(&workloads[0]),
         tiers::drains(workload),
         latency,
-        beside,
-        heatmap::draw(&sides[0]),
+        second_chart,
+        heatmap::draw(&workloads[0]),
     ]
     .into_iter()
     .flatten()
@@ -44,8 +45,10 @@ pub fn of_workload(result: &RunResult, workload: &WorkloadResult) -> Vec<Chart> 
 
 /// One workload of two runs, on common axes.
 pub fn overlaid(a: (&RunResult, &WorkloadResult), b: (&RunResult, &WorkloadResult)) -> Vec<Chart> {
-    let sides = [Side::new(Some('a'), a.0, a.1), Side::new(Some('b'), b.0, b.1)];
-    let beside = bars::draw(&sides);
-    let latency = latency::draw(&sides, if beside.is_some() { HALF_WIDTH } else { FULL_WIDTH });
-    [throughput::draw(&sides), latency, beside].into_iter().flatten().collect()
+    let workloads =
+        [PlottedWorkload::new(Some('a'), a.0, a.1), PlottedWorkload::new(Some('b'), b.0, b.1)];
+    let second_chart = bars::draw(&workloads);
+    let latency =
+        latency::draw(&workloads, if second_chart.is_some() { HALF_WIDTH } else { FULL_WIDTH });
+    [throughput::draw(&workloads), latency, second_chart].into_iter().flatten().collect()
 }

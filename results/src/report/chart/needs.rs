@@ -21,15 +21,16 @@ pub fn draw(sizing: &Sizing, need: &Need) -> Chart {
 
 fn by_gpus(Sizing { cluster, .. }: &Sizing, need: &Need) -> Chart {
     let gpus = cluster.gpus as f64;
-    let mut across = Axis::above(gpus.max(4.0) * 1.2, Unit::Count);
-    across.ticks.retain(|(value, _)| value.fract() == 0.0);
-    let end = across.ticks.last().map_or(gpus, |(end, _)| *end);
-    let (mut chart, plot) = Chart::new(label(need.name), HALF_WIDTH, HEIGHT, MARGINS, across);
+    let mut x_axis = Axis::from_zero(gpus.max(4.0) * 1.2, Unit::Count);
+    x_axis.ticks.retain(|(value, _)| value.fract() == 0.0);
+    let end = x_axis.ticks.last().map_or(gpus, |(end, _)| *end);
+    let (mut chart, plot) = Chart::new(label(need.name), HALF_WIDTH, HEIGHT, MARGINS, x_axis);
     let at_end = need.needed * end / gpus;
-    let up = Axis::above(need.supply.as_ref().map_or(0.0, |s| s.value).max(at_end), need.unit);
-    chart.rule(&plot, &up);
+    let y_axis =
+        Axis::from_zero(need.supply.as_ref().map_or(0.0, |s| s.value).max(at_end), need.unit);
+    chart.y_grid(&plot, &y_axis);
     let line = |chart: &mut Chart, class: &str, name: &str, points: &[(f64, f64)]| {
-        chart.line(class, points.iter().map(|(x, y)| (plot.x(*x), plot.y(&up, *y))));
+        chart.line(class, points.iter().map(|(x, y)| (plot.x(*x), plot.y(&y_axis, *y))));
         chart.legend.push((class.into(), name.into()));
     };
     line(&mut chart, "line write", "needed", &[(0.0, 0.0), (end, at_end)]);
@@ -44,18 +45,18 @@ fn by_gpus(Sizing { cluster, .. }: &Sizing, need: &Need) -> Chart {
             Some(hosts) => {
                 let per_node = cluster.gpus_per_node as f64;
                 let measured = hosts as f64 * per_node;
-                let stair = |step: u32| {
+                let supply_at = |step: u32| {
                     let gpus = measured.min(end) * f64::from(step) / f64::from(STEPS);
                     (gpus, usable_by((gpus / per_node).ceil().max(1.0) as u64, value, hosts))
                 };
-                line(&mut chart, "line read", name, &Vec::from_iter((0..=STEPS).map(stair)));
+                line(&mut chart, "line read", name, &Vec::from_iter((0..=STEPS).map(supply_at)));
                 if measured < end {
                     line(&mut chart, "guide read", "projected", &[(measured, value), (end, value)]);
                 }
             }
         }
     }
-    let (x, y) = (plot.x(gpus), plot.y(&up, need.needed));
+    let (x, y) = (plot.x(gpus), plot.y(&y_axis, need.needed));
     chart.dot("large write", x, y);
     chart.text("end strong", x - 9.0, y - 9.0, &amount(need.unit, need.needed));
     chart.note = format!("Across: GPUs. The dot is the planned {}.", counted(cluster.gpus, "GPU"));
@@ -75,8 +76,8 @@ fn bars(need: &Need) -> Chart {
     let mut rows = vec![("needed", "write", need.needed)];
     rows.extend(need.supply.as_ref().map(|supply| (supply_name(need), "read", supply.value)));
     let longest = rows.iter().map(|row| row.2).fold(0.0, f64::max);
-    let across = Axis::linear(longest, Vec::new());
-    let (mut chart, plot) = Chart::new(label(need.name), HALF_WIDTH, 64.0, [76.0, 84.0], across);
+    let x_axis = Axis::linear(longest, Vec::new());
+    let (mut chart, plot) = Chart::new(label(need.name), HALF_WIDTH, 64.0, [76.0, 84.0], x_axis);
     for (index, (name, class, value)) in rows.iter().enumerate() {
         let [top, bottom] = plot.row(index, rows.len());
         let y = (top + bottom) / 2.0;

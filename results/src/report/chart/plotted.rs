@@ -6,7 +6,7 @@ use super::axis::{Axis, largest};
 use crate::report::kinds::{Presentation, presentation};
 use crate::result::{Repeat, RunResult, WorkloadResult};
 
-pub struct Side<'a> {
+pub struct PlottedWorkload<'a> {
     /// `a` or `b` in a comparison.
     pub letter: Option<char>,
     pub result: &'a RunResult,
@@ -15,7 +15,7 @@ pub struct Side<'a> {
     pub presentation: Presentation,
 }
 
-impl<'a> Side<'a> {
+impl<'a> PlottedWorkload<'a> {
     pub fn new(letter: Option<char>, result: &'a RunResult, workload: &'a WorkloadResult) -> Self {
         let planned = result.plan.workload(&workload.name);
         Self { letter, result, workload, planned, presentation: presentation(result, workload) }
@@ -34,7 +34,7 @@ impl<'a> Side<'a> {
     }
 
     /// The repeat that charts show.
-    fn shown(&self, workload: &'a WorkloadResult) -> Option<&'a Repeat> {
+    fn charted_repeat(&self, workload: &'a WorkloadResult) -> Option<&'a Repeat> {
         workload.repeats.get(self.workload.repeats.len().checked_sub(1)?)
     }
 
@@ -44,8 +44,8 @@ impl<'a> Side<'a> {
         let group = self.planned.map(|planned| plan.group_of(planned)).unwrap_or_default();
         let members =
             group.iter().filter_map(|at| self.result.workload(&plan.workloads[*at].common.name));
-        let repeats: Vec<_> = members.filter_map(|member| self.shown(member)).collect();
-        let own = self.shown(self.workload).map_or(0.0, |repeat| repeat.origin);
+        let repeats: Vec<_> = members.filter_map(|member| self.charted_repeat(member)).collect();
+        let own = self.charted_repeat(self.workload).map_or(0.0, |repeat| repeat.origin);
         let start = repeats.iter().map(|repeat| repeat.origin).fold(own, f64::min);
         let ends = repeats.iter().map(|r| r.origin + r.series.ops.len() as f64 * r.series.interval);
         Axis::time(largest(ends.chain([own + span])) - start).with_origin(own - start)
@@ -53,14 +53,15 @@ impl<'a> Side<'a> {
 
     /// When an epoch stood still for its checkpoints, in the times of its last repeat.
     pub fn pauses(&self) -> Option<Vec<[f64; 2]>> {
-        let called = self.shown(self.result.workload(self.planned?.called_checkpoint()?)?)?;
-        let shift = called.origin - self.shown(self.workload)?.origin;
-        let taken = called.rounds.iter().filter(|round| round.phase == Checkpoint::SAVE.name);
+        let checkpoints =
+            self.charted_repeat(self.result.workload(self.planned?.called_checkpoint()?)?)?;
+        let shift = checkpoints.origin - self.charted_repeat(self.workload)?.origin;
+        let taken = checkpoints.rounds.iter().filter(|round| round.phase == Checkpoint::SAVE.name);
         Some(taken.map(|round| [0.0, round.duration].map(|at| shift + round.start + at)).collect())
     }
 }
 
 /// Says which repeat a chart shows, if there is a choice.
-pub fn which_repeat(workload: &WorkloadResult) -> &'static str {
+pub fn last_repeat_note(workload: &WorkloadResult) -> &'static str {
     if workload.repeats.len() > 1 { " The last repeat." } else { "" }
 }

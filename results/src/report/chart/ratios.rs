@@ -24,11 +24,11 @@ pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
     let values = largest(ratios.iter().map(|ratio| distance(ratio.value)));
     let ends = ratios.iter().filter_map(|ratio| ratio.interval).flat_map(<[f64; 2]>::from);
     // One very wide interval must not squeeze all the others.
-    let reach = largest(ends.map(distance)).min(values * 2.0).max(values);
+    let max_ratio = largest(ends.map(distance)).min(values * 2.0).max(values);
     let height = ratios.len() as f64 * 24.0;
     let (mut chart, plot) =
-        Chart::new("B over A", FULL_WIDTH, height, [270.0, 240.0], Axis::ratios(reach));
-    for (value, _) in &plot.across.ticks {
+        Chart::new("B over A", FULL_WIDTH, height, [270.0, 240.0], Axis::ratios(max_ratio));
+    for (value, _) in &plot.x_axis.ticks {
         let class = if *value == 1.0 { "axis" } else { "grid" };
         chart.line(class, [(plot.x(*value), plot.top), (plot.x(*value), plot.bottom)]);
     }
@@ -43,7 +43,8 @@ pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
         if let Some((low, high)) = ratio.interval {
             chart.line(&line, [(plot.x(low), y), (plot.x(high), y)]);
             for (end, inward) in [(low, 6.0), (high, -6.0)] {
-                let (x, slant) = (plot.x(end), if plot.across.holds(end) { 0.0 } else { inward });
+                let (x, slant) =
+                    (plot.x(end), if plot.x_axis.contains(end) { 0.0 } else { inward });
                 chart.line(&line, [(x + slant, y - 4.0), (x, y), (x + slant, y + 4.0)]);
             }
         }

@@ -7,15 +7,15 @@ use stallbench_common::text::{printable, shortened};
 
 use super::axis::{Axis, largest};
 use super::canvas::{Chart, FULL_WIDTH, Plot, TIME_MARGINS, polyline, rectangle};
-use super::plotted::{Side, which_repeat};
-use crate::report::format::effect_in_words;
+use super::plotted::{PlottedWorkload, last_repeat_note};
+use crate::report::format::describe_effect;
 use crate::result::{Repeat, Series};
 
 /// With more rounds than this, their bands would be a blur.
-const MOST_BANDS: usize = 60;
-const MOST_NAMED_EVENTS: usize = 8;
+const MAX_BANDS: usize = 60;
+const MAX_NAMED_EVENTS: usize = 8;
 
-struct Flow<'a> {
+struct RateSeries<'a> {
     class: String,
     label: String,
     interval: f64,
@@ -27,7 +27,7 @@ pub fn unit(kind: KindName) -> Unit {
 }
 
 /// The columns of a series that tell how a workload of this kind is getting on.
-pub fn columns(kind: KindName, series: &Series) -> Vec<(&'static str, &[u64])> {
+pub fn progress_series(kind: KindName, series: &Series) -> Vec<(&'static str, &[u64])> {
     if kind.declaration().moves_data {
         vec![("write", &series.write_bytes), ("read", &series.read_bytes)]
     } else {
@@ -35,73 +35,76 @@ pub fn columns(kind: KindName, series: &Series) -> Vec<(&'static str, &[u64])> {
     }
 }
 
-fn flows<'a>(side: &Side<'a>) -> Vec<Flow<'a>> {
-    let series = side.workload.repeats.last().map(|repeat| &repeat.series);
+fn lines<'a>(plotted: &PlottedWorkload<'a>) -> Vec<RateSeries<'a>> {
+    let series = plotted.workload.repeats.last().map(|repeat| &repeat.series);
     let Some(series) = series.filter(|series| series.interval > 0.0) else { return Vec::new() };
-    let moving = columns(side.workload.kind, series)
+    let active = progress_series(plotted.workload.kind, series)
         .into_iter()
         .filter(|(_, amounts)| amounts.iter().any(|amount| *amount > 0));
-    let flow = |(index, (name, amounts))| {
-        let (class, label) = side.style(index, name);
-        Flow { class, label, interval: series.interval, amounts }
+    let line = |(index, (name, amounts))| {
+        let (class, label) = plotted.style(index, name);
+        RateSeries { class, label, interval: series.interval, amounts }
     };
-    moving.enumerate().map(flow).collect()
+    active.enumerate().map(line).collect()
 }
 
-pub fn draw(sides: &[Side]) -> Option<Chart> {
-    let flows: Vec<_> = sides.iter().flat_map(flows).collect();
-    let (kind, note) = (sides.first()?.workload.kind, note(sides, &flows)?);
-    let alone = sides[0].workload.repeats.last().filter(|_| sides.len() == 1);
+pub fn draw(workloads: &[PlottedWorkload]) -> Option<Chart> {
+    let lines: Vec<_> = workloads.iter().flat_map(lines).collect();
+    let (kind, note) = (workloads.first()?.workload.kind, note(workloads, &lines)?);
+    let only_repeat = workloads[0].workload.repeats.last().filter(|_| workloads.len() == 1);
     let moves_data = kind.declaration().moves_data;
-    let averages = alone.filter(|_| moves_data).map(averages).unwrap_or_default();
-    let span = largest(flows.iter().map(|flow| flow.amounts.len() as f64 * flow.interval));
+    let averages = only_repeat.filter(|_| moves_data).map(averages).unwrap_or_default();
+    let span = largest(lines.iter().map(|line| line.amounts.len() as f64 * line.interval));
     let rates =
-        flows.iter().flat_map(|f| f.amounts.iter().map(|amount| *amount as f64 / f.interval));
-    let up = Axis::above(largest(rates.chain(averages.iter().map(|(_, rate)| *rate))), unit(kind));
+        lines.iter().flat_map(|f| f.amounts.iter().map(|amount| *amount as f64 / f.interval));
+    let y_axis =
+        Axis::from_zero(largest(rates.chain(averages.iter().map(|(_, rate)| *rate))), unit(kind));
     let title = if moves_data { "Throughput over time" } else { "Operations over time" };
-    let (margins, across) = match alone {
-        Some(_) => (TIME_MARGINS, sides[0].time_axis(span)),
+    let (margins, x_axis) = match only_repeat {
+        Some(_) => (TIME_MARGINS, workloads[0].time_axis(span)),
         None => ([72.0, 24.0], Axis::time(span)),
     };
-    let (mut chart, plot) = Chart::new(title, FULL_WIDTH, 150.0, margins, across);
+    let (mut chart, plot) = Chart::new(title, FULL_WIDTH, 150.0, margins, x_axis);
     chart.note = note;
-    if let Some(repeat) = alone {
+    if let Some(repeat) = only_repeat {
         add_bands(&mut chart, &plot, repeat);
         shade(&mut chart, &plot, &repeat.bursts, "burst", "others at work");
-        shade(&mut chart, &plot, &sides[0].pauses().unwrap_or_default(), "pause", "checkpoint");
+        shade(&mut chart, &plot, &workloads[0].pauses().unwrap_or_default(), "pause", "checkpoint");
     }
-    chart.rule(&plot, &up);
-    for flow in flows {
-        chart.path(&format!("line area {}", flow.class), outline(&flow, &plot, &up));
-        chart.legend.push((format!("line {}", flow.class), flow.label));
+    chart.y_grid(&plot, &y_axis);
+    for line in lines {
+        chart.path(&format!("line area {}", line.class), outline(&line, &plot, &y_axis));
+        chart.legend.push((format!("line {}", line.class), line.label));
     }
-    add_averages(&mut chart, &plot, &up, &averages);
-    alone.inspect(|repeat| add_events(&mut chart, &plot, repeat));
+    add_averages(&mut chart, &plot, &y_axis, &averages);
+    only_repeat.inspect(|repeat| add_events(&mut chart, &plot, repeat));
     Some(chart)
 }
 
 /// A stepped hill for each stretch of activity, so that an idle flow hides no other.
-fn outline(flow: &Flow, plot: &Plot, up: &Axis) -> String {
-    let slots: Vec<_> = flow.amounts.iter().copied().enumerate().collect();
-    let x = |edge: usize| plot.x(edge as f64 * flow.interval);
-    let hill = |slots: &[(usize, u64)]| {
+fn outline(line: &RateSeries, plot: &Plot, y_axis: &Axis) -> String {
+    let slots: Vec<_> = line.amounts.iter().copied().enumerate().collect();
+    let x = |edge: usize| plot.x(edge as f64 * line.interval);
+    let segment = |slots: &[(usize, u64)]| {
         let steps = slots.iter().flat_map(|&(slot, amount)| {
-            [slot, slot + 1].map(|edge| (x(edge), plot.y(up, amount as f64 / flow.interval)))
+            [slot, slot + 1].map(|edge| (x(edge), plot.y(y_axis, amount as f64 / line.interval)))
         });
         let [start, end] =
             [slots[0].0, slots[0].0 + slots.len()].map(|edge| [(x(edge), plot.bottom)]);
         polyline(start.into_iter().chain(steps).chain(end))
     };
-    slots.split(|(_, amount)| *amount == 0).filter(|slots| !slots.is_empty()).map(hill).collect()
+    slots.split(|(_, amount)| *amount == 0).filter(|slots| !slots.is_empty()).map(segment).collect()
 }
 
-fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
-    let (Side { workload, planned, .. }, interval) = (sides.first()?, flows.first()?.interval);
-    let slot = match flows.iter().all(|flow| flow.interval == interval) {
+fn note(workloads: &[PlottedWorkload], lines: &[RateSeries]) -> Option<String> {
+    let (PlottedWorkload { workload, planned, .. }, interval) =
+        (workloads.first()?, lines.first()?.interval);
+    let slot = match lines.iter().all(|line| line.interval == interval) {
         true => Unit::Seconds.format(interval),
         false => "interval".into(),
     };
-    let mut note = format!("What ended in each {slot}, on all nodes.{}", which_repeat(workload));
+    let mut note =
+        format!("What ended in each {slot}, on all nodes.{}", last_repeat_note(workload));
     let is_buffered = !workload.simulated && planned.is_some_and(|planned| !planned.common.direct);
     if is_buffered
         && workload.value("write_bytes").is_some()
@@ -120,7 +123,7 @@ fn note(sides: &[Side], flows: &[Flow]) -> Option<String> {
 
 /// Shades the timed rounds, and names those that are wide enough.
 fn add_bands(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
-    if repeat.rounds.len() > MOST_BANDS {
+    if repeat.rounds.len() > MAX_BANDS {
         return;
     }
     for round in &repeat.rounds {
@@ -133,10 +136,10 @@ fn add_bands(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
     chart.legend.push(("swatch band".into(), "timed".into()));
 }
 
-fn shade(chart: &mut Chart, plot: &Plot, stretches: &[[f64; 2]], class: &str, meaning: &str) {
-    if !stretches.is_empty() {
+fn shade(chart: &mut Chart, plot: &Plot, periods: &[[f64; 2]], class: &str, meaning: &str) {
+    if !periods.is_empty() {
         let area = |ends: &[f64; 2]| rectangle(ends.map(|at| plot.x(at)), [plot.top, plot.bottom]);
-        chart.path(&format!("fill {class}"), stretches.iter().map(area).collect());
+        chart.path(&format!("fill {class}"), periods.iter().map(area).collect());
         chart.legend.push((format!("swatch {class}"), meaning.into()));
     }
 }
@@ -144,17 +147,17 @@ fn shade(chart: &mut Chart, plot: &Plot, stretches: &[[f64; 2]], class: &str, me
 /// A line where each event took place, and a bar along the top until the workload had recovered.
 fn add_events(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
     for (number, event) in repeat.events.iter().enumerate() {
-        let upright = |at: f64| [(plot.x(at), plot.top), (plot.x(at), plot.bottom)];
-        chart.line("line alarm", upright(event.at));
-        event.undone_at.inspect(|at| chart.line("guide alarm", upright(*at)));
+        let vertical = |at: f64| [(plot.x(at), plot.top), (plot.x(at), plot.bottom)];
+        chart.line("line alarm", vertical(event.at));
+        event.undone_at.inspect(|at| chart.line("guide alarm", vertical(*at)));
         if event.dip.is_some() {
             let end = event.recovery.map_or(plot.right, |after| plot.x(event.at + after));
             chart.bar("alarm", [plot.x(event.at), end], [plot.top, plot.top + 3.0]);
         }
-        if number < MOST_NAMED_EVENTS {
+        if number < MAX_NAMED_EVENTS {
             let y = plot.top + 14.0 * (number + 1) as f64;
             chart.text("alarm small", plot.x(event.at) + 5.0, y, &shortened(&event.name, 32));
-            chart.note += &format!(" {}: {}.", printable(&event.name), effect_in_words(event));
+            chart.note += &format!(" {}: {}.", printable(&event.name), describe_effect(event));
         }
     }
     if !repeat.events.is_empty() {
@@ -174,14 +177,14 @@ fn averages(repeat: &Repeat) -> Vec<(&'static str, f64)> {
 }
 
 /// Marks the figures that count, so that nobody quotes a peak instead.
-fn add_averages(chart: &mut Chart, plot: &Plot, up: &Axis, averages: &[(&str, f64)]) {
-    let mut free_from = 0.0;
+fn add_averages(chart: &mut Chart, plot: &Plot, y_axis: &Axis, averages: &[(&str, f64)]) {
+    let mut next_label_y = 0.0;
     for (op, rate) in averages {
-        let y = plot.y(up, *rate);
+        let y = plot.y(y_axis, *rate);
         chart.line(&format!("guide {op}"), [(plot.left, y), (plot.right + 4.0, y)]);
         let label = format!("{op} {}", Unit::BytesPerSecond.format(*rate));
-        chart.text("strong", plot.right + 10.0, y.max(free_from), &label);
-        free_from = y.max(free_from) + 14.0;
+        chart.text("strong", plot.right + 10.0, y.max(next_label_y), &label);
+        next_label_y = y.max(next_label_y) + 14.0;
     }
     if !averages.is_empty() {
         chart.legend.push(("guide neutral".into(), "average while timed".into()));

@@ -7,9 +7,9 @@ use super::axis::{Axis, largest};
 use super::canvas::{Chart, HALF_WIDTH};
 use crate::result::WorkloadResult;
 
-const MOST_ROWS: usize = 16;
+const MAX_ROWS: usize = 16;
 /// Of more nodes than rows, this many of the slowest are all shown.
-const SLOWEST: usize = 6;
+const SLOWEST_SHOWN: usize = 6;
 /// Classes and labels, in the order of the bar.
 const PARTS: [(&str, &str); 6] = [
     ("late", "late start"),
@@ -21,14 +21,14 @@ const PARTS: [(&str, &str); 6] = [
 ];
 
 /// The slowest, then an even sample of the rest down to the fastest.
-fn shown_ranks(count: usize) -> Vec<usize> {
-    let sampled = |row: usize| match row.checked_sub(SLOWEST - 1) {
-        Some(step) if count > MOST_ROWS => {
-            SLOWEST - 1 + step * (count - SLOWEST) / (MOST_ROWS - SLOWEST)
+fn shown_nodes(count: usize) -> Vec<usize> {
+    let sampled = |row: usize| match row.checked_sub(SLOWEST_SHOWN - 1) {
+        Some(step) if count > MAX_ROWS => {
+            SLOWEST_SHOWN - 1 + step * (count - SLOWEST_SHOWN) / (MAX_ROWS - SLOWEST_SHOWN)
         }
         _ => row,
     };
-    (0..count.min(MOST_ROWS)).map(sampled).collect()
+    (0..count.min(MAX_ROWS)).map(sampled).collect()
 }
 
 pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
@@ -38,20 +38,24 @@ pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
         return None;
     }
     bars.sort_by(|a, b| b.1.finish.total_cmp(&a.1.finish));
-    let ranks = shown_ranks(bars.len());
-    let across = Axis::coarse_time(largest(bars.iter().map(|(_, bar)| bar.finish)));
-    let height = (ranks.len() as f64 * 14.0).max(190.0);
+    let shown = shown_nodes(bars.len());
+    let x_axis = Axis::coarse_time(largest(bars.iter().map(|(_, bar)| bar.finish)));
+    let height = (shown.len() as f64 * 14.0).max(190.0);
     let (mut chart, plot) =
-        Chart::new("The slowest checkpoint, by node", HALF_WIDTH, height, [112.0, 62.0], across);
-    for (row, rank) in ranks.iter().enumerate() {
-        let (name, bar) = bars[*rank];
-        let [top, bottom] = plot.row(row, ranks.len());
-        let (middle, reach) = ((top + bottom) / 2.0, ((bottom - top) / 2.0 - 1.5).min(11.0));
+        Chart::new("The slowest checkpoint, by node", HALF_WIDTH, height, [112.0, 62.0], x_axis);
+    for (row, index) in shown.iter().enumerate() {
+        let (name, bar) = bars[*index];
+        let [top, bottom] = plot.row(row, shown.len());
+        let (middle, half_height) = ((top + bottom) / 2.0, ((bottom - top) / 2.0 - 1.5).min(11.0));
         let mut from = 0.0;
         let lengths = [bar.start, bar.open, bar.write, bar.fsync, bar.close, f64::INFINITY];
         for ((class, _), length) in PARTS.into_iter().zip(lengths) {
             let to = (from + length).min(bar.finish);
-            chart.bar(class, [plot.x(from), plot.x(to)], [middle - reach, middle + reach]);
+            chart.bar(
+                class,
+                [plot.x(from), plot.x(to)],
+                [middle - half_height, middle + half_height],
+            );
             from = to;
         }
         let is_straggler = workload.straggler.as_ref() == Some(name);
@@ -62,11 +66,11 @@ pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
     chart.legend = PARTS.map(|(class, label)| (format!("swatch {class}"), label.into())).into();
     chart.note =
         "Each node's slowest writer. All wait for the top bar, then for the commit.".into();
-    if bars.len() > ranks.len() {
+    if bars.len() > shown.len() {
         chart.note += &format!(
-            " The {SLOWEST} slowest of {}, then {} spread evenly down to the fastest.",
+            " The {SLOWEST_SHOWN} slowest of {}, then {} spread evenly down to the fastest.",
             counted(bars.len() as u64, "node"),
-            grouped((MOST_ROWS - SLOWEST) as u64)
+            grouped((MAX_ROWS - SLOWEST_SHOWN) as u64)
         );
     }
     Some(chart)
@@ -79,9 +83,9 @@ mod tests {
     #[test]
     fn the_sample_runs_from_the_slowest_to_the_fastest_without_repeating() {
         for count in 1..1100 {
-            let ranks = shown_ranks(count);
-            assert!(ranks.is_sorted_by(|a, b| a < b) && ranks.last() == Some(&(count - 1)));
-            assert!(ranks.iter().take(SLOWEST).copied().eq(0..count.min(SLOWEST)));
+            let shown = shown_nodes(count);
+            assert!(shown.is_sorted_by(|a, b| a < b) && shown.last() == Some(&(count - 1)));
+            assert!(shown.iter().take(SLOWEST_SHOWN).copied().eq(0..count.min(SLOWEST_SHOWN)));
         }
     }
 }

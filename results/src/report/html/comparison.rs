@@ -8,7 +8,7 @@ use crate::analysis::compare::gate::{Gate, Outcome};
 use crate::analysis::compare::{ComparedMetric, Comparison, Verdict, paired_workloads};
 use crate::report::chart::ratios::{self, Ratio};
 use crate::report::chart::{self, Chart};
-use crate::report::disclosure::{self, Part};
+use crate::report::disclosure::{self, DisclosureSection};
 use crate::report::table::{Cell, Table, cell};
 use crate::report::{comparison_text, figures, summary, text};
 use crate::result::RunResult;
@@ -18,7 +18,7 @@ use crate::result::RunResult;
 struct Page<'a> {
     comparison: &'a Comparison,
     verdict: String,
-    tone: &'static str,
+    verdict_class: &'static str,
     gate: Option<GateVerdict>,
     runs: [Run<'a>; 2],
     differences: Table,
@@ -28,7 +28,7 @@ struct Page<'a> {
 }
 
 struct GateVerdict {
-    tone: &'static str,
+    verdict_class: &'static str,
     verdict: String,
     findings: Vec<String>,
 }
@@ -41,7 +41,7 @@ struct Run<'a> {
     /// Its problems, and the flags of its workloads.
     flags: Vec<String>,
     warnings: Table,
-    disclosure: Vec<Part>,
+    disclosure: Vec<DisclosureSection>,
 }
 
 struct Section<'a> {
@@ -54,15 +54,15 @@ struct Section<'a> {
 pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> String {
     let differences = comparison.differences.iter().map(|difference| {
         let aspect = difference.aspect.as_str();
-        vec![cell(difference.label()).noted(aspect), cell(&difference.a), cell(&difference.b)]
+        vec![cell(difference.label()).with_note(aspect), cell(&difference.a), cell(&difference.b)]
     });
     let page = Page {
         comparison,
         verdict: capitalize_sides(&comparison_text::verdict(comparison)),
-        tone: if comparison.blockers.is_empty() { "plain" } else { "invalid" },
+        verdict_class: if comparison.blockers.is_empty() { "plain" } else { "invalid" },
         gate: comparison.gate.as_ref().map(gate),
         runs: [run("A", a), run("B", b)],
-        differences: Table::of_text(&["Difference", "A", "B"], differences),
+        differences: Table::new(&["Difference", "A", "B"], differences),
         ratios: ratios::draw(&comparison.headlines().filter_map(ratio).collect::<Vec<_>>()),
         headlines: table(comparison.headlines(), &["Verdict"]),
         sections: sections(comparison, a, b),
@@ -73,12 +73,12 @@ pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> Stri
 fn gate(gate: &Gate) -> GateVerdict {
     let mut findings = comparison_text::gate(gate);
     let verdict = findings.pop().unwrap_or_default().replace(" b ", " B ");
-    let tone = match gate.outcome {
+    let verdict_class = match gate.outcome {
         Outcome::Passed => "passed",
         Outcome::Undecided => "invalid",
         Outcome::Regressed => "failed",
     };
-    GateVerdict { tone, verdict, findings }
+    GateVerdict { verdict_class, verdict, findings }
 }
 
 /// For verdicts, in which "a" is never the article.
@@ -101,7 +101,7 @@ fn run<'a>(letter: &'static str, result: &'a RunResult) -> Run<'a> {
         verdict: text::verdict(result),
         flags: text::problems(&result.problems).into_iter().chain(flags).collect(),
         warnings: figures::warnings(result),
-        disclosure: disclosure::parts(result),
+        disclosure: disclosure::sections(result),
     }
 }
 
@@ -144,10 +144,10 @@ fn table<'a>(metrics: impl Iterator<Item = &'a ComparedMetric>, last: &[&'static
     let head = [&["Metric", "A", "B", "B / A", "95% interval"], last].concat();
     let row = |metric: &ComparedMetric| -> Vec<Cell> {
         let [name, a, b, ratio, interval, verdict] = comparison_text::cells(metric);
-        let verdict = cell(capitalize_sides(&verdict)).styled(colour(metric));
+        let verdict = cell(capitalize_sides(&verdict)).with_class(colour(metric));
         let figures = [a, b, ratio, interval].map(cell);
-        let cells = [cell(name).styled("code")].into_iter().chain(figures).chain([verdict]);
+        let cells = [cell(name).with_class("code")].into_iter().chain(figures).chain([verdict]);
         cells.take(head.len()).collect()
     };
-    Table::of_text(&head, metrics.map(row)).with_numbers(1..5)
+    Table::new(&head, metrics.map(row)).with_numeric_columns(1..5)
 }

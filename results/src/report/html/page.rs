@@ -12,7 +12,7 @@ pub fn readable_time(time: &str) -> String {
 }
 
 /// Green is only for limits that were met.
-pub fn tone(status: Status, has_limits: bool) -> &'static str {
+pub fn verdict_class(status: Status, has_limits: bool) -> &'static str {
     match status {
         Status::Passed if !has_limits => "plain",
         Status::Passed => "passed",

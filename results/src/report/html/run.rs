@@ -2,10 +2,10 @@
 
 use askama::Template;
 
-use super::page::{started, tone};
+use super::page::{started, verdict_class};
 use crate::report::chart::{self, Chart};
-use crate::report::disclosure::{self, Part};
-use crate::report::figures::{self, Headline};
+use crate::report::disclosure::{self, DisclosureSection};
+use crate::report::figures::{self, LabelledFigure};
 use crate::report::table::Table;
 use crate::report::{summary, text};
 use crate::result::{RunResult, WorkloadResult};
@@ -16,24 +16,24 @@ struct Page<'a> {
     result: &'a RunResult,
     setting: String,
     verdict: String,
-    tone: &'static str,
+    verdict_class: &'static str,
     problems: Vec<String>,
     limits: Table,
     sections: Vec<Section<'a>>,
     /// Workloads of the plan that measured nothing.
     missing: Vec<&'a str>,
     warnings: Table,
-    disclosure: Vec<Part>,
+    disclosure: Vec<DisclosureSection>,
 }
 
 struct Section<'a> {
     name: &'a str,
     description: String,
     flags: Vec<String>,
-    headlines: Vec<Headline>,
+    headlines: Vec<LabelledFigure>,
     charts: Vec<Chart>,
     operations: Table,
-    other_metrics: Vec<Headline>,
+    other_metrics: Vec<LabelledFigure>,
 }
 
 pub fn render(result: &RunResult) -> String {
@@ -42,13 +42,13 @@ pub fn render(result: &RunResult) -> String {
         result,
         setting: text::setting(result),
         verdict: text::verdict(result),
-        tone: tone(result.status, !result.limits.is_empty()),
+        verdict_class: verdict_class(result.status, !result.limits.is_empty()),
         problems: text::problems(&result.problems),
         limits: figures::limits(result),
         sections: result.workloads.iter().map(|workload| section(result, workload)).collect(),
         missing: planned.filter(|name| result.workload(name).is_none()).collect(),
         warnings: figures::warnings(result),
-        disclosure: disclosure::parts(result),
+        disclosure: disclosure::sections(result),
     };
     page.to_string()
 }

@@ -11,7 +11,7 @@ use crate::report::sizing as words;
 #[template(path = "sizing.html")]
 struct Page<'a> {
     sizing: &'a Sizing,
-    tone: &'static str,
+    verdict_class: &'static str,
     charts: Vec<Chart>,
     idle: Vec<String>,
 }
@@ -22,14 +22,17 @@ pub fn sizing(sizing: &Sizing) -> String {
     let is_measured = sizing.needs.iter().all(|need| {
         !need.projected && need.supply.as_ref().is_some_and(|supply| supply.workload.is_some())
     });
-    let tones = [
+    let classes = [
         (any(Some(Verdict::Short)), "failed"),
         (any(Some(Verdict::Unproven)), "invalid"),
         (is_measured, "passed"),
     ];
     let page = Page {
         sizing,
-        tone: tones.into_iter().find(|(applies, _)| *applies).map_or("plain", |(_, tone)| tone),
+        verdict_class: classes
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map_or("plain", |(_, verdict_class)| verdict_class),
         charts: sizing.needs.iter().map(|need| needs::draw(sizing, need)).collect(),
         idle: words::idle(sizing),
     };

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::page::{readable_time, tone};
+use super::page::{readable_time, verdict_class};
 use crate::analysis::sweep::Sweep;
 use crate::report::chart::{Chart, scaling};
 use crate::report::sweep::{Section, points, remarks, sections, words};
@@ -12,7 +12,7 @@ use crate::report::table::Table;
 #[template(path = "sweep.html")]
 struct Page<'a> {
     sweep: &'a Sweep,
-    tone: &'static str,
+    verdict_class: &'static str,
     remarks: Vec<String>,
     sections: Vec<Section<'a>>,
     points: Table,
@@ -21,7 +21,10 @@ struct Page<'a> {
 pub fn sweep(sweep: &Sweep) -> String {
     let page = Page {
         sweep,
-        tone: tone(sweep.status, sweep.points.iter().any(|point| point.limits_checked > 0)),
+        verdict_class: verdict_class(
+            sweep.status,
+            sweep.points.iter().any(|point| point.limits_checked > 0),
+        ),
         remarks: remarks(sweep),
         sections: sections(sweep),
         points: points(sweep),

@@ -5,7 +5,7 @@ pub(super) mod words;
 use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, printable};
 
-use super::csv::{as_text, finish};
+use super::csv::{escape_formula, finish};
 use super::format::{leftovers, margin, status_name, unit_symbol, warning_codes};
 use super::markdown::{self, escape};
 use super::table::{Cell, Table, cell};
@@ -61,18 +61,18 @@ pub fn csv(sweep: &Sweep) -> Result<String, csv::Error> {
     for curve in &sweep.curves {
         for reading in &curve.readings {
             writer.write_record([
-                as_text(&sweep.name),
-                as_text(&sweep.key),
-                as_text(&reading.value),
+                escape_formula(&sweep.name),
+                escape_formula(&sweep.key),
+                escape_formula(&reading.value),
                 number(reading.position),
-                as_text(&curve.workload),
-                as_text(&curve.metric),
+                escape_formula(&curve.workload),
+                escape_formula(&curve.metric),
                 reading.measured.to_string(),
                 unit_symbol(curve.unit),
                 number(reading.spread.map(|spread| spread.low)),
                 number(reading.spread.map(|spread| spread.high)),
                 number(reading.efficiency),
-                as_text(reading.excluded.as_deref().unwrap_or("")),
+                escape_formula(reading.excluded.as_deref().unwrap_or("")),
             ])?;
         }
     }
@@ -117,12 +117,12 @@ fn figures(sweep: &Sweep, curves: &[Curve]) -> Table {
         cells.push(cell(notes.join("; ")));
         cells
     };
-    Table::of_text(&head, points.into_iter().map(row)).with_numbers(1..head.len() - 1)
+    Table::new(&head, points.into_iter().map(row)).with_numeric_columns(1..head.len() - 1)
 }
 
 fn figure(unit: Unit, reading: &Reading) -> Cell {
     let mark = if reading.excluded.is_some() { "*" } else { "" };
-    cell(unit.format(reading.measured) + mark).noted(margin(reading.spread).unwrap_or_default())
+    cell(unit.format(reading.measured) + mark).with_note(margin(reading.spread).unwrap_or_default())
 }
 
 fn note(reading: &Reading) -> Option<String> {
@@ -139,9 +139,9 @@ pub(super) fn points(sweep: &Sweep) -> Table {
             status => (status_name(status).to_uppercase(), "bad"),
         };
         let [folder, codes] = [cell(&point.folder), cell(warning_codes(&point.warnings, 6))];
-        vec![folder.styled("code"), cell(verdict).styled(class), codes.styled("code")]
+        vec![folder.with_class("code"), cell(verdict).with_class(class), codes.with_class("code")]
     };
-    Table::of_text(&["Point", "Outcome", "Warnings"], sweep.points.iter().map(row))
+    Table::new(&["Point", "Outcome", "Warnings"], sweep.points.iter().map(row))
 }
 
 /// What went wrong, what was left undone or behind, and what bounds a search's answer.

@@ -5,7 +5,9 @@ use stallbench_common::text::{counted, grouped};
 use stallbench_common::units::three_digits;
 
 use crate::analysis::sweep::search::{Ceiling, Layout, Maximum};
-use crate::analysis::sweep::{ACCELERATORS, Curve, GAIN, Outcome, REACH, Sweep};
+use crate::analysis::sweep::{
+    ACCELERATORS, Curve, MAX_GAIN_PAST_KNEE, MIN_SPAN_PAST_KNEE, Outcome, Sweep,
+};
 use crate::report::format::MARGIN_LEGEND;
 use crate::result::Status;
 
@@ -32,8 +34,12 @@ pub fn knee(sweep: &Sweep, curve: &Curve) -> Option<String> {
         Outcome::AtOrBelow => format!("no gain beyond {at}, so any knee is at or below it"),
         Outcome::NotReached => {
             let efficiency = curve.readings.iter().rev().find_map(|reading| reading.efficiency);
-            let pace = efficiency.map(|share| format!(", at {} of linear", Ratio.format(share)));
-            format!("no knee up to {at}; it is still rising there{}", pace.unwrap_or_default())
+            let efficiency_note =
+                efficiency.map(|share| format!(", at {} of linear", Ratio.format(share)));
+            format!(
+                "no knee up to {at}; it is still rising there{}",
+                efficiency_note.unwrap_or_default()
+            )
         }
         Outcome::Undecided => "no knee, since fewer than two points count".into(),
     };
@@ -59,8 +65,8 @@ pub fn method(sweep: &Sweep) -> Vec<String> {
                       that counts would give.";
     let knee = format!(
         "The knee is the first point that no later one beats by {:.0}%, if the sweep goes on to \
-         {REACH} times its value.",
-        GAIN * 100.0
+         {MIN_SPAN_PAST_KNEE} times its value.",
+        MAX_GAIN_PAST_KNEE * 100.0
     );
     let search = "The search doubles the ranks on each node until the limit is missed, and then \
                   bisects. It ends on layouts that use at least half the nodes.";
