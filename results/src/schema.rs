@@ -25,14 +25,14 @@ pub fn of_sizing() -> Value {
     of_output::<Sizing>("sizing")
 }
 
-/// Open to unknown keys, since later releases add some to the same format.
+/// The schema allows unknown keys, since later releases add some to the same format.
 fn of_output<T: JsonSchema>(name: &str) -> Value {
     let mut schema = schema_for!(T).to_value();
     schema["title"] = format!("stallbench {name}").into();
     schema
 }
 
-/// Closed to unknown keys, as the plan reader is.
+/// The schema rejects unknown keys, as the plan reader does.
 pub fn of_plan() -> Value {
     let mut schema = schema_for!(Plan).to_value();
     schema["title"] = "stallbench plan".into();
@@ -51,8 +51,8 @@ pub fn of_plan() -> Value {
     schema
 }
 
-/// Spells each kind out with the common keys, since `additionalProperties` sees only its own
-/// table's, and editors don't all know `unevaluatedProperties`.
+/// Copies the common keys into each kind's schema. `additionalProperties` sees only the keys of its
+/// own schema, and not all editors support `unevaluatedProperties`.
 fn close_workload(definitions: &mut Value) {
     let workload = definitions["Workload"].take();
     let close = |kind: &Value| {

@@ -37,7 +37,7 @@ fn a_neighbours_bursts_split_a_readers_figures_without_loss() {
     }
     assert!(of("contended_fraction") > 0.0 && of("contended_fraction") < 1.0);
     assert!(scratch.target_is_empty());
-    scratch.stallbench("report out --format html").exits(0).says("others at work");
+    scratch.stallbench("report out --format html").exits(0).says("other workloads active");
     scratch
         .stallbench("run out --target data --out again --local 3")
         .exits(0)

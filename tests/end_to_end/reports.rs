@@ -106,7 +106,7 @@ fn the_page_starts_with_the_verdict_and_draws_every_kind() {
         "<h3>Utilization by epoch",
         "<h3>Operations over time",
         "All metrics",
-        "metadata caches are unseen",
+        "or any metadata cache",
         "Working set",
         "run plan.toml --target data",
     ];

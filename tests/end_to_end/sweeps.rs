@@ -60,7 +60,7 @@ fn agents_that_join_once_serve_every_point_and_each_is_an_ordinary_result() {
     let page = std::fs::read_to_string(scratch.path("out/sweep.html")).unwrap();
     assert_eq!(report("html").exits(0).stdout, page);
     assert!(
-        page.contains("efficiency against linear")
+        page.contains("scaling efficiency")
             && scratch.path("out/nodes-1/report.html").exists()
     );
     report("csv").exits(0).says(&format!("plan,nodes,2,2,io,write_throughput,{two},B/s"));

@@ -1,5 +1,5 @@
-//! Conclusions from saved results: limits, comparisons, sweeps and sizing. Each asks `trust`
-//! which figures it may use.
+//! Conclusions from saved results: limits, comparisons, sweeps and sizing. Each asks `trust` which
+//! figures it may use.
 
 pub mod compare;
 mod conclude;

@@ -1,4 +1,4 @@
-//! After how many epochs a staged copy has paid for its copying.
+//! Finds the number of epochs after which staging a dataset has saved more time than the copy took.
 
 use stallbench_common::metric::Unit;
 use stallbench_common::plan::{Epoch, Kind, Stage, Workload};
@@ -10,7 +10,7 @@ const BREAK_EVEN: &str = "break_even_epochs";
 /// A saving below this share of an epoch is within the noise of two measurements.
 const MIN_SAVING: f64 = 0.02;
 
-/// The same training on a stage's source and on its copy.
+/// A stage workload, and two epoch workloads that differ only in the tier that they read from.
 pub struct TierComparison<'a> {
     pub stage: &'a WorkloadResult,
     pub on_source: &'a WorkloadResult,
@@ -35,7 +35,7 @@ impl<'a> TierComparison<'a> {
         })
     }
 
-    /// The seconds of the copying, of an epoch on the source, and of one on the copy.
+    /// In seconds: the copy, an epoch on the source, and an epoch on the staged files.
     pub fn times(&self) -> Option<[f64; 3]> {
         self.times_by(|workload, metric| workload.value(metric))
     }
@@ -46,13 +46,14 @@ impl<'a> TierComparison<'a> {
     }
 }
 
-/// The first whole number of epochs after which the copy is ahead.
+/// The first whole number of epochs after which staging has saved time.
 fn break_even([copying, on_source, on_copy]: [f64; 3]) -> Option<f64> {
     let saving = on_source - on_copy;
     (saving > MIN_SAVING * on_source).then(|| (copying / saving).ceil())
 }
 
-/// Whether `source` trains as `copy` does, on files like the stage's, where they come from.
+/// True if `source` has the same training keys as `copy`, and reads a matching dataset on the
+/// stage's source tier.
 fn is_baseline(source: &Workload, copy: &Workload, stage: &Stage) -> bool {
     let (Kind::Epoch(before), Kind::Epoch(after)) = (&source.kind, &copy.kind) else {
         return false;
@@ -71,7 +72,7 @@ fn is_baseline(source: &Workload, copy: &Workload, stage: &Stage) -> bool {
         && read_keys(source) == read_keys(copy)
 }
 
-/// Gives each stage whose copy was read its `break_even_epochs`, or a warning that says why not.
+/// Adds `break_even_epochs` to each stage whose copy was read, or a warning that says why it can't.
 pub fn add_break_even(result: &mut RunResult) {
     for index in 0..result.workloads.len() {
         let stage = result.workloads[index].name.clone();
@@ -97,22 +98,26 @@ pub fn add_break_even(result: &mut RunResult) {
     }
 }
 
-/// The figure over all repeats, and that of each.
+/// The break-even point over all repeats, and that of each repeat.
 fn break_even_of(result: &RunResult, stage: &str) -> Result<(f64, Vec<Option<f64>>), String> {
     let tiers = TierComparison::find(result, stage).ok_or(
-        "to see when staging pays, add an epoch on the `from` target with the same files and the \
-         same keys, and run neither alongside another workload",
+        "to see when staging breaks even, add an epoch on the `from` target with the same files \
+         and the same keys, and run neither alongside another workload",
     )?;
-    // The copy may well be in RAM: that is a tier too.
+    // Only the source's figure must be trusted. The copy may be read from RAM, which is a valid
+    // tier.
     let findings = Findings::of(result, tiers.on_source);
     if let Some(reason) = findings.against_limit("epoch_mean").map(|finding| &finding.reason) {
-        return Err(format!("`{}` can't show when staging pays: {reason}", tiers.on_source.name));
+        return Err(format!(
+            "`{}` can't show when staging breaks even: {reason}",
+            tiers.on_source.name
+        ));
     }
     let overall = break_even(
         tiers.times().ok_or("no whole epoch ran on one of the tiers; raise its `duration`")?,
     );
     let overall = overall
-        .ok_or("staging never pays: an epoch on the copy is no faster than on the source")?;
+        .ok_or("staging never breaks even: an epoch on the copy is no faster than on the source")?;
     let of_repeat = |repeat: usize| {
         tiers
             .times_by(|w, metric| w.repeats.get(repeat)?.metrics.get(metric).copied())

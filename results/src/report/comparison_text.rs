@@ -1,4 +1,4 @@
-//! A comparison for a terminal: what differs first, then the figures, then the verdict.
+//! A comparison for a terminal: how the runs differ, then the figures, then the verdict.
 
 use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, counted};
@@ -63,13 +63,13 @@ fn warnings_line(letter: &str, side: &ComparedRun) -> Option<String> {
     (!codes.is_empty()).then(|| format!("warnings of {letter}: {codes}; see its report"))
 }
 
-/// Explains a ratio that lies at the very end of its interval.
+/// Explains why a ratio lies at the very end of its interval, if one does.
 pub(crate) fn pooling_note(comparison: &Comparison) -> Option<String> {
     let at_end = |m: &&ComparedMetric| m.low.is_some() && [m.low, m.high].contains(&m.ratio);
     let names: Vec<_> = comparison.headlines().filter(at_end).map(ComparedMetric::name).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "one repeat weighs heavily on {}: the figures pool all repeats, while the interval and \
+            "one repeat is an outlier in {}: the figures pool all repeats, while the interval and \
              the verdict come from each repeat's own value",
             abridge(&names, 4)
         )

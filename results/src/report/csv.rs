@@ -42,7 +42,8 @@ pub(super) fn finish(writer: csv::Writer<Vec<u8>>) -> Result<String, csv::Error>
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-/// A spreadsheet takes a cell that starts with one of these signs for a formula, quoted or not.
+/// A spreadsheet runs a cell that starts with one of these signs as a formula, even if it is
+/// quoted.
 pub(super) fn escape_formula(name: &str) -> String {
     let name = printable(name);
     if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }

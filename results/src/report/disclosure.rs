@@ -11,9 +11,9 @@ use super::table::{Cell, Table, cell};
 use crate::result::{CacheState, RunResult, WorkloadResult, host_count};
 
 const MAX_GROUPS: usize = 24;
-const CACHES_NOTE: &str = "Only the clients' page cache can be seen. The storage servers' caches and \
-                      all metadata caches are unseen: a working set that fits in them may have \
-                      been read from their RAM.";
+const CACHES_NOTE: &str = "stallbench can observe only the clients' page cache, not the storage \
+                           servers' caches or any metadata cache. A working set that fits in \
+                           those may have been read from their RAM.";
 
 pub struct DisclosureSection {
     pub title: &'static str,
@@ -21,7 +21,7 @@ pub struct DisclosureSection {
     pub table: Table,
 }
 
-/// The parts that have anything to tell.
+/// The sections that aren't empty.
 pub fn sections(result: &RunResult) -> Vec<DisclosureSection> {
     let sections = [
         ("Caches", CACHES_NOTE, caches(result)),
@@ -67,7 +67,8 @@ fn caches(result: &RunResult) -> Table {
     Table::new(&head, result.workloads.iter().map(row)).with_numeric_columns(2..5)
 }
 
-/// Groups by `K`, largest group first, and puts each group's nodes before its row.
+/// One row for each key, which starts with the nodes that have that key. The largest group comes
+/// first.
 fn grouped<'a, K: Ord, T>(
     members: impl Iterator<Item = (K, &'a str, T)>,
     row: impl Fn(K, Vec<T>) -> Vec<Cell>,
@@ -103,9 +104,10 @@ fn hosts(result: &RunResult) -> Table {
     Table::new(&head, rows).with_numeric_columns(3..7)
 }
 
-/// Text and small print for each column but the capacity.
+/// The text and the note of each column except the capacity.
 fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
-    // NFS lists the addresses of the client, and of whichever server it got, among the options.
+    // NFS lists the client's and the server's address among the options. They differ between nodes,
+    // and would give each node its own row.
     let options = facts.mount_options.split(',').filter(|option| !option.contains("addr="));
     let stripes = facts.stripes.map(|stripes| match stripes.count {
         -1 => format!(", stripes of {} on all servers", Bytes(stripes.size)),
@@ -120,9 +122,9 @@ fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
     let probe = match facts.cache_probe {
         _ if is_bucket => "no client cache",
         CacheProbe::Works => "the cache probe works",
-        CacheProbe::InMemory => "the files are RAM",
+        CacheProbe::InMemory => "the files are held in RAM",
         CacheProbe::Unevictable => "the cache can't be evicted",
-        CacheProbe::Blind => "the cache probe is blind",
+        CacheProbe::Blind => "the cache probe can't see cached data",
     };
     let mount = match is_bucket {
         true => facts.filesystem.clone(),

@@ -1,4 +1,4 @@
-//! A result's figures as every report shows them: headlines, caveats, limits and all metrics.
+//! The figures that several report formats show: key metrics, caveats, limits and operations.
 
 use std::collections::HashSet;
 
@@ -43,7 +43,7 @@ pub fn headlines(result: &RunResult, workload: &WorkloadResult) -> Vec<LabelledF
     names.filter_map(headline).chain(split).collect()
 }
 
-/// The labels of the metrics that have both a quiet and a contended value, with those.
+/// The label, quiet value and contended value of each contention metric that has both values.
 pub fn quiet_and_contended<'a>(
     workload: &'a WorkloadResult,
     shown: &Presentation,
@@ -56,7 +56,7 @@ pub fn quiet_and_contended<'a>(
     shown.contention_metrics.iter().copied().filter_map(pair).collect()
 }
 
-/// The caveats in words, and the straggler.
+/// The workload's caveats in words, and its straggler if it has one.
 pub fn flags(result: &RunResult, workload: &WorkloadResult) -> Vec<String> {
     let caveats = Findings::of(result, workload).caveats().into_iter().map(|c| c.words().into());
     caveats.chain(workload.straggler.iter().map(|node| format!("straggler: {node}"))).collect()

@@ -16,7 +16,7 @@ pub fn label(metric: &str) -> String {
         "load_mean" => "mean load time".into(),
         "stage_mean" => "staging time".into(),
         "time_to_safe_mean" => "mean time until safe".into(),
-        "break_even_epochs" => "epochs until it pays".into(),
+        "break_even_epochs" => "epochs to break even".into(),
         "lost_fraction" => "accelerator time lost".into(),
         "gap_max" => "longest gap".into(),
         "recovery_max" => "time to recover".into(),
@@ -37,7 +37,7 @@ pub fn status_name(status: Status) -> String {
 pub const MARGIN_LEGEND: &str =
     "± gives the 95% interval of the repeats' mean, as a share of that mean.";
 
-/// "±3.1%".
+/// Half the width of the 95% interval, such as "±3.1%".
 pub fn margin(spread: Option<Spread>) -> Option<String> {
     let spread = spread.filter(|spread| spread.mean > 0.0)?;
     Some(match spread.high / spread.mean - 1.0 {
@@ -58,7 +58,7 @@ pub fn range(unit: Unit, min: f64, max: f64) -> String {
 pub fn describe_effect(effect: &EventEffect) -> String {
     let time = |seconds| Unit::Seconds.format(seconds);
     let Some(gap) = effect.gap else {
-        return "NOT TESTED: the workload wanted no I/O while it lasted".into();
+        return "NOT TESTED: the workload had no I/O to do during the event".into();
     };
     let gap = match gap > 0.0 {
         true => format!("no I/O for {} (±{})", time(gap), time(effect.resolution)),
@@ -66,7 +66,7 @@ pub fn describe_effect(effect: &EventEffect) -> String {
     };
     let dip = |dip| Unit::Ratio.format(dip);
     match (effect.dip, effect.recovery) {
-        (None, _) => format!("{gap}; too little time around it to tell a dip"),
+        (None, _) => format!("{gap}; too little time around the event to measure a dip"),
         (Some(depth), None) => format!("{gap}; dip {}; NEVER RECOVERED", dip(depth)),
         (Some(depth), Some(0.0)) => format!("{gap}; dip {}", dip(depth)),
         (Some(depth), Some(after)) => {

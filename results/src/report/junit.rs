@@ -20,11 +20,11 @@ pub fn render(result: &RunResult) -> Result<String, SerializeError> {
     suite.set_time(took).set_system_out(text::render(result));
     let mut report = Report::new("stallbench");
     report.set_time(took).add_test_suite(suite);
-    // XML has no way to write these two.
+    // XML can't represent these two characters.
     Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
-/// Without it, a broken run that has no limits would look like a success.
+/// Without this test case, an invalid run that has no limits would look like a success.
 fn validity(result: &RunResult) -> TestCase {
     let status = match result.status.is_valid() {
         true => TestCaseStatus::success(),

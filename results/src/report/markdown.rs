@@ -31,7 +31,7 @@ pub fn render(result: &RunResult) -> String {
     for part in disclosure::sections(result) {
         blocks.extend([format!("### {}", part.title), part.note.into(), table(&part.table)]);
     }
-    // An indented block has no fence that the command could close.
+    // A fenced block could be closed by backticks in the command, so this one is indented.
     blocks.extend(["## Reproduce".into(), format!("    {}", printable(&result.run.command))]);
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"

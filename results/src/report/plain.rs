@@ -4,7 +4,7 @@ use stallbench_common::text::printable;
 
 use super::table::{Cell, Table};
 
-/// Lines up cells.
+/// Pads cells so that their columns line up.
 pub fn columns(rows: &[impl AsRef<[String]>]) -> Vec<String> {
     let mut widths = Vec::new();
     for row in rows.iter().map(AsRef::as_ref) {
@@ -27,7 +27,7 @@ pub(super) fn table(table: &Table) -> Vec<String> {
     if rows.len() > 1 { columns(&rows) } else { Vec::new() }
 }
 
-/// An empty line parts those that have any.
+/// Joins the paragraphs that aren't empty, with a blank line between them.
 pub(super) fn paragraphs(paragraphs: &[Vec<String>]) -> String {
     let join = |lines: &Vec<String>| lines.iter().map(|line| printable(line) + "\n").collect();
     let filled: Vec<String> = paragraphs.iter().filter(|p| !p.is_empty()).map(join).collect();

@@ -14,7 +14,7 @@ use crate::trust::Findings;
 
 type Labels = Vec<(&'static str, String)>;
 
-/// By name, so that the output is the same each time.
+/// Sorted by name, so that the output is deterministic.
 #[derive(Debug)]
 struct Gauges {
     plan: String,
@@ -69,12 +69,12 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
             let labels = [labels[0], labels[1], ("caveat", caveat.code())];
             gauges.add(
                 "workload_caveat",
-                "Why the figures are not simply the storage's.",
+                "Why the figures may not describe the storage alone.",
                 &labels,
                 1.0,
             );
         }
-        // A name that isn't ours might not be a valid one here.
+        // An unknown metric's name might not be valid in Prometheus.
         let known =
             workload.metrics.iter().filter(|(name, _)| workload.kind.metric(name).is_some());
         for (name, metric) in known {
@@ -101,7 +101,7 @@ fn suffix(unit: Unit) -> &'static str {
 
 impl Gauges {
     fn add(&mut self, name: &str, help: &str, labels: &[(&'static str, &str)], value: f64) {
-        // The library writes label values as they are.
+        // The library doesn't escape label values.
         let escape =
             |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
         let plan = [("plan", self.plan.as_str())];

@@ -1,4 +1,4 @@
-//! A sizing in words: each need with its arithmetic, then the idle time.
+//! A sizing as text: each need with its calculation, then the GPUs' idle time.
 
 use stallbench_common::metric::Unit::{self, Ratio, Seconds};
 use stallbench_common::text::{counted, grouped};
@@ -35,7 +35,7 @@ pub(super) fn label(resource: Resource) -> &'static str {
     }
 }
 
-/// Space too is in powers of 1000 here, as it is sold.
+/// Capacity is shown in powers of 1000 here, as vendors quote it.
 pub(super) fn amount(unit: Unit, value: f64) -> String {
     match unit {
         Unit::Bytes => format_byte_rate(value).trim_end_matches("/s").into(),
@@ -99,10 +99,12 @@ pub(super) fn table(sizing: &Sizing) -> Table {
     Table::new(head, sizing.needs.iter().map(row)).with_numeric_columns(2..4)
 }
 
-/// Where each figure comes from, and how far it carries.
+/// Says where each figure comes from, and what limits its use.
 pub(super) fn notes(sizing: &Sizing) -> Vec<String> {
-    let read_model =
-        sizing.imitates.iter().map(|name| format!("each GPU reads as a rank of {name} does"));
+    let read_model = sizing
+        .imitates
+        .iter()
+        .map(|name| format!("each GPU is assumed to read like one rank of {name}"));
     let of_needs = sizing.needs.iter().filter_map(|need| {
         let origin = need.supply.as_ref().map(|supply| origin(sizing, need, supply));
         let fill_advice = (need.name == Resource::CheckpointCapacity).then(|| {
@@ -117,8 +119,9 @@ pub(super) fn notes(sizing: &Sizing) -> Vec<String> {
         || sizing.idle.as_ref().is_some_and(|idle| idle.projected);
     let projection = projection.then(|| {
         format!(
-            "projected: {} are more than were measured, where agents that share a host count as \
-             one. The storage is taken to give them the same total, but it may give more or less; `run --sweep nodes=...` shows the trend",
+            "projected: {} are more than the hosts that were measured. The storage is assumed to \
+             give them the same total, but it may give more or less; `run --sweep nodes=...` \
+             shows the trend",
             counted(sizing.nodes, "node")
         )
     });
@@ -141,16 +144,16 @@ fn origin(sizing: &Sizing, need: &Need, supply: &Supply) -> String {
     }
     if supply.usable < supply.value {
         let (nodes, usable) = (counted(sizing.nodes, "node"), amount(need.unit, supply.usable));
-        text += &format!("; that shows only {usable} for {nodes}");
+        text += &format!("; for {nodes}, that proves only {usable}");
     }
     text
 }
 
-/// The headline first, and then its parts.
+/// The total idle time, and then a line for each of its causes.
 pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
     let Some(idle @ Idle { utilization, checkpoint_stall, .. }) = idle else {
-        let unknown = "idle GPUs: unknown, and so is their cost; it takes a read bandwidth to go \
-                       by, --utilization or --checkpoint-interval";
+        let unknown = "idle GPUs: unknown, and so is their cost; give a measured or offered read \
+                       bandwidth, --utilization or --checkpoint-interval";
         return Vec::from_iter(cluster.gpu_hour_price.map(|_| unknown.into()));
     };
     let at_most = if idle.at_most { "at most " } else { "" };
@@ -159,7 +162,7 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
     let share = Ratio.format(idle.fraction);
     let data_wait = match utilization {
         Some(share) => format!("{} of the time between checkpoints", Ratio.format(1.0 - share)),
-        None => "not counted, for want of --utilization or a read bandwidth to go by".into(),
+        None => "not counted; it needs --utilization or a usable read bandwidth".into(),
     };
     let checkpoint_wait = match checkpoint_stall.zip(cluster.checkpoint_interval) {
         Some((stall, interval)) => format!(
@@ -169,9 +172,9 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
             Seconds.format(interval)
         ),
         None if cluster.checkpoint_interval.is_some() => {
-            "not counted, for want of a usable write bandwidth or --checkpoint-window".into()
+            "not counted; it needs a usable write bandwidth or --checkpoint-window".into()
         }
-        None => "not counted, for want of --checkpoint-interval".into(),
+        None => "not counted; it needs --checkpoint-interval".into(),
     };
     let cost = idle.monthly_cost.zip(cluster.gpu_hour_price).map(|(cost, price)| {
         let cost = grouped(cost.round() as u64);
@@ -187,7 +190,7 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
     lines.into_iter().chain(cost).collect()
 }
 
-/// None if there was nothing to set the needs against.
+/// None if there was no measurement or offer to compare the needs with.
 pub(super) fn verdict(sizing: &Sizing) -> Option<String> {
     let named = |verdict| {
         let needs = sizing.needs.iter().filter(|need| need.verdict == Some(verdict));

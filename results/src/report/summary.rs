@@ -33,7 +33,7 @@ pub fn description(result: &RunResult, workload: &WorkloadResult) -> String {
         (workload.engine.is_some(), workload.engine.as_deref().unwrap_or("")),
         (workload.reused_dataset, "kept dataset"),
         (workload.simulated, "simulated"),
-        (workload.degraded, "less the lost nodes' ranks"),
+        (workload.degraded, "minus the lost nodes' ranks"),
         (!workload.complete, "INCOMPLETE"),
     ] {
         if applies {
@@ -91,7 +91,7 @@ fn by_node(workload: &WorkloadResult, op: Op) -> Option<Row> {
     Some(("by node".into(), text))
 }
 
-/// What is known of the caches that the reads met.
+/// Says whether the reads came from a cache, as far as that is known.
 fn cache(workload: &WorkloadResult) -> Option<String> {
     let cache = workload.cache?;
     let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
@@ -102,7 +102,7 @@ fn cache(workload: &WorkloadResult) -> Option<String> {
         CacheState::Unknown => "unknown".into(),
     };
     Some(format!(
-        "{state}; {} working set; server and metadata caches unseen",
+        "{state}; {} working set; server and metadata caches not observed",
         Bytes(cache.working_set)
     ))
 }

@@ -15,7 +15,7 @@ pub struct Table {
 #[derive(Default)]
 pub struct Cell {
     pub text: String,
-    /// Small print.
+    /// Shown in small print, or in brackets.
     pub note: String,
     pub class: &'static str,
 }

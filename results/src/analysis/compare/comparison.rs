@@ -13,17 +13,17 @@ pub struct Comparison {
     pub format: u32,
     pub a: ComparedRun,
     pub b: ComparedRun,
-    /// The gravest first.
+    /// Sorted by aspect, the most severe first.
     pub differences: Vec<Difference>,
     /// Why verdicts were withheld, each cause once.
     pub blockers: Vec<String>,
-    /// How many metrics were tested, which is what the verdicts are corrected for.
+    /// How many metrics were tested. The verdicts are corrected for this number of tests.
     pub judged: usize,
-    /// Those that both sides measured: by workload, its headlines first.
+    /// The metrics that both runs measured, grouped by workload, with the headlines first.
     pub metrics: Vec<ComparedMetric>,
     /// The headline metrics that only one side measured.
     pub unmatched: Vec<String>,
-    /// How many repeats to take, where too few were.
+    /// How many repeats to take, if there were too few.
     pub advice: Option<String>,
     /// Null unless `--fail-on-regression` was given.
     pub gate: Option<Gate>,
@@ -47,14 +47,14 @@ pub struct ComparedRun {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Gate {
-    /// As a share of `a`.
+    /// The loss that is tolerated, as a share of `a`.
     pub tolerance: f64,
     pub outcome: Outcome,
-    /// A sentence for each metric that is not clearly within the tolerance, the gravest first.
+    /// A sentence for each metric that is not clearly within the tolerance, the most severe first.
     pub findings: Vec<String>,
 }
 
-/// In order of gravity.
+/// In order of severity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {

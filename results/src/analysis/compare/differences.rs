@@ -13,9 +13,9 @@ use stallbench_common::units::{Bytes, format_bytes};
 
 use crate::result::{Node, RunResult, disclosure_key, host_count};
 
-/// Keys that say where and for how long at most, not what. The nodes are compared by number.
+/// These keys don't change what work is done. `nodes` is compared separately, as a count.
 const IGNORED_KEYS: [&str; 4] = ["name", "target", "nodes", "timeout"];
-/// Two copies of a user's dataset count as one if their sizes are within this share.
+/// Two copies of a user's dataset count as the same if their sizes differ by at most this share.
 const DATASET_TOLERANCE: f64 = 0.02;
 const ABSENT: &str = "none";
 
@@ -67,7 +67,8 @@ impl Difference {
 struct DifferenceList(Vec<Difference>);
 
 impl DifferenceList {
-    /// What a side never got far enough to learn is `None`, and no difference.
+    /// Adds a difference if the values differ. A run that ended too early to learn a value has
+    /// `None`, which is no difference.
     fn add(
         &mut self,
         aspect: Aspect,
@@ -90,7 +91,7 @@ pub fn between(a: &RunResult, b: &RunResult) -> Vec<Difference> {
     list.add(Aspect::Parameters, None, "node count", nodes);
     let versions = runs.map(|run| Some(run.run.version.clone()));
     list.add(Aspect::Method, None, "stallbench version", versions);
-    // Each system has commands of its own, so only their times must agree.
+    // Each storage system needs its own event commands, so only their times must agree.
     let events = runs.map(|run| {
         let times: Vec<_> =
             run.plan.events.iter().map(|event| format!("at {}", event.at)).collect();
@@ -185,8 +186,8 @@ fn compare_hosts(list: &mut DifferenceList, runs: [&RunResult; 2]) {
     let facts: [Fact<Node>; 4] = [
         ("kernel", |node| node.host.kernel.clone()),
         ("architecture", |node| node.host.arch.clone()),
-        ("CPUs a node", |node| node.host.cpus.to_string()),
-        ("RAM a node", |node| format_bytes(node.host.memory as f64)),
+        ("CPUs per node", |node| node.host.cpus.to_string()),
+        ("RAM per node", |node| format_bytes(node.host.memory as f64)),
     ];
     for (what, describe) in facts {
         let values = runs.map(|run| distinct_values(run, |node| Some(describe(node))));

@@ -1,4 +1,4 @@
-//! The upgrade gate: is `b` worse than `a` by more than a tolerance?
+//! The regression gate: is `b` worse than `a` by more than a tolerance?
 
 use stallbench_common::metric::Unit::Ratio;
 

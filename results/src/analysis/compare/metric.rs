@@ -17,7 +17,8 @@ pub struct ComparedMetric {
     pub b: f64,
     /// b/a. Null where `a` is zero.
     pub ratio: Option<f64>,
-    /// The ratio's uncorrected 95% interval. Null with one run a side, or with a repeat at zero.
+    /// The ratio's uncorrected 95% interval. Null if a run has only one repeat, or a repeat
+    /// measured zero.
     pub low: Option<f64>,
     pub high: Option<f64>,
     /// Null except for headline metrics.

@@ -24,8 +24,8 @@ use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
 use crate::trust::Findings;
 use crate::trust::rules::InvalidRun;
 
-/// The chance that two identical systems get any winner at all. It keeps the promised 5% with
-/// some room, since real repeats are only roughly normal.
+/// The chance that two identical systems get a winner in any metric. It is below the documented 5%,
+/// since real repeats are only roughly normal.
 const FAMILY_ERROR_RATE: f64 = 0.045;
 
 pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
@@ -103,7 +103,8 @@ fn invalid_run(a: &RunResult, b: &RunResult) -> Option<String> {
     Some(format!("run {side} {state}"))
 }
 
-/// What was measured differently can't win, and neither can what ran beside it.
+/// Names the differences that block a verdict: those in this workload, in workloads that ran with
+/// it, and in the stage that it reads from.
 fn blocking_differences(
     workload: &str,
     runs: [&RunResult; 2],
@@ -121,7 +122,8 @@ fn blocking_differences(
     (!names.is_empty()).then(|| format!("the runs differ in {}", abridge(&names, 4)))
 }
 
-/// What could not pass a limit can't win either.
+/// Why the metric can't be trusted in one of the runs. A figure that can't pass a limit can't win a
+/// comparison.
 fn untrusted(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
     ["a", "b"].into_iter().zip(findings).find_map(|(side, findings)| {
         let finding = findings.against_limit(&row.metric)?;
@@ -129,7 +131,7 @@ fn untrusted(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
     })
 }
 
-/// Holm's step-down method, which holds however the metrics depend on each other.
+/// Uses Holm's step-down method, which is valid however the metrics depend on each other.
 fn assign_verdicts(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTest)]) {
     tests.sort_by(|x, y| x.1.p_value.total_cmp(&y.1.p_value));
     for (rank, (index, test)) in tests.iter().enumerate() {

@@ -1,18 +1,18 @@
-//! Whether a ratio is more than the noise between repeats.
+//! Tests whether a ratio differs from 1 by more than the noise between repeats.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-/// Histograms hold three digits, so repeats that agree exactly prove no less noise than this.
+/// Histograms keep three digits, so even identical repeats are assumed to have this much noise.
 const MIN_NOISE: f64 = 0.001;
 const POWER: f64 = 0.8;
 const MAX_REPEATS: u32 = 200;
 
-/// A t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio.
-/// It takes repeats as independent, so drift between two runs passes for a real difference.
+/// A t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio. It
+/// assumes independent repeats, so drift between two runs looks like a real difference.
 #[derive(Clone, Copy, Debug)]
 pub struct RatioTest {
-    /// Of the results' own figures, which pool their repeats.
+    /// The ratio of the results' own figures, which pool their repeats.
     pub ratio: f64,
     /// Two-sided.
     pub p_value: f64,
@@ -34,7 +34,7 @@ impl RatioTest {
         let degrees_of_freedom = 2.0 * (a.count.min(b.count) - 1.0);
         let (student, standard_error) =
             (StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?, variance.sqrt());
-        // One wild repeat can turn a pooled percentile against the repeats' trend.
+        // One outlier can move a pooled percentile in the opposite direction to most repeats.
         let agrees = log_difference * ratio.ln() > 0.0;
         let p_value =
             if agrees { 2.0 * student.sf(log_difference.abs() / standard_error) } else { 1.0 };
@@ -42,7 +42,7 @@ impl RatioTest {
         Some(Self { ratio, p_value, noise, log_difference, standard_error, student })
     }
 
-    /// The 95% interval, stretched where need be to hold the pooled ratio.
+    /// The 95% interval, widened if necessary to include the pooled ratio.
     pub fn interval(&self) -> (f64, f64) {
         let half_width = self.student.inverse_cdf(0.975) * self.standard_error;
         let (low, high) =
@@ -72,7 +72,8 @@ impl LogSample {
     }
 }
 
-/// The most noise in which a test at `level` still finds `ratio` four times in five.
+/// The highest noise at which a test at significance `level` detects `ratio` with a chance of
+/// `POWER`.
 pub fn max_noise(ratio: f64, level: f64, repeats: u32) -> f64 {
     let count = f64::from(repeats);
     StudentsT::new(0.0, 1.0, 2.0 * count - 2.0).map_or(0.0, |student| {
@@ -81,7 +82,7 @@ pub fn max_noise(ratio: f64, level: f64, repeats: u32) -> f64 {
     })
 }
 
-/// The repeats a side that bear `noise`.
+/// How many repeats each run needs to detect `ratio` despite `noise`.
 pub fn repeats_to_find(ratio: f64, noise: f64, level: f64) -> Option<u32> {
     (2..=MAX_REPEATS).find(|repeats| max_noise(ratio, level, *repeats) >= noise)
 }

@@ -27,7 +27,7 @@ fn normal(seed: u64) -> f64 {
     (-2.0 * uniform(0).ln()).sqrt() * (TAU * uniform(1)).cos()
 }
 
-/// Every metric is 100 with 3% noise, except that the first is `first`.
+/// Sets every metric to 100 with 3% noise, except that the first is centred on `first`.
 fn measure(result: &mut RunResult, first: f64, seed: u64) {
     for (number, (workload, metric)) in (0..).zip(METRICS) {
         let workload = result.workloads.iter_mut().find(|w| w.name == workload).unwrap();
@@ -75,7 +75,7 @@ fn any_winner(comparison: &Comparison) -> bool {
 
 #[test]
 fn identical_systems_get_a_winner_at_most_once_in_twenty() {
-    // With fewer trials, their own scatter would span the gap from 4.5% to 5%.
+    // With fewer trials, the sampling error would exceed the margin between 4.5% and 5%.
     for (trials, repeats) in [(10_000, [5, 5]), (200, [2, 10])] {
         let [winners] = shares(trials, repeats, 100.0, [any_winner]);
         assert!(winners <= 0.05, "{winners} with {repeats:?} repeats");

@@ -10,16 +10,16 @@ pub struct Cluster {
     pub gpus: u64,
     pub gpus_per_node: u64,
     pub read_per_gpu: Option<f64>,
-    /// For bursts, as a share of the steady rate.
+    /// Extra read bandwidth for bursts, as a share of the steady rate.
     pub headroom: f64,
-    /// What is read for each open.
+    /// The bytes read for each open.
     pub file_size: Option<f64>,
     pub checkpoint_size: Option<f64>,
     pub checkpoint_window: Option<f64>,
     /// From one checkpoint's end to the next one's start.
     pub checkpoint_interval: Option<f64>,
     pub retain: u64,
-    /// Between checkpoints, if the user knows it.
+    /// The GPUs' utilization between checkpoints, if the user knows it.
     pub utilization: Option<f64>,
     pub gpu_hour_price: Option<f64>,
 }
@@ -55,7 +55,7 @@ impl Cluster {
             Resource::ReadThroughput => reading()?,
             Resource::OpenRate => reading()? / self.file_size?,
             Resource::WriteThroughput => self.checkpoint_size? / self.checkpoint_window?,
-            // An old checkpoint can go only once the new one is whole.
+            // An old checkpoint can be deleted only once the new one is complete.
             Resource::CheckpointCapacity => self.checkpoint_size? * (self.retain as f64 + 1.0),
         })
     }

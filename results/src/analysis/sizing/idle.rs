@@ -12,15 +12,16 @@ pub const HOURS_PER_MONTH: f64 = 730.0;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Idle {
-    /// The share of all time in which the GPUs wait, counting the parts that are known.
+    /// The share of all time in which the GPUs wait. Causes whose share is unknown are left out.
     pub fraction: f64,
     /// The share of the time between checkpoints that is not spent waiting for data.
     pub utilization: Option<f64>,
-    /// For each checkpoint: its size over the supply, or else its window.
+    /// The stall for each checkpoint: its size divided by the write bandwidth, or else its window.
     pub checkpoint_stall: Option<f64>,
-    /// Whether that stall is the window, for want of a supply.
+    /// True if that stall is the window, because no write bandwidth is known.
     pub assumes_window: bool,
-    /// It rests on a figure that the storage may well exceed.
+    /// True if the idle time is an upper bound, because the storage may be faster than was
+    /// measured.
     pub at_most: bool,
     pub projected: bool,
     pub monthly_gpu_hours: f64,
@@ -28,7 +29,7 @@ pub struct Idle {
     pub monthly_cost: Option<f64>,
 }
 
-/// None if neither part is known.
+/// None if neither the wait for data nor the wait for checkpoints is known.
 pub fn of(cluster: &Cluster, needs: &[Need], source: &Source) -> Option<Idle> {
     // The supplies that the figure rests on, and whether each makes the GPUs wait.
     let mut supplies_used = Vec::new();
@@ -36,7 +37,7 @@ pub fn of(cluster: &Cluster, needs: &[Need], source: &Source) -> Option<Idle> {
     let coverage = |need: &Need| {
         let steady = need.needed / (1.0 + cluster.headroom);
         let supply = need.supply.as_ref()?;
-        // A storage that was never pushed to its ceiling is not shown to keep anyone waiting.
+        // A supply that is only a lower bound can't show that the GPUs would wait.
         Some((supply.usable / steady).min(1.0))
             .filter(|coverage| *coverage == 1.0 || supply.at_least.is_none())
     };

@@ -1,4 +1,4 @@
-//! What a planned cluster needs of its storage, set against what was measured or offered.
+//! Compares what a planned cluster needs from its storage with what was measured or offered.
 
 mod cluster;
 mod idle;
@@ -48,20 +48,23 @@ pub fn size(mut cluster: Cluster, source: &Source) -> Sizing {
     }
 }
 
-/// Takes what wasn't given from the first epoch that has a pace, and names that epoch.
+/// Takes `read_per_gpu` and `file_size`, unless given, from the first epoch that has a compute
+/// time. Returns that epoch's name if it was used.
 fn fill_in_from_epoch(cluster: &mut Cluster, source: &Source) -> Option<String> {
     let Source::Result(result, chosen) = source else { return None };
     let mut workloads = result.workloads.iter().filter(|w| supply::is_chosen(chosen, w));
     let (name, (rate, file_size)) =
         workloads.find_map(|workload| Some((&workload.name, read_demand(result, workload)?)))?;
-    // A rate of the user's own is of another job, whose files are not these.
+    // If the user gave a rate, it describes another job, so this epoch's file size doesn't apply
+    // either.
     cluster.read_per_gpu.is_none().then(|| {
         (cluster.read_per_gpu, cluster.file_size) = (Some(rate), cluster.file_size.or(file_size));
         name.clone()
     })
 }
 
-/// What one rank of an epoch reads in a second if it never waits, and for each open.
+/// The bytes per second that one rank of an epoch would read if it never waited, and the bytes that
+/// it reads for each open.
 fn read_demand(result: &RunResult, workload: &WorkloadResult) -> Option<(f64, Option<f64>)> {
     let Kind::Epoch(spec) = &result.plan.workload(&workload.name)?.kind else { return None };
     let positive = |value: &f64| value.is_finite() && *value > 0.0;

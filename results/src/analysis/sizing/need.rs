@@ -13,13 +13,13 @@ pub struct Need {
     pub unit: Unit,
     pub needed: f64,
     pub supply: Option<Supply>,
-    /// Null when there is nothing to set the need against.
+    /// Null if there is no measurement or offer to compare the need with.
     pub verdict: Option<Verdict>,
     /// Null unless the verdict is `covered` or `short`.
     pub shortfall: Option<f64>,
     /// More nodes are planned than there were hosts in the measurement.
     pub projected: bool,
-    /// Why a result has no supply for it.
+    /// Why the result gives no supply for this need.
     pub reason: Option<String>,
 }
 
@@ -28,7 +28,7 @@ pub struct Need {
 pub enum Verdict {
     Covered,
     Short,
-    /// Nothing shows that it is covered, or that it isn't.
+    /// The figures show neither that the need is covered nor that it isn't.
     Unproven,
 }
 

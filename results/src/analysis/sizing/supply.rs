@@ -1,4 +1,4 @@
-//! What the storage is known to give, and how firmly.
+//! What the storage supplies, according to a measurement or an offer.
 
 use std::collections::BTreeSet;
 
@@ -14,11 +14,11 @@ use crate::result::{RunResult, WorkloadResult, host_count};
 use crate::trust::Findings;
 use crate::trust::rules::{InvalidRun, RamFilesystem};
 
-/// So that 1.5 GB/s times 48 is covered by 72 GB/s, however the last digit was rounded.
+/// A tolerance for rounding errors, so that 72 GB/s covers 48 times 1.5 GB/s.
 const ROUNDING: f64 = 1e-12;
 
 pub enum Source<'a> {
-    /// With the workloads whose figures may be used; all, if none is named.
+    /// A result, and the workloads whose figures may be used. An empty list allows all.
     Result(&'a RunResult, &'a [String]),
     Offer(Offer),
 }
@@ -36,19 +36,20 @@ pub struct Offer {
 pub struct Supply {
     /// The worst repeat's figure, the free space, or what was offered.
     pub value: f64,
-    /// The part of it that the planned nodes can count on: less, if they are fewer than measured.
+    /// The part of the value that the planned nodes can count on. It is less if fewer nodes are
+    /// planned than were measured.
     pub usable: f64,
     /// Why the storage may be able to do more. Null if the value is its ceiling.
     pub at_least: Option<String>,
     /// Null for an offer.
     pub workload: Option<String>,
     pub filesystem: Option<String>,
-    /// The machines that the workload ran on.
+    /// How many machines the workload ran on.
     pub hosts: Option<u64>,
-    /// The phase of that workload, and the seconds that it was timed in a repeat.
+    /// The phase that measured the value. `timed_for` is its timed seconds in one repeat.
     pub phase: Option<String>,
     pub timed_for: Option<f64>,
-    /// The whole, of which the value is the free space.
+    /// The total capacity, if the value is free space.
     pub capacity: Option<f64>,
 }
 
@@ -65,13 +66,14 @@ impl Supply {
         self.hosts.is_some_and(|hosts| nodes > hosts)
     }
 
-    /// Whether the planned nodes would get just this much.
+    /// True if the value is neither a lower bound nor scaled down to fewer nodes.
     pub(super) fn is_exact(&self) -> bool {
         self.at_least.is_none() && self.usable == self.value
     }
 }
 
-/// Fewer nodes than were measured count on their share alone: their links may allow no more.
+/// Fewer nodes than were measured can count only on their share, since their links may allow no
+/// more.
 pub fn usable_by(nodes: u64, value: f64, hosts: u64) -> f64 {
     value * (nodes as f64 / hosts as f64).min(1.0)
 }
@@ -81,7 +83,7 @@ pub(super) fn is_chosen(chosen: &[String], workload: &WorkloadResult) -> bool {
 }
 
 impl Source<'_> {
-    /// The error says why a result has none.
+    /// The error says why a result gives no supply. It is None for an offer.
     pub(super) fn supply(&self, resource: Resource, nodes: u64) -> Result<Supply, Option<String>> {
         let (result, chosen) = match self {
             Source::Offer(offer) => return offer.supply(resource).ok_or(None),
@@ -114,7 +116,8 @@ impl Offer {
     }
 }
 
-/// A ceiling that the real kind of work ran into outweighs what a kinder pattern reached.
+/// Prefers the lowest ceiling that a realistic workload reached, since an easier I/O pattern can
+/// overstate the supply. Without one, it takes the highest figure.
 fn choose(resource: Resource, mut candidates: Vec<(KindName, Supply)>) -> Option<Supply> {
     let realistic = match resource {
         Resource::ReadThroughput | Resource::OpenRate => KindName::Epoch,
@@ -126,7 +129,7 @@ fn choose(resource: Resource, mut candidates: Vec<(KindName, Supply)>) -> Option
     ceiling.or(candidates.last()).map(|(_, supply)| supply.clone())
 }
 
-/// None if the workload has nothing to say about the resource.
+/// None if the workload doesn't measure the resource. The error says why its figure can't be used.
 fn measured(
     result: &RunResult,
     workload: &WorkloadResult,
@@ -188,7 +191,7 @@ fn free_space(
 
 const NODE_LOCAL: &str = "it ran on the nodes' own disks";
 
-/// Why the workload's rates are not those of one shared system.
+/// Why the workload's rates don't describe one shared storage system, if they don't.
 fn not_shared_storage(result: &RunResult, planned: &Workload) -> Option<&'static str> {
     let is_local = planned.dataset().is_none() && !result.plan.target_of(planned).shared;
     let is_staged = planned.second_target().is_some();

@@ -1,4 +1,4 @@
-//! Warns of what a sizing's figures don't show.
+//! The warnings of a sizing.
 
 use std::collections::BTreeSet;
 
@@ -10,10 +10,10 @@ use crate::result::{Warning, code};
 use crate::trust::RunRule;
 use crate::trust::rules::NearlyFull;
 
-/// In fewer seconds than this, start-up and the servers' buffers weigh on a rate.
+/// In a shorter measurement, start-up and the servers' buffers distort the rate.
 const MIN_TIMED_SECONDS: f64 = 10.0;
 
-/// The warnings of the workloads whose figures were used, and those about fill.
+/// Passes on the warnings of the workloads whose figures were used, and adds the sizing's own.
 pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
     let supplies = || needs.iter().filter_map(|need| need.supply.as_ref());
     let mut warnings = Vec::new();
@@ -27,8 +27,8 @@ pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
         supplies().filter(|supply| supply.timed_for.is_some_and(|time| time < MIN_TIMED_SECONDS));
     for name in BTreeSet::from_iter(brief.map(|supply| supply.workload.as_deref())) {
         let message = format!(
-            "it was timed for under {MIN_TIMED_SECONDS} s, so the rate that the storage sustains may be far \
-             lower or higher; size from a longer run"
+            "it was timed for under {MIN_TIMED_SECONDS} s, so the rate that the storage sustains \
+             may be far lower or higher; size from a longer run"
         );
         warnings.push(Warning::new(code::BRIEF_MEASUREMENT, name, message));
     }
@@ -37,7 +37,7 @@ pub fn of(needs: &[Need], source: &Source) -> Vec<Warning> {
         && let Some(other) = filesystems.find(|other| *other != first)
     {
         let message =
-            format!("the figures are of both {first} and {other}; choose with --workload");
+            format!("the figures come from both {first} and {other}; choose one with --workload");
         warnings.push(Warning::new(code::SEVERAL_FILESYSTEMS, None, message));
     }
     for Need { needed, supply, .. } in needs.iter().filter(|n| n.verdict == Some(Verdict::Covered))

@@ -9,7 +9,7 @@ use crate::result::{RunResult, WorkloadResult};
 pub const NODES: &str = "nodes";
 /// The key of a search for the most accelerators.
 pub const ACCELERATORS: &str = "accelerators";
-/// Twice the value of one of these asks twice as much of the storage.
+/// The keys that set the load: doubling one doubles the demand on the storage.
 pub const LOAD_KEYS: [&str; 6] =
     [NODES, ACCELERATORS, "ranks_per_node", "readers", "writers", "queue_depth"];
 
@@ -19,7 +19,8 @@ pub fn split_key(key: &str) -> (Option<&str>, String) {
     (owner, key.to_lowercase().replace('-', "_"))
 }
 
-/// It is read from the resolved plan, so that `4MiB`, `50%` and `auto` are all numbers.
+/// The swept value as a number. It is read from the resolved plan, so that `4MiB`, `50%` and `auto`
+/// are all numbers.
 pub fn position(
     key: &str,
     value: &str,

@@ -1,4 +1,4 @@
-//! Efficiency against linear growth, and the point at which growth ends.
+//! Scaling efficiency, and the knee: the point at which a curve stops rising.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,23 +6,24 @@ use serde::{Deserialize, Serialize};
 use super::reading::Reading;
 use crate::trust::Bound;
 
-/// Past the knee, no value adds as much as this share.
+/// No point past the knee is higher than it by this share.
 pub const MAX_GAIN_PAST_KNEE: f64 = 0.1;
-/// A curve is known to be flat only if it was followed to this multiple of the knee.
+/// A curve counts as flat only if the sweep went on to this multiple of the knee's position.
 pub const MIN_SPAN_PAST_KNEE: f64 = 1.25;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Knee {
     pub outcome: Outcome,
-    /// The value of the point at the knee, or of the end of the sweep that it lies beyond.
+    /// The swept value at the knee. If the knee lies outside the sweep, the value at the nearer
+    /// end.
     pub value: Option<String>,
-    /// The highest reading, where the curve is flat.
+    /// The highest reading, if the curve flattens.
     pub plateau: Option<f64>,
     /// The position at which linear growth would reach the plateau.
     pub saturation: Option<f64>,
-    /// Why the plateau is not the storage's.
+    /// Why the plateau may not be the storage's limit.
     pub bound: Option<Bound>,
-    /// Its repeats overlap those of the point before, so noise may have put it here.
+    /// The knee's repeats overlap those of the previous point, so the true knee may be lower.
     pub within_noise: bool,
 }
 
@@ -30,21 +31,22 @@ pub struct Knee {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Found,
-    /// The smallest value already gives all that there is.
+    /// The smallest swept value already reaches the plateau.
     AtOrBelow,
-    /// The curve is not shown to flatten.
+    /// The curve doesn't flatten within the sweep.
     NotReached,
-    /// Fewer than two points count.
+    /// Fewer than two points are usable.
     Undecided,
 }
 
-/// Those that count, with their positions.
+/// The readings that aren't excluded or zero, with their positions.
 fn usable(readings: &[Reading]) -> Vec<(f64, &Reading)> {
     let counted = readings.iter().filter(|r| r.excluded.is_none() && r.measured > 0.0);
     counted.filter_map(|reading| Some((reading.position?, reading))).collect()
 }
 
-/// `readings` are in order of position.
+/// Compares each reading with linear growth from the first usable one. `readings` must be sorted by
+/// position.
 pub fn set_efficiencies(readings: &mut [Reading]) {
     let slope = usable(readings).first().map(|(position, first)| first.measured / position);
     for reading in readings.iter_mut().filter(|reading| reading.excluded.is_none()) {

@@ -25,10 +25,11 @@ use crate::trust::rules::ResizedWrites;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
     pub format: u32,
-    /// The plan's.
+    /// The plan's name.
     pub name: String,
     pub key: String,
-    /// The gravest of the points'. In a search, whether any number of accelerators met the limit.
+    /// The worst status of any point. In a search, whether any number of accelerators met the
+    /// limit.
     pub status: Status,
     /// Why it ended early.
     pub problems: Vec<Problem>,
@@ -36,7 +37,7 @@ pub struct Sweep {
     pub command: String,
     /// In the order in which they ran.
     pub points: Vec<Point>,
-    /// The values that it didn't get to.
+    /// The values that were not run.
     pub not_run: Vec<String>,
     /// One for each headline metric of each workload.
     pub curves: Vec<Curve>,
@@ -46,9 +47,9 @@ pub struct Sweep {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
-    /// As typed.
+    /// The swept value, as typed.
     pub value: String,
-    /// Beside `sweep.json`; it holds the whole result.
+    /// The folder beside `sweep.json` that holds this point's whole result.
     pub folder: String,
     /// The agents, targets and repeats, in a line.
     pub setting: String,
@@ -66,9 +67,9 @@ pub struct Curve {
     pub kind: KindName,
     pub metric: String,
     pub unit: Unit,
-    /// By position, where the values are numbers.
+    /// Sorted by position, if the swept values are numbers.
     pub readings: Vec<Reading>,
-    /// For a rate or a throughput of a workload whose key is a number.
+    /// Present for a rate or a throughput, if the swept values are numbers.
     pub knee: Option<Knee>,
 }
 
@@ -89,7 +90,7 @@ impl Sweep {
         }
     }
 
-    /// Whether efficiency against linear means anything.
+    /// True if the key sets the load, so that a comparison with linear growth makes sense.
     pub fn scales_load(&self) -> bool {
         LOAD_KEYS.contains(&split_key(&self.key).1.as_str())
     }
@@ -100,7 +101,8 @@ impl Sweep {
                 self.add_reading(&value, result, workload, metric);
             }
         }
-        // An invalid first point may have lacked some of them.
+        // An invalid first point may have lacked some metrics, whose curves were then added out of
+        // order.
         self.curves.sort_by_key(|curve| {
             let rank = curve.kind.headlines().iter().position(|name| *name == curve.metric);
             (result.plan.position(&curve.workload), rank)
@@ -125,7 +127,7 @@ impl Sweep {
         let Some(figure) = of.metrics.get(metric) else { return };
         let Some(definition) = of.kind.metric(metric) else { return };
         let (is_rate, findings) = (definition.is_rate(), Findings::of(result, of));
-        // A point whose writes did not have its block size is no point of that curve.
+        // In a sweep of `block_size`, exclude a point whose writes were made with another size.
         let resized = findings.by(&ResizedWrites).filter(|finding| {
             split_key(&self.key).1 == "block_size" && finding.affects(&definition)
         });
@@ -155,12 +157,13 @@ impl Sweep {
             if is_rate && scales_load {
                 knee::set_efficiencies(&mut curve.readings);
             }
-            // The trials of a search stop where the curve begins to bend.
+            // A search stops where the curve begins to bend, so it can't show a knee.
             curve.knee = (is_rate && self.key != ACCELERATORS).then(|| knee::find(&curve.readings));
         }
     }
 
-    /// The trials that miss the limit are how a search works, and no failure.
+    /// Records a search's answer and sets the status from it. Trials that miss the limit are part
+    /// of any search, and don't fail it.
     pub fn conclude(&mut self, maximum: Maximum) {
         if self.status.is_valid() {
             self.status = match (maximum.met, maximum.ceiling) {

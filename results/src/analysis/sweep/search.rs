@@ -1,6 +1,6 @@
-//! The search for the most accelerators that meet a utilization limit: double, then bisect.
+//! Searches for the most accelerators that meet a utilization limit: it doubles, then bisects.
 //!
-//! It takes it that more accelerators never do better, and believes each trial.
+//! It assumes that adding accelerators never raises utilization, and runs each trial only once.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,15 +39,15 @@ pub struct Maximum {
     /// The limit on its utilization.
     pub comparison: String,
     pub required: f64,
-    /// The most that met it; 0 if none did.
+    /// The most accelerators that met the limit; 0 if none did.
     pub accelerators: u64,
     pub met: Option<Layout>,
-    /// The smallest trial above that. No number between the two was tried.
+    /// The smallest trial that missed the limit. No number between the two was tried.
     pub missed: Option<Layout>,
     pub ceiling: Ceiling,
     /// Why a trial ended the search.
     pub reason: Option<String>,
-    /// Why the trial that met the limit is no measure of the storage alone.
+    /// Why the trial that met the limit didn't measure the storage alone.
     pub caveat: Option<String>,
 }
 
@@ -87,7 +87,8 @@ impl Search {
         }
     }
 
-    /// Layouts on all nodes come first, since fewer nodes also have fewer links to the storage.
+    /// The next layout to try between two counts. It prefers those on all nodes, since fewer nodes
+    /// also have fewer links to the storage.
     fn between(&self, low: u64, high: u64) -> Option<Layout> {
         let Layout { nodes, .. } = self.max;
         let (min, max) = (low / nodes + 1, (high - 1) / nodes);
@@ -98,7 +99,8 @@ impl Search {
         layouts.min_by_key(|layout| layout.accelerators().abs_diff(low.midpoint(high)))
     }
 
-    /// On as many nodes as divide the count, if those are at least half of what it could use.
+    /// Spreads `count` ranks evenly over as many nodes as possible. None if that is under half of
+    /// the nodes that they could use.
     fn layout_for(&self, count: u64) -> Option<Layout> {
         let Layout { nodes, ranks_per_node: max } = self.max;
         let ranks_per_node = (count.div_ceil(nodes)..=max).find(|r| count.is_multiple_of(*r))?;
@@ -106,7 +108,7 @@ impl Search {
         (2 * used >= nodes.min(count)).then_some(Layout { nodes: used, ranks_per_node })
     }
 
-    /// `result` is of the layout that `next` names.
+    /// Records the result of the layout that `next_layout` returned.
     pub fn record(&mut self, result: &RunResult) {
         let verdict = result.limits.iter().find(|verdict| verdict.name == self.limit.key);
         let (Some(layout), Some(verdict)) = (self.next_layout(), verdict) else { return };
@@ -165,7 +167,7 @@ mod tests {
     use crate::fixture;
     use crate::result::{LimitVerdict, Metric, WorkloadResult};
 
-    /// An epoch of 100 steps on two ranks, at half its pace.
+    /// An epoch of 100 steps on two ranks, at 50% utilization.
     const EPOCH: [(&str, f64); 4] =
         [("utilization", 0.5), ("samples", 200.0), ("samples_dropped", 0.0), ("epochs", 1.0)];
 
@@ -175,7 +177,7 @@ mod tests {
         workload.metrics.insert(metric.into(), Metric { value, unit: Unit::Count, spread: None });
     }
 
-    /// `change` is made to each result, and `true_maximum` accelerators meet the limit.
+    /// Applies `change` to each result. Up to `true_maximum` accelerators meet the limit.
     fn search(
         max: Layout,
         first: u64,

@@ -1,8 +1,8 @@
-//! Axes with round ticks. Any number has a place on them, even one that is not finite.
+//! Axes with round ticks. Every number maps onto them, even one that is not finite.
 
 use stallbench_common::metric::Unit;
 
-/// Values are held within these, so that the ticks are few and their labels short.
+/// Values are clamped to this range, so that the ticks are few and their labels short.
 const MIN_VALUE: f64 = 1e-9;
 const MAX_VALUE: f64 = 1e18;
 
@@ -35,7 +35,7 @@ impl Axis {
         Self::stepped(high, step, Unit::Seconds)
     }
 
-    /// The same ticks, for values that count from `origin` on it.
+    /// Shifts the axis so that the value 0 is drawn at `origin`. The ticks keep their labels.
     pub fn with_origin(self, origin: f64) -> Self {
         let ticks = self.ticks.into_iter().map(|(value, label)| (value - origin, label)).collect();
         Self { low: self.low - origin, high: self.high - origin, ticks, ..self }
@@ -86,7 +86,8 @@ impl Axis {
     }
 }
 
-/// A usable `high`, and the step of 1, 2 or 5 times a power of ten that cuts it in `parts` or fewer.
+/// Clamps `high`, and finds a step that divides it into at most `parts` parts. The step is 1, 2 or
+/// 5 times a power of ten.
 fn round_step(high: f64, parts: f64) -> (f64, f64) {
     let high = if high > 0.0 { high.clamp(MIN_VALUE, MAX_VALUE) } else { 1.0 };
     let power = 10f64.powf((high / parts).log10().floor());

@@ -1,4 +1,4 @@
-//! One column a round: utilization by epoch, the stall of each checkpoint, the rate of each operation.
+//! Bar charts: a metric in each round, or the rate of each operation.
 
 use stallbench_common::metric::{Statistic, Unit};
 use stallbench_common::op::Op;
@@ -9,7 +9,7 @@ use super::plotted::{PlottedWorkload, last_repeat_note};
 use crate::report::kinds::Bars;
 use crate::result::{Round, WorkloadResult};
 
-/// Up to this many columns have room for their values.
+/// Up to this many bars have room for a label with their value.
 const MAX_LABELLED: usize = 8;
 const MAX_BARS: usize = 64;
 
@@ -94,7 +94,7 @@ fn vertical(
     chart
 }
 
-/// Names need more room than numbers, so their bars lie on their sides.
+/// Horizontal bars leave room for the operations' names.
 fn horizontal(
     title: &str,
     unit: Unit,

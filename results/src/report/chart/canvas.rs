@@ -15,7 +15,7 @@ pub struct Chart {
     title: String,
     /// How to read it, and what it leaves out.
     pub note: String,
-    /// The class of a colour, and what it stands for.
+    /// The CSS class and the label of each entry.
     pub legend: Vec<(String, String)>,
     width: f64,
     height: f64,
@@ -37,7 +37,8 @@ pub struct Plot {
 }
 
 impl Chart {
-    /// An empty chart whose plot is `height` high, with the ticks of `x_axis` below it.
+    /// An empty chart whose plot is `height` high, with the ticks of `x_axis` below it. `margins`
+    /// are left and right.
     pub fn new(
         title: &str,
         width: f64,

@@ -1,4 +1,4 @@
-//! A workload's figures while others were at work, beside those while none was.
+//! A workload's figures while other workloads were doing I/O, beside its figures while none was.
 
 use stallbench_common::metric::Unit;
 
@@ -31,7 +31,8 @@ pub fn draw(PlottedWorkload { workload, presentation, .. }: &PlottedWorkload) ->
     chart.legend =
         vec![("swatch read".into(), "quiet".into()), ("swatch write".into(), "contended".into())];
     chart.note = format!(
-        "Other workloads were at work for {} of its time. Each pair has its own scale.",
+        "Other workloads were doing I/O for {} of this workload's time. Each pair has its own \
+         scale.",
         Unit::Ratio.format(share)
     );
     Some(chart)

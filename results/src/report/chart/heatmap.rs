@@ -1,4 +1,4 @@
-//! Nodes by time, coloured by throughput, with each node's own figure beside its row.
+//! A heatmap of each node's throughput over time, with the node's overall figure beside its row.
 
 use stallbench_common::metric::{Better, Definition};
 use stallbench_common::plan::KindName;
@@ -12,14 +12,15 @@ use crate::report::format::label;
 use crate::result::{NodeFigures, WorkloadResult};
 
 const MAX_ROWS: usize = 32;
-/// Of more nodes than rows, this many of the slowest keep a row of their own.
+/// If there are more nodes than rows, this many of the slowest still get a row each.
 const SLOWEST_SHOWN: usize = 8;
 const MAX_SLOTS: f64 = 256.0;
 const SHADES: usize = 8;
-/// The darkest shade starts below the peak, or one burst into RAM would wash out all the rest.
+/// The darkest shade starts below the peak. Otherwise one burst into RAM would make all other cells
+/// pale.
 const DARKEST_QUANTILE: f64 = 0.95;
 
-/// The metric by which nodes are told apart.
+/// The metric by which nodes are ranked.
 struct NodeMetric {
     metric: &'static str,
     definition: Definition,
@@ -32,7 +33,7 @@ impl NodeMetric {
             .filter_map(|metric| Some(Self { metric, definition: workload.kind.metric(metric)? }));
         let mut rankings: Vec<_> =
             rankings.filter_map(|ranking| Some((ranking.slowdown(workload)?, ranking))).collect();
-        // A node that is slow only at reading would hide behind its writes.
+        // Prefer the metric in which the straggler lags most: it may be slow only at reading.
         if workload.straggler.is_some() {
             rankings.sort_by(|a, b| b.0.total_cmp(&a.0));
         }
@@ -60,7 +61,8 @@ impl NodeMetric {
     }
 }
 
-/// A node a row while they fit; else the slowest first, and the rest in groups of neighbours.
+/// One row for each node if they fit. Otherwise the slowest nodes come first, and the rest share
+/// rows.
 fn rows<'a>(
     workload: &'a WorkloadResult,
     ranking: Option<&NodeMetric>,
@@ -135,16 +137,16 @@ pub fn draw(
         chart.path(&format!("fill cells shade-{shade}"), outline);
         let rate = unit(workload.kind).format(darkest);
         let label =
-            if shade == SHADES - 1 { format!("{rate} a node, or more") } else { String::new() };
+            if shade == SHADES - 1 { format!("{rate} per node, or more") } else { String::new() };
         chart.legend.push((format!("swatch shade-{shade}"), label));
     }
-    chart.legend.insert(0, ("swatch band".into(), "nothing ended".into()));
+    chart.legend.insert(0, ("swatch band".into(), "no I/O completed".into()));
     add_node_labels(&mut chart, &plot, workload, &rows, ranking.as_ref());
     chart.note = format!("{}{}", presentation.slow_node_hint, last_repeat_note(workload));
     if workload.nodes.len() > MAX_ROWS {
         chart.note += &format!(
-            " The {SLOWEST_SHOWN} slowest of {} come first; each later row is a mean of neighbours, \
-             with its slowest's figure.",
+            " The {SLOWEST_SHOWN} slowest of {} come first. Each later row is the mean of several \
+             nodes, with the figure of the slowest among them.",
             counted(workload.nodes.len() as u64, "node")
         );
     }

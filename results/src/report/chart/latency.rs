@@ -1,4 +1,4 @@
-//! Latency by percentile. Each step to the right adds a nine, which spreads the tail out.
+//! Latency by percentile. The x axis counts nines (p90, p99, p99.9), which spreads the tail out.
 
 use stallbench_common::histogram::Histogram;
 use stallbench_common::metric::Unit;
@@ -7,10 +7,12 @@ use super::axis::{Axis, largest};
 use super::canvas::Chart;
 use super::plotted::PlottedWorkload;
 
-/// A point that is this close to the one before, in nines and in share of latency, is left out.
+/// A point is left out if it is this close to the previous one, both in nines and in relative
+/// latency.
 const RESOLUTION: f64 = 0.02;
 
-/// Nines and seconds. It ends where the data does: 1,000 operations say nothing beyond p99.9.
+/// Points of (nines, seconds). The curve ends where the data does: 1,000 operations say nothing
+/// beyond p99.9.
 fn curve(histogram: &Histogram) -> Vec<(f64, f64)> {
     let total = histogram.count() as f64;
     let nines = |faster: f64| (total / (total - faster).max(1.0)).log10();
@@ -64,7 +66,9 @@ pub fn draw(workloads: &[PlottedWorkload], width: f64) -> Option<Chart> {
     let y_axis = Axis::decades(fastest, largest(points().map(|point| point.1)), Unit::Seconds);
     let x_axis = percentiles(largest(points().map(|point| point.0)), width - 90.0);
     let (mut chart, plot) = Chart::new("Latency by percentile", width, 190.0, [62.0, 28.0], x_axis);
-    chart.note = "Every operation of all nodes and repeats. A line ends at its slowest one.".into();
+    chart.note = "Every operation of all nodes and repeats. Each line ends at its slowest \
+                  operation."
+        .into();
     chart.y_grid(&plot, &y_axis);
     for (nines, _) in &plot.x_axis.ticks {
         chart.line("grid", [(plot.x(*nines), plot.top), (plot.x(*nines), plot.bottom)]);

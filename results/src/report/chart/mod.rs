@@ -1,6 +1,4 @@
-//! Charts as lists of shapes, which `templates/chart.html` writes as SVG and the style sheet colours.
-//!
-//! The number of shapes never grows with the number of nodes.
+//! The charts of the HTML pages. A chart's size is bounded, however many nodes there are.
 
 mod axis;
 mod bars;
@@ -43,7 +41,7 @@ pub fn of_workload(result: &RunResult, workload: &WorkloadResult) -> Vec<Chart> 
     .collect()
 }
 
-/// One workload of two runs, on common axes.
+/// The same workload from two runs, on common axes.
 pub fn overlaid(a: (&RunResult, &WorkloadResult), b: (&RunResult, &WorkloadResult)) -> Vec<Chart> {
     let workloads =
         [PlottedWorkload::new(Some('a'), a.0, a.1), PlottedWorkload::new(Some('b'), b.0, b.1)];

@@ -9,7 +9,7 @@ use super::scaling::{HEIGHT, MARGINS};
 use crate::analysis::sizing::{Need, Resource, Sizing, Verdict, usable_by};
 use crate::report::sizing::{amount, label};
 
-/// The supply rises with each node, and is drawn at this many places.
+/// The usable supply rises with each node. Its line is sampled at this many points.
 const STEPS: u32 = 200;
 
 pub fn draw(sizing: &Sizing, need: &Need) -> Chart {
@@ -59,7 +59,7 @@ fn by_gpus(Sizing { cluster, .. }: &Sizing, need: &Need) -> Chart {
     let (x, y) = (plot.x(gpus), plot.y(&y_axis, need.needed));
     chart.dot("large write", x, y);
     chart.text("end strong", x - 9.0, y - 9.0, &amount(need.unit, need.needed));
-    chart.note = format!("Across: GPUs. The dot is the planned {}.", counted(cluster.gpus, "GPU"));
+    chart.note = format!("X axis: GPUs. The dot is the planned {}.", counted(cluster.gpus, "GPU"));
     chart
 }
 

@@ -21,8 +21,8 @@ impl<'a> PlottedWorkload<'a> {
         Self { letter, result, workload, planned, presentation: presentation(result, workload) }
     }
 
-    /// The class and the label of the `index`th line. Alone, colour tells the lines apart; in a
-    /// comparison it tells the sides apart, and dashes the lines.
+    /// The CSS class and the label of the `index`th line. For one run, each line has its own
+    /// colour. In a comparison, each run has a colour and each line a dash pattern.
     pub fn style(&self, index: usize, name: &str) -> (String, String) {
         match self.letter {
             None => (name.into(), name.into()),
@@ -33,12 +33,13 @@ impl<'a> PlottedWorkload<'a> {
         }
     }
 
-    /// The repeat that charts show.
+    /// Charts show this workload's last repeat. Returns the same repeat of `workload`.
     fn charted_repeat(&self, workload: &'a WorkloadResult) -> Option<&'a Repeat> {
         workload.repeats.get(self.workload.repeats.len().checked_sub(1)?)
     }
 
-    /// For the times of its last repeat, of which `span` must be seen.
+    /// The time axis of the last repeat, at least `span` seconds long. Workloads that ran together
+    /// share it, so that their charts line up.
     pub fn time_axis(&self, span: f64) -> Axis {
         let plan = &self.result.plan;
         let group = self.planned.map(|planned| plan.group_of(planned)).unwrap_or_default();
@@ -51,7 +52,7 @@ impl<'a> PlottedWorkload<'a> {
         Axis::time(largest(ends.chain([own + span])) - start).with_origin(own - start)
     }
 
-    /// When an epoch stood still for its checkpoints, in the times of its last repeat.
+    /// The start and end of each pause for a checkpoint, on the last repeat's time axis.
     pub fn pauses(&self) -> Option<Vec<[f64; 2]>> {
         let checkpoints =
             self.charted_repeat(self.result.workload(self.planned?.called_checkpoint()?)?)?;
@@ -63,5 +64,5 @@ impl<'a> PlottedWorkload<'a> {
 
 /// Says which repeat a chart shows, if there is a choice.
 pub fn last_repeat_note(workload: &WorkloadResult) -> &'static str {
-    if workload.repeats.len() > 1 { " The last repeat." } else { "" }
+    if workload.repeats.len() > 1 { " The last repeat is shown." } else { "" }
 }

@@ -9,10 +9,10 @@ pub struct Ratio {
     pub name: String,
     pub value: f64,
     pub interval: Option<(f64, f64)>,
-    /// The class of the better side's colour, or of none.
+    /// The CSS class that colours it by the better run.
     pub class: &'static str,
     pub remark: String,
-    /// Which direction is better.
+    /// Says whether higher or lower is better.
     pub hint: String,
 }
 
@@ -54,9 +54,9 @@ pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
         [("side-a", "A is better"), ("side-b", "B is better"), ("neutral", "inconclusive")]
             .map(|(class, label)| (format!("swatch {class}"), label.into()))
             .into();
-    chart.note = "Lines are 95% intervals, which need repeats; an arrow goes on beyond the axis. \
-                  Verdicts are corrected for their number, so an interval can miss 1× and still \
-                  be inconclusive."
+    chart.note = "Lines are 95% intervals, which need repeats. An arrow means that the interval \
+                  extends beyond the axis. Verdicts are corrected for the number of metrics \
+                  tested, so an interval can exclude 1× and still be inconclusive."
         .into();
     Some(chart)
 }

@@ -12,7 +12,7 @@ pub(super) const MARGINS: [f64; 2] = [76.0, 28.0];
 pub(super) const HEIGHT: f64 = 180.0;
 const LETTER_WIDTH: f64 = 7.0;
 
-/// The curve and, where it has one, its efficiency.
+/// The chart of the curve, and the chart of its efficiency if it has one.
 pub fn draw(sweep: &Sweep, curve: &Curve) -> Vec<Chart> {
     [Some(measured(sweep, curve)), efficiency(sweep, curve)].into_iter().flatten().collect()
 }
@@ -28,7 +28,8 @@ fn measured(sweep: &Sweep, curve: &Curve) -> Chart {
 
     let slope = readings().filter_map(|(position, r)| Some((position, r.linear?))).next_back();
     if let Some((position, linear)) = slope {
-        // It ends where it leaves the plot, so that the measured curve keeps the height.
+        // Cut the line off at the top of the plot. Scaling the axis to it would flatten the
+        // measured curve.
         let top = y_axis.ticks.last().map_or(linear, |(top, _)| *top);
         let share = (top / linear).min(1.0);
         let ends = [(0.0, 0.0), (position * share, linear * share)];
@@ -42,7 +43,7 @@ fn measured(sweep: &Sweep, curve: &Curve) -> Chart {
     }
     let knee = curve.knee.as_ref().filter(|knee| knee.outcome == Outcome::Found);
     let max_marker =
-        sweep.maximum.as_ref().map(|maximum| ("most", maximum.accelerators.to_string()));
+        sweep.maximum.as_ref().map(|maximum| ("maximum", maximum.accelerators.to_string()));
     if let Some((name, value)) =
         knee.and_then(|knee| Some(("knee", knee.value.clone()?))).or(max_marker)
         && let Some((position, _)) = readings().find(|(_, reading)| reading.value == value)
@@ -66,14 +67,14 @@ fn measured(sweep: &Sweep, curve: &Curve) -> Chart {
         chart.legend.push(("swatch late".into(), "not counted".into()));
     }
     if curve.readings.iter().any(|reading| reading.spread.is_some()) {
-        chart.note += " Upright lines span the repeats.";
+        chart.note += " Vertical lines show the range of the repeats.";
     }
     chart
 }
 
 fn efficiency(sweep: &Sweep, curve: &Curve) -> Option<Chart> {
     let highest = curve.readings.iter().filter_map(|r| r.efficiency).reduce(f64::max)?;
-    let title = format!("{}: efficiency against linear", label(&curve.metric));
+    let title = format!("{}: scaling efficiency", label(&curve.metric));
     let (mut chart, plot, positions) = empty_chart(sweep, curve, &title);
     let y_axis = Axis::from_zero(highest, Unit::Ratio);
     chart.y_grid(&plot, &y_axis);
@@ -90,7 +91,8 @@ fn colour(reading: &Reading) -> &'static str {
     if reading.excluded.is_some() { "late" } else { "read" }
 }
 
-/// Only numbers are joined, and only those that count.
+/// Draws a dot for each point. If the swept values are numbers, a line joins the points that aren't
+/// excluded.
 fn add_curve<'a>(
     chart: &mut Chart,
     curve: &Curve,
@@ -105,7 +107,8 @@ fn add_curve<'a>(
         .for_each(|(reading, x, y)| chart.dot(&format!("{size}{}", colour(reading)), *x, *y));
 }
 
-/// An empty chart, and each reading's place across it: to scale for a load, and else evenly spaced.
+/// An empty chart, and each reading's x position: to scale if the key sets the load, and otherwise
+/// evenly spaced.
 fn empty_chart(sweep: &Sweep, curve: &Curve, title: &str) -> (Chart, Plot, Vec<f64>) {
     let to_scale = sweep.scales_load() && curve.is_numeric();
     let position = |(index, reading): (usize, &Reading)| {
@@ -124,6 +127,6 @@ fn empty_chart(sweep: &Sweep, curve: &Curve, title: &str) -> (Chart, Plot, Vec<f
     }
     let (mut chart, plot) =
         Chart::new(title, HALF_WIDTH, HEIGHT, MARGINS, Axis::linear(end, ticks));
-    chart.note = format!("Across: {}{}.", sweep.key, if to_scale { "" } else { ", evenly spaced" });
+    chart.note = format!("X axis: {}{}.", sweep.key, if to_scale { "" } else { ", evenly spaced" });
     (chart, plot, positions)
 }

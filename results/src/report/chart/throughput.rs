@@ -26,7 +26,7 @@ pub fn unit(kind: KindName) -> Unit {
     if kind.declaration().moves_data { Unit::BytesPerSecond } else { Unit::PerSecond }
 }
 
-/// The columns of a series that tell how a workload of this kind is getting on.
+/// The columns of a series that show the progress of a workload of this kind.
 pub fn progress_series(kind: KindName, series: &Series) -> Vec<(&'static str, &[u64])> {
     if kind.declaration().moves_data {
         vec![("write", &series.write_bytes), ("read", &series.read_bytes)]
@@ -68,7 +68,7 @@ pub fn draw(workloads: &[PlottedWorkload]) -> Option<Chart> {
     chart.note = note;
     if let Some(repeat) = only_repeat {
         add_bands(&mut chart, &plot, repeat);
-        shade(&mut chart, &plot, &repeat.bursts, "burst", "others at work");
+        shade(&mut chart, &plot, &repeat.bursts, "burst", "other workloads active");
         shade(&mut chart, &plot, &workloads[0].pauses().unwrap_or_default(), "pause", "checkpoint");
     }
     chart.y_grid(&plot, &y_axis);
@@ -81,7 +81,8 @@ pub fn draw(workloads: &[PlottedWorkload]) -> Option<Chart> {
     Some(chart)
 }
 
-/// A stepped hill for each stretch of activity, so that an idle flow hides no other.
+/// A step line for each period of activity. Idle periods aren't drawn, so that they cover no other
+/// line.
 fn outline(line: &RateSeries, plot: &Plot, y_axis: &Axis) -> String {
     let slots: Vec<_> = line.amounts.iter().copied().enumerate().collect();
     let x = |edge: usize| plot.x(edge as f64 * line.interval);
@@ -104,14 +105,14 @@ fn note(workloads: &[PlottedWorkload], lines: &[RateSeries]) -> Option<String> {
         false => "interval".into(),
     };
     let mut note =
-        format!("What ended in each {slot}, on all nodes.{}", last_repeat_note(workload));
+        format!("The I/O completed in each {slot}, on all nodes.{}", last_repeat_note(workload));
     let is_buffered = !workload.simulated && planned.is_some_and(|planned| !planned.common.direct);
     if is_buffered
         && workload.value("write_bytes").is_some()
         && workload.kind.declaration().moves_data
     {
-        note += " Buffered writes end in the clients' RAM, so their peaks are not the storage's, \
-                 and an fsync shows as a gap.";
+        note += " Buffered writes complete in the clients' RAM, so their peaks don't show the \
+                 storage's speed, and an fsync shows as a gap.";
     }
     let mut rounds =
         workload.repeats.last()?.rounds.iter().filter(|round| !workload.is_housekeeping(round));
@@ -168,7 +169,7 @@ fn add_events(chart: &mut Chart, plot: &Plot, repeat: &Repeat) {
     }
 }
 
-/// Fastest first.
+/// The repeat's write and read throughput, the higher first.
 fn averages(repeat: &Repeat) -> Vec<(&'static str, f64)> {
     let average = |op: Op| Some((op.name(), *repeat.metrics.get(&Statistic::Throughput.name(op))?));
     let mut averages: Vec<_> = [Op::Write, Op::Read].into_iter().filter_map(average).collect();
@@ -176,7 +177,7 @@ fn averages(repeat: &Repeat) -> Vec<(&'static str, f64)> {
     averages
 }
 
-/// Marks the figures that count, so that nobody quotes a peak instead.
+/// Marks the reported averages, so that nobody quotes a peak instead.
 fn add_averages(chart: &mut Chart, plot: &Plot, y_axis: &Axis, averages: &[(&str, f64)]) {
     let mut next_label_y = 0.0;
     for (op, rate) in averages {

@@ -1,4 +1,5 @@
-//! What a second tier buys: how long staged checkpoints are at risk, and when a copy pays.
+//! Charts for a second storage tier: how long staged checkpoints are at risk, and when a staged
+//! dataset breaks even.
 
 use stallbench_common::metric::Unit;
 use stallbench_common::plan::Checkpoint;
@@ -11,9 +12,9 @@ use crate::result::{Round, RunResult, WorkloadResult};
 
 const MAX_CHECKPOINTS: usize = 16;
 const ROW_HEIGHT: f64 = 22.0;
-/// The class of each part of the time until a checkpoint is safe, and its name.
+/// The CSS class and the label of each part of the time until a checkpoint is safe.
 const PARTS: [(&str, &str); 3] = [
-    ("alarm", "stalled by the drain before"),
+    ("alarm", "waiting for the previous drain"),
     ("write", "stalled writing"),
     ("read", "draining while training"),
 ];
@@ -62,7 +63,7 @@ pub fn drains(workload: &WorkloadResult) -> Option<Chart> {
         String::new()
     };
     chart.note = format!(
-        "From when it was due until its commit on the shared tier.{chosen}{}",
+        "From when each checkpoint was due until its commit on the shared tier.{chosen}{}",
         last_repeat_note(workload)
     );
     Some(chart)
@@ -91,8 +92,13 @@ pub fn break_even(result: &RunResult, workload: &WorkloadResult) -> Option<Chart
     }
     if let Some(at) = break_even_epochs {
         chart.line("guide neutral", [(plot.x(at), plot.top), (plot.x(at), plot.bottom)]);
-        chart.text("middle strong", plot.x(at), plot.top - 10.0, &format!("ahead from epoch {at}"));
+        chart.text(
+            "middle strong",
+            plot.x(at),
+            plot.top - 10.0,
+            &format!("breaks even at epoch {at}"),
+        );
     }
-    chart.note = "Projected from the copying and the mean epoch on each tier.".into();
+    chart.note = "Projected from the time to copy and the mean epoch on each tier.".into();
     Some(chart)
 }

@@ -8,9 +8,9 @@ use super::canvas::{Chart, HALF_WIDTH};
 use crate::result::WorkloadResult;
 
 const MAX_ROWS: usize = 16;
-/// Of more nodes than rows, this many of the slowest are all shown.
+/// If there are more nodes than rows, this many of the slowest are always shown.
 const SLOWEST_SHOWN: usize = 6;
-/// Classes and labels, in the order of the bar.
+/// The CSS class and the label of each part of a bar, from left to right.
 const PARTS: [(&str, &str); 6] = [
     ("late", "late start"),
     ("open", "open"),
@@ -20,7 +20,7 @@ const PARTS: [(&str, &str); 6] = [
     ("harness", "harness"),
 ];
 
-/// The slowest, then an even sample of the rest down to the fastest.
+/// Indexes into the nodes sorted slowest first: the slowest few, then an even sample of the rest.
 fn shown_nodes(count: usize) -> Vec<usize> {
     let sampled = |row: usize| match row.checked_sub(SLOWEST_SHOWN - 1) {
         Some(step) if count > MAX_ROWS => {
@@ -65,7 +65,7 @@ pub fn draw(workload: &WorkloadResult) -> Option<Chart> {
     }
     chart.legend = PARTS.map(|(class, label)| (format!("swatch {class}"), label.into())).into();
     chart.note =
-        "Each node's slowest writer. All wait for the top bar, then for the commit.".into();
+        "Each node's slowest writer. All nodes wait for the slowest, then for the commit.".into();
     if bars.len() > shown.len() {
         chart.note += &format!(
             " The {SLOWEST_SHOWN} slowest of {}, then {} spread evenly down to the fastest.",

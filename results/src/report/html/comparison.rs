@@ -81,7 +81,7 @@ fn gate(gate: &Gate) -> GateVerdict {
     GateVerdict { verdict_class, verdict, findings }
 }
 
-/// For verdicts, in which "a" is never the article.
+/// Capitalizes the runs' letters. Only for verdicts, which never use "a" as an article.
 fn capitalize_sides(verdict: &str) -> String {
     let word =
         |word: &str| if word == "a" || word == "b" { word.to_uppercase() } else { word.into() };

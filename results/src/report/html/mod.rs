@@ -1,4 +1,4 @@
-//! Pages that stand alone: no script, and nothing to fetch.
+//! Self-contained HTML pages: they have no script, and fetch nothing.
 
 mod comparison;
 mod page;

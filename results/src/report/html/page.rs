@@ -11,7 +11,7 @@ pub fn readable_time(time: &str) -> String {
     time.replacen('T', " ", 1).replace('Z', " UTC")
 }
 
-/// Green is only for limits that were met.
+/// The CSS class of a verdict. A run without limits isn't shown in green.
 pub fn verdict_class(status: Status, has_limits: bool) -> &'static str {
     match status {
         Status::Passed if !has_limits => "plain",

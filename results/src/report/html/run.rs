@@ -20,7 +20,7 @@ struct Page<'a> {
     problems: Vec<String>,
     limits: Table,
     sections: Vec<Section<'a>>,
-    /// Workloads of the plan that measured nothing.
+    /// The plan's workloads that measured nothing.
     missing: Vec<&'a str>,
     warnings: Table,
     disclosure: Vec<DisclosureSection>,

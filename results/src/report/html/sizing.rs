@@ -18,7 +18,7 @@ struct Page<'a> {
 
 pub fn sizing(sizing: &Sizing) -> String {
     let any = |verdict| sizing.needs.iter().any(|need| need.verdict == verdict);
-    // Green is only for what was measured at the planned size.
+    // Show green only if every need was measured at the planned size.
     let is_measured = sizing.needs.iter().all(|need| {
         !need.projected && need.supply.as_ref().is_some_and(|supply| supply.workload.is_some())
     });

@@ -49,7 +49,8 @@ pub fn present(
         node_metrics: vec!["stall_mean", "restore_mean"],
         bar_chart: Some(BarChart {
             title: "Stall by checkpoint",
-            note: "From the release until the last rank is done and the checkpoint is committed.",
+            note: "From the common start until the last rank is done and the checkpoint is \
+                   committed.",
             bars: Bars::ByRound("stall_max"),
         }),
         ..defaults

@@ -27,7 +27,7 @@ pub fn present(spec: &Epoch, workload: &WorkloadResult, defaults: Presentation) 
     let utilization = format!(
         "{{utilization±}}; stalled {{stall_total}} {}{}, {{step_stall_max}} at most for one \
          step's data",
-        if workload.repeats.len() > 1 { "a repeat" } else { "in all" },
+        if workload.repeats.len() > 1 { "per repeat" } else { "in all" },
         if has_checkpoints { " with the checkpoints" } else { "" }
     );
     let summary: [(_, &str); _] = [

@@ -66,7 +66,8 @@ impl Presentation {
             key_metrics: headlines().collect(),
             contention_metrics: headlines().collect(),
             node_metrics: headlines().filter(is_per_node).collect(),
-            slow_node_hint: "A slow node's row is paler and goes on after the others have finished.",
+            slow_node_hint: "A slow node's row is paler and goes on after the others have \
+                             finished.",
             bar_chart: (!declared.moves_data).then(|| BarChart::of_rates(ops.clone())),
             latency_ops: ops,
         }
@@ -77,7 +78,7 @@ impl BarChart {
     pub(super) fn of_rates(ops: Vec<Op>) -> Self {
         Self {
             title: "Rate by operation",
-            note: "All nodes together, a phase at a time.",
+            note: "The total of all nodes. Each operation runs in its own phase.",
             bars: Bars::ByOperation(ops),
         }
     }

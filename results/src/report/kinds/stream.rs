@@ -47,7 +47,7 @@ pub fn present(
         shown.description += ", one node at a time";
         shown.summary_by_node = &[Op::Write, Op::Read];
         shown.slow_node_hint =
-            "The nodes take turns. A slow one is paler, or has a longer gap for its fsync.";
+            "The nodes run one at a time. A slow one is paler, or has a longer gap for its fsync.";
     }
     shown
 }

@@ -144,7 +144,7 @@ pub(super) fn points(sweep: &Sweep) -> Table {
     Table::new(&["Point", "Outcome", "Warnings"], sweep.points.iter().map(row))
 }
 
-/// What went wrong, what was left undone or behind, and what bounds a search's answer.
+/// Lists problems, points that didn't run, leftover data, and what limited a search's answer.
 pub fn remarks(sweep: &Sweep) -> Vec<String> {
     let of_points = sweep.points.iter().flat_map(|point| {
         let first = text::problems(&point.problems).into_iter().next();

@@ -41,7 +41,7 @@ pub fn knee(sweep: &Sweep, curve: &Curve) -> Option<String> {
                 efficiency_note.unwrap_or_default()
             )
         }
-        Outcome::Undecided => "no knee, since fewer than two points count".into(),
+        Outcome::Undecided => "no knee, since fewer than two points are usable".into(),
     };
     if let Some(position) = knee.saturation {
         finding += &format!(
@@ -51,7 +51,7 @@ pub fn knee(sweep: &Sweep, curve: &Curve) -> Option<String> {
         );
     }
     if knee.within_noise {
-        finding += "; the rise to it is within the repeats' range, so it may lie lower";
+        finding += "; the last rise is within the range of the repeats, so the knee may be lower";
     }
     if let Some(bound) = knee.bound {
         finding += &format!("; this is not the storage's ceiling, since {}", bound.words());
@@ -61,15 +61,15 @@ pub fn knee(sweep: &Sweep, curve: &Curve) -> Option<String> {
 
 pub fn method(sweep: &Sweep) -> Vec<String> {
     let readings = || sweep.curves.iter().flat_map(|curve| &curve.readings);
-    let efficiency = "Efficiency is the figure over what proportional growth from the first point \
-                      that counts would give.";
+    let efficiency = "Efficiency is the measured figure divided by what linear growth from the \
+                      first usable point would give.";
     let knee = format!(
         "The knee is the first point that no later one beats by {:.0}%, if the sweep goes on to \
          {MIN_SPAN_PAST_KNEE} times its value.",
         MAX_GAIN_PAST_KNEE * 100.0
     );
     let search = "The search doubles the ranks on each node until the limit is missed, and then \
-                  bisects. It ends on layouts that use at least half the nodes.";
+                  bisects. Its last trials may leave out up to half the nodes.";
     let lines = [
         (sweep.maximum.is_some(), search.into()),
         (readings().any(|reading| reading.spread.is_some()), MARGIN_LEGEND.into()),
@@ -79,13 +79,13 @@ pub fn method(sweep: &Sweep) -> Vec<String> {
     lines.into_iter().filter_map(|(applies, line)| applies.then_some(line)).collect()
 }
 
-/// "10 (2 nodes of 5)".
+/// Such as "10 (2 nodes with 5 ranks each)".
 fn layout(layout: Layout) -> String {
-    let nodes = counted(layout.nodes, "node");
-    format!("{} ({nodes} of {})", grouped(layout.accelerators()), layout.ranks_per_node)
+    let (nodes, ranks) = (counted(layout.nodes, "node"), counted(layout.ranks_per_node, "rank"));
+    format!("{} ({nodes} with {ranks} each)", grouped(layout.accelerators()))
 }
 
-/// How fine a search's answer is, and whose limit it is.
+/// Says how precise a search's answer is, and what kept it from being higher.
 pub fn ceiling(maximum: &Maximum) -> Vec<String> {
     let granularity = maximum.met.zip(maximum.missed).map(|(met, missed)| {
         let step = missed.accelerators().saturating_sub(met.accelerators());
