@@ -1,4 +1,4 @@
-//! The limit: loops of plain system calls that measure and record nothing.
+//! The upper bound: loops of plain system calls that measure and record nothing.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -24,7 +24,7 @@ pub fn on_one_core<T: Send>(work: impl Fn() -> Result<T> + Sync) -> Result<T> {
     Ok(in_parallel(0..1, |cpu| pin(cpu).and_then(|()| work()))?.remove(0))
 }
 
-/// A thread for each part.
+/// Runs each part on its own thread.
 pub fn in_parallel<P: Send, T: Send>(
     parts: impl Iterator<Item = P>,
     work: impl Fn(P) -> Result<T> + Sync,
@@ -36,7 +36,7 @@ pub fn in_parallel<P: Send, T: Send>(
     })
 }
 
-/// Creates, stats and removes a second, by two ranks with `files` each.
+/// Returns the creates, stats and removes per second of two ranks with `files` files each.
 pub fn metadata(folder: &Path, files: u64) -> Result<[f64; 3]> {
     let homes = [tempfile::tempdir_in(folder)?, tempfile::tempdir_in(folder)?];
     let names: Vec<_> =
@@ -81,8 +81,8 @@ pub fn make_file(path: &Path, size: u64) -> Result<()> {
     Ok(())
 }
 
-/// Reads a second. Like stallbench and fio it visits every block once a pass: drawing blocks anew
-/// would find some of them in the CPU's cache.
+/// Returns reads per second. Like stallbench and fio, it visits every block once a pass. Drawing
+/// blocks with replacement would find some of them in the CPU's cache.
 pub fn random_reads(path: &Path, duration: Duration) -> Result<f64> {
     let (file, mut memory) = (File::open(path)?, Vec::new());
     let (blocks, block) = (file.metadata()?.len() / 4096, aligned(&mut memory, 4096));
@@ -96,7 +96,7 @@ pub fn random_reads(path: &Path, duration: Duration) -> Result<f64> {
     Ok(count as f64 / began.elapsed().as_secs_f64())
 }
 
-/// Bytes a second, from one buffer that never changes.
+/// Returns the bytes written per second, from one buffer that never changes.
 pub fn writes(path: &Path, size: u64, block_size: usize) -> Result<f64> {
     let mut memory = Vec::new();
     let (block, began, file) =
@@ -126,7 +126,7 @@ pub fn read_files(folder: &Path, names: &[CString], size: u64, evict: bool) -> R
     Ok((began.elapsed().as_secs_f64(), (cpu() - cpu_before).as_secs_f64()))
 }
 
-/// Bytes a second that the data generator fills, and verifies.
+/// Returns the bytes per second that the data generator fills, and that it verifies.
 pub fn generator() -> Result<[f64; 2]> {
     const PASSES: u64 = 1024;
     let (mut memory, content) = (Vec::new(), Content::new(1));

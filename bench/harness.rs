@@ -86,7 +86,7 @@ impl Bench {
     }
 }
 
-/// Of the first workload that has it.
+/// A metric's value in the first workload that has it.
 pub fn metric(result: &Value, name: &str) -> Result<f64> {
     let mut workloads = result["workloads"].as_array().into_iter().flatten();
     workloads
@@ -116,7 +116,8 @@ pub fn on_path(program: &str) -> bool {
         .any(|folder| folder.join(program).is_file())
 }
 
-/// Interleaves the contenders, so that the machine's moods hit all alike. The first is ours.
+/// Interleaves the contenders, so that changes in the machine's speed affect all alike. The first
+/// contender is stallbench.
 pub fn race<const N: usize>(figures: [&str; N], contenders: &[Contender<N>]) -> Result<()> {
     let is_absent = |name: &str| crate::peers::PROGRAMS.contains(&name) && !on_path(name);
     let (absent, present): (Vec<_>, Vec<_>) =
@@ -130,7 +131,7 @@ pub fn race<const N: usize>(figures: [&str; N], contenders: &[Contender<N>]) -> 
     for (index, figure) in figures.iter().enumerate() {
         let values = |runs: &[[f64; N]]| Vec::from_iter(runs.iter().map(|run| run[index]));
         let ours = values(&runs[0]);
-        // Neighbours in time met the same mood, so their ratios vary less than their figures.
+        // Runs of one round saw the same conditions, so their ratios vary less than their figures.
         let beside = present.iter().zip(&runs).skip(1).map(|((name, _), runs)| {
             let ratios =
                 ours.iter().zip(values(runs)).map(|(ours, theirs)| ours / theirs).collect();

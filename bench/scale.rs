@@ -30,7 +30,8 @@ fn launch(bench: &Bench) -> Result<()> {
     race(["256 agents, launch to result, s"], &[("ours", &seconds)])
 }
 
-/// The witness is the kernel: a trace of when each 12 KiB write entered it. That needs perf, as root.
+/// Measures start skew from a kernel trace of when each 12 KiB write began. That needs perf and
+/// root.
 fn skew(bench: &Bench) -> Result<()> {
     if !on_path("perf") || !rustix::process::geteuid().is_root() {
         println!("  not measured: it needs perf on PATH, and root");
@@ -55,7 +56,7 @@ fn skew(bench: &Bench) -> Result<()> {
                 "mpirun --oversubscribe -n {agents} ior -w -F -t 12k -b 12k -o {folder:?}/ior"
             ))
         };
-        // So many MPI ranks poll each other to a standstill on a few cores.
+        // With this many ranks on a few cores, MPI's busy polling brings it to a standstill.
         race(
             [&format!("{agents} agents, ms")],
             &[("ours", &ours as &dyn Fn() -> _), ("ior", &ior)][..if agents > 64 { 1 } else { 2 }],
