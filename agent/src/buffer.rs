@@ -8,8 +8,8 @@ use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
 const HUGE_PAGE: usize = 2 << 20;
-/// How many times a sink's pages repeat.
-const FOLDS: usize = 4;
+/// How many times the same pages appear in a buffer made by `discarding`.
+const REPEATS: usize = 4;
 
 pub struct Buffer {
     start: NonNull<u8>,
@@ -30,7 +30,7 @@ impl Buffer {
         // SAFETY: a new anonymous mapping aliases nothing.
         let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), len, access, MapFlags::PRIVATE) }?;
         if len >= HUGE_PAGE {
-            // SAFETY: the range is the mapping just made. Huge pages are only a wish.
+            // SAFETY: the range is the mapping just made. The kernel may ignore the advice.
             let _ = unsafe { mm::madvise(start, len, Advice::LinuxHugepage) };
         }
         let start = NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
@@ -39,17 +39,17 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// For reads whose bytes nobody looks at. The same pages appear in it several times, so the
-    /// kernel's copy stays within the CPU's cache while each read keeps its full size.
-    pub fn sink(len: usize) -> io::Result<Self> {
+    /// A buffer for reads whose bytes are never looked at. It maps the same pages several times, so
+    /// the kernel's copy stays within the CPU's cache while each read keeps its full size.
+    pub fn discarding(len: usize) -> io::Result<Self> {
         if len < HUGE_PAGE {
             return Self::new(len);
         }
-        let fold = len.div_ceil(FOLDS).next_multiple_of(rustix::param::page_size());
-        // Kernels before 3.17 have no such call.
+        let period = len.div_ceil(REPEATS).next_multiple_of(rustix::param::page_size());
+        // Kernels before 3.17 lack memfd_create.
         let Ok(pages) = memfd_create(c"sink", MemfdFlags::CLOEXEC) else { return Self::new(len) };
-        ftruncate(&pages, fold as u64)?;
-        let len = fold * FOLDS;
+        ftruncate(&pages, period as u64)?;
+        let len = period * REPEATS;
         // SAFETY: a new anonymous mapping aliases nothing.
         let start = unsafe {
             mm::mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), MapFlags::PRIVATE)
@@ -57,12 +57,12 @@ impl Buffer {
         let buffer =
             Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len };
         let flags = MapFlags::SHARED | MapFlags::FIXED | MapFlags::POPULATE;
-        for offset in (0..len).step_by(fold) {
+        for offset in (0..len).step_by(period) {
             // SAFETY: this replaces a part of the mapping just made, which `buffer` owns.
             unsafe {
                 mm::mmap(
                     start.add(offset),
-                    fold,
+                    period,
                     ProtFlags::READ | ProtFlags::WRITE,
                     flags,
                     &pages,

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stallbench_common::layout::{DATASET_PREFIX, FOLDER_PREFIX};
+use stallbench_common::place::Place;
 
-use crate::directory::Directory;
-use crate::failure::Outcome;
-use crate::lease::{self, Sighting};
-use crate::places::Places;
+use crate::clock::AgentClock;
+use crate::failure::{Outcome, bad_job};
+use crate::storage::{Directory, LEASE_EXPIRY, LeaseState, Places};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CleanOptions {
@@ -27,23 +27,39 @@ pub struct Leftover {
 pub enum Verdict {
     Removed,
     WouldRemove,
-    /// A run is using it, or might be: any live run can be reading a kept dataset.
+    /// A live run owns it, or it is a kept dataset that a live run may be reading.
     InUse,
     KeptDataset,
-    /// It has our prefix but not our marker.
+    /// It is named like a run's folder, but lacks the marker.
     NotOurs,
     Failed(String),
 }
 
-/// Looks only at the folders directly under `target`, or at `target` if it is itself one of ours.
-pub fn clean(target: &Path, options: CleanOptions) -> Result<Vec<Leftover>, String> {
-    sweep(target, options).map_err(|failure| failure.to_string())
+/// Removes dead runs' folders directly under `target`, or `target` itself if it is a run's folder.
+pub fn clean(
+    target: &Path,
+    options: CleanOptions,
+    clock: Arc<dyn AgentClock>,
+) -> Result<Vec<Leftover>, String> {
+    let places = Places::new(Vec::new(), clock.clone(), Default::default());
+    let place = Place::Target { path: target.into(), shared: true };
+    let attempt = || {
+        let root = places.open(&place, Arc::new(|| false))?;
+        let target = root.into_directory().ok_or_else(|| bad_job("its target has no folders"))?;
+        remove_leftovers(target, options, &*clock)
+    };
+    attempt().map_err(|failure| failure.to_string())
 }
 
-fn sweep(target: &Path, options: CleanOptions) -> Outcome<Vec<Leftover>> {
-    let mut target = Places::new(Vec::new()).open_target(target, Arc::new(|| false))?;
+fn remove_leftovers(
+    mut target: Box<dyn Directory>,
+    options: CleanOptions,
+    clock: &dyn AgentClock,
+) -> Outcome<Vec<Leftover>> {
     let only = match target.path().file_name().and_then(|name| name.to_str()) {
-        Some(name) if target.is_marked(name)? || target.is_husk(name) => Some(name.to_owned()),
+        Some(name) if target.is_marked(name)? || target.is_unmarked_run_folder(name) => {
+            Some(name.to_owned())
+        }
         _ => None,
     };
     if only.is_some() {
@@ -52,14 +68,14 @@ fn sweep(target: &Path, options: CleanOptions) -> Outcome<Vec<Leftover>> {
     let mut names = target.names(FOLDER_PREFIX)?;
     names.sort();
 
-    let before: Vec<_> = names.iter().map(|name| look(&*target, name)).collect();
-    if before.iter().any(|sighting| matches!(sighting, Ok(Some(Sighting::Counter(_))))) {
-        tracing::info!("watching for {:?} whether a run is still alive", lease::EXPIRY);
-        std::thread::sleep(lease::EXPIRY);
+    let before: Vec<_> = names.iter().map(|name| lease_state(&*target, name)).collect();
+    if before.iter().any(|state| matches!(state, Ok(Some(LeaseState::Counter(_))))) {
+        tracing::info!("waiting {LEASE_EXPIRY:?} to see whether a run is still alive");
+        clock.sleep(LEASE_EXPIRY);
     }
-    let is_alive = |(name, before): (&String, Outcome<Option<Sighting>>)| {
-        Ok(before?.zip(look(&*target, name)?).map(|(before, now)| {
-            now == Sighting::Locked || (now != Sighting::Absent && now != before)
+    let is_alive = |(name, before): (&String, Outcome<Option<LeaseState>>)| {
+        Ok(before?.zip(lease_state(&*target, name)?).map(|(before, now)| {
+            now == LeaseState::Locked || (now != LeaseState::Absent && now != before)
         }))
     };
     let alive: Vec<Outcome<_>> = names.iter().zip(before).map(is_alive).collect();
@@ -77,19 +93,21 @@ fn sweep(target: &Path, options: CleanOptions) -> Outcome<Vec<Leftover>> {
         let verdict = verdict.unwrap_or_else(|failure| Verdict::Failed(failure.to_string()));
         Leftover { path: target.path().join(name), verdict }
     };
-    let is_meant = |name: &String| only.as_ref().is_none_or(|only| only == name);
-    Ok(names.iter().zip(alive).filter(|(name, _)| is_meant(name)).map(judge).collect())
+    let is_selected = |name: &String| only.as_ref().is_none_or(|only| only == name);
+    Ok(names.iter().zip(alive).filter(|(name, _)| is_selected(name)).map(judge).collect())
 }
 
-/// None for what isn't ours.
-fn look(target: &dyn Directory, name: &str) -> Outcome<Option<Sighting>> {
+/// Returns `None` if `name` is not a stallbench folder.
+fn lease_state(target: &dyn Directory, name: &str) -> Outcome<Option<LeaseState>> {
     match target.child(name) {
-        Ok(folder) if folder.is_marked(name)? => folder.look_at_lease().map(Some),
-        // A run may be claiming it just now, so it is watched like a lease.
-        Ok(folder) if folder.is_husk(name) => Ok(Some(match folder.look_at_lease()? {
-            Sighting::Absent => Sighting::Counter(String::new()),
-            sighting => sighting,
-        })),
+        Ok(folder) if folder.is_marked(name)? => folder.lease_state().map(Some),
+        // A run may be creating this folder right now, so wait and see whether a lease appears.
+        Ok(folder) if folder.is_unmarked_run_folder(name) => {
+            Ok(Some(match folder.lease_state()? {
+                LeaseState::Absent => LeaseState::Counter(String::new()),
+                state => state,
+            }))
+        }
         Ok(_) => Ok(None),
         Err(failure) if failure.is(ErrorKind::NotFound) || failure.is(ErrorKind::NotADirectory) => {
             Ok(None)

@@ -17,7 +17,7 @@ pub enum Failure {
     /// A target or a dataset is not as the plan needs it. The message gives the remedy.
     #[error("{message}")]
     Unusable { path: PathBuf, message: String },
-    /// The node can't give what a worker needs. The message gives the remedy.
+    /// The node lacks memory, threads or CPUs for a worker. The message gives the remedy.
     #[error("{0}")]
     NodeResources(String),
     #[error("the coordinator sent a job that this agent can't use: {0}")]
@@ -59,12 +59,12 @@ impl Failure {
     }
 }
 
-pub fn malformed(cause: impl std::fmt::Display) -> Failure {
+pub fn bad_job(cause: impl std::fmt::Display) -> Failure {
     Failure::BadJob(cause.to_string())
 }
 
-/// Passes over one expected kind of I/O error.
-pub fn unless(kind: io::ErrorKind, outcome: Outcome) -> Outcome {
+/// Treats one expected kind of I/O error as success.
+pub fn ignore_error(kind: io::ErrorKind, outcome: Outcome) -> Outcome {
     outcome.or_else(|failure| if failure.is(kind) { Ok(()) } else { Err(failure) })
 }
 

@@ -48,7 +48,8 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// ssh and Slurm leave `preferred` empty where they don't know it.
+/// Moves the `preferred` address to the front. ssh and Slurm pass an empty one if they don't know
+/// it.
 fn in_order(mut join: Vec<String>, preferred: Option<&str>) -> Vec<String> {
     if let Some(preferred) = preferred.and_then(|text| text.parse::<IpAddr>().ok()) {
         let is_preferred = |address: SocketAddr| address.ip() == preferred.to_canonical();
@@ -88,7 +89,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         }
         anyhow::Ok(stallbench_agent::serve(&options, &shutdown).await)
     })?;
-    // A name lookup that is still under way must not keep us.
+    // Don't wait for a name lookup that is still running.
     runtime.shutdown_background();
     Ok(match outcome {
         Ok(()) => Exit::Success,

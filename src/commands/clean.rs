@@ -1,8 +1,10 @@
 //! `stallbench clean`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use stallbench_agent::{CleanOptions, Leftover, Verdict};
+use stallbench_common::clock::SystemClock;
 
 use crate::emit;
 use crate::exit::Exit;
@@ -21,7 +23,8 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let options = CleanOptions { dry_run: args.dry_run, keep_datasets: args.keep_datasets };
-    let leftovers = stallbench_agent::clean(&args.target, options).map_err(anyhow::Error::msg)?;
+    let leftovers = stallbench_agent::clean(&args.target, options, Arc::new(SystemClock))
+        .map_err(anyhow::Error::msg)?;
     if leftovers.is_empty() {
         emit(&format!("nothing to remove in {:?}\n", args.target))?;
     }

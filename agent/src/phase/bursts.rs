@@ -1,4 +1,5 @@
-//! When other workloads are at work beside this one, as the coordinator announces it in advance.
+//! The periods (bursts) in which other workloads do I/O alongside this one. The coordinator
+//! announces them in advance.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -14,7 +15,7 @@ pub struct Bursts {
 
 /// One worker's copy, so that its operations take no lock.
 #[derive(Default)]
-pub struct KnownBursts {
+pub struct BurstCache {
     announcements: u64,
     latest: Vec<Range<i64>>,
 }
@@ -31,10 +32,11 @@ impl Bursts {
     }
 }
 
-impl KnownBursts {
-    /// Whether an operation overlapped a burst, and whether it ended in one. The first decides
-    /// about its latency; the second about its bytes, so that neither edge of a burst gains any.
-    pub fn meet(&mut self, bursts: &Bursts, operation: Range<i64>) -> (bool, bool) {
+impl BurstCache {
+    /// Returns whether the operation overlapped a burst, and whether it ended in one. Its latency
+    /// counts as contended if it overlapped. Its bytes count only if it ended in one, so that a
+    /// burst isn't credited with extra bytes at both of its edges.
+    pub fn classify(&mut self, bursts: &Bursts, operation: Range<i64>) -> (bool, bool) {
         let announcements = bursts.announcements.load(Relaxed);
         if std::mem::replace(&mut self.announcements, announcements) != announcements {
             self.latest.clone_from(&bursts.latest.lock());

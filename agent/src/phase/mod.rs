@@ -1,50 +1,43 @@
-//! One phase on this node: its release, its rendezvous, its end and its report.
+//! The state of one phase on this node, shared by its threads: its release, its barriers, its stop
+//! flag and its telemetry.
 
 mod bursts;
-mod crew;
-#[cfg(test)]
-mod faulty_tests;
-mod files;
 mod link;
-mod pinning;
 mod telemetry;
-mod transfer;
-mod worker;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use stallbench_common::clock::{ClockEstimate, ClusterTime, duration, monotonic};
+use stallbench_common::clock::{ClockEstimate, ClusterTime, duration};
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_proto::{BarrierResult, PhaseCommand, PhaseEvent, PhaseSettings, ToCoordinator};
 
-pub use crew::Crew;
-pub use link::Link;
-pub use transfer::blocks;
-pub use worker::{IoRules, Worker};
+pub use bursts::{BurstCache, Bursts};
+pub use link::CoordinatorLink;
+pub use telemetry::{PackedTime, Telemetry, ThreadCounters};
 
+use crate::clock::AgentClock;
 use crate::failure::{Failure, Outcome};
-use crate::stop::{NAP, Stop};
-use bursts::Bursts;
-use telemetry::{Gauge, Telemetry};
+use crate::stop::{STOP_POLL, StopSignal};
 
-/// How long something made on another node may take to appear here, outside any measurement. NFS
-/// remembers for up to a minute that a name was missing.
-pub const SETTLE: Duration = Duration::from_secs(66);
+/// How long to wait, outside any measurement, for a file that another node made to appear here. NFS
+/// caches a missing name for up to a minute.
+pub const VISIBILITY_TIMEOUT: Duration = Duration::from_secs(66);
 
 type Listener = Box<dyn Fn(BarrierResult) + Send>;
 
+/// When a timed phase starts. Instants are on this node's clock.
 #[derive(Clone, Copy)]
-struct Release {
-    /// On this node's clock, like `quiet_until`.
-    at: i64,
-    quiet_until: i64,
+pub struct Release {
+    pub at: i64,
+    /// Nodes that finish early stay idle until then, so that they don't delay others' starts.
+    pub quiet_until: i64,
+    /// True if the release arrived after `at`.
     late: bool,
     estimate: ClockEstimate,
 }
@@ -52,66 +45,32 @@ struct Release {
 #[derive(Default)]
 struct State {
     release: Option<Release>,
-    /// For each round, how many workers have contributed and their largest value.
-    gathering: HashMap<u64, (usize, i64)>,
-    agreed: HashMap<u64, i64>,
-    /// The first, which caused any others.
+    /// For each barrier round: how many of this node's workers have arrived, and their largest
+    /// value.
+    arrivals: HashMap<u64, (usize, i64)>,
+    /// The coordinator's result for each barrier round.
+    results: HashMap<u64, i64>,
+    /// The first failure of any worker. Later ones only follow from it.
     failure: Option<Failure>,
 }
 
 pub struct Phase {
-    id: u64,
-    timed: bool,
-    pub link: Arc<Link>,
+    pub id: u64,
+    pub timed: bool,
+    pub link: Arc<CoordinatorLink>,
     stopped: AtomicBool,
     state: Mutex<State>,
     changed: Condvar,
     listener: Mutex<Option<Listener>>,
-    telemetry: Telemetry,
-    bursts: Bursts,
-    /// Shows work done outside any worker.
-    own_gauge: Arc<Gauge>,
-}
-
-/// Runs `perform` on a thread of its own, samples the phase meanwhile, and reports its end.
-pub async fn tend(
-    phase: Arc<Phase>,
-    slot_width: Duration,
-    perform: impl FnOnce(&Arc<Phase>) -> Outcome<NodeReport> + Send + 'static,
-) -> u64 {
-    let slot_width = slot_width.max(Duration::from_millis(1)).as_nanos() as i64;
-    let (done, mut finished) = tokio::sync::oneshot::channel();
-    let working = phase.clone();
-    let work = move || {
-        let attempt = || working.pulse(Op::Open).and_then(|()| perform(&working));
-        let _ =
-            done.send(catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Failure::Panicked)));
-    };
-    let spawned = crew::thread_builder().spawn(work).map_err(crew::no_thread);
-    let outcome = loop {
-        let now = phase.link.now().0;
-        let slot_end = ClusterTime(now + slot_width - now.rem_euclid(slot_width));
-        tokio::select! {
-            outcome = &mut finished => break outcome,
-            () = tokio::time::sleep(slot_end.since(ClusterTime(now))) => {}
-        }
-        phase.telemetry.sample(ClusterTime(slot_end.0 - 1));
-    };
-    let outcome = spawned.and_then(|_| outcome.unwrap_or(Err(Failure::Panicked)));
-    phase.telemetry.sample(phase.link.now());
-    let release = phase.state.lock().release;
-    if let Some(release) =
-        release.filter(|release| release.quiet_until > monotonic() && outcome.is_ok())
-    {
-        tokio::time::sleep(duration(release.quiet_until - monotonic())).await;
-    }
-    phase.finish(outcome, release);
-    phase.id
+    pub telemetry: Telemetry,
+    pub bursts: Bursts,
+    /// Counts the work that is done outside any worker.
+    pub own_counters: Arc<ThreadCounters>,
 }
 
 impl Phase {
-    pub fn new(settings: PhaseSettings, link: Arc<Link>) -> Self {
-        let telemetry = Telemetry::new(settings.latency_period.as_nanos() as i64);
+    pub fn new(settings: PhaseSettings, link: Arc<CoordinatorLink>) -> Self {
+        let telemetry = Telemetry::new(settings.latency_period.as_nanos() as i64, link.clock.now());
         Self {
             id: settings.phase,
             timed: settings.timed,
@@ -121,13 +80,33 @@ impl Phase {
             changed: Condvar::new(),
             listener: Mutex::default(),
             bursts: Bursts::default(),
-            own_gauge: telemetry.new_gauge(),
+            own_counters: telemetry.add_thread(),
             telemetry,
         }
     }
 
-    fn finish(&self, outcome: Outcome<NodeReport>, release: Option<Release>) {
-        let (now, latest) = (monotonic(), self.link.estimate());
+    pub fn clock(&self) -> &dyn AgentClock {
+        &*self.link.clock
+    }
+
+    /// `None` until the coordinator has sent it, and in an untimed phase.
+    pub fn release(&self) -> Option<Release> {
+        self.state.lock().release
+    }
+
+    pub fn await_release(&self) -> Outcome<Release> {
+        self.wait_for(|state| state.release)
+    }
+
+    /// Tells the coordinator that every worker is waiting for the release.
+    pub fn send_ready(&self) {
+        let clock_error = duration(self.link.estimate().error_at(self.clock().now()));
+        self.send(PhaseEvent::Ready { clock_error });
+    }
+
+    /// Sends the node's report or failure, with how accurate its clock was.
+    pub fn finish(&self, outcome: Outcome<NodeReport>, release: Option<Release>) {
+        let (now, latest) = (self.clock().now(), self.link.estimate());
         let used = release.map_or(latest, |release| release.estimate);
         let bound = used.error_at(release.map_or(now, |release| release.at));
         // Later probes may show that the clock moved by more than the bound allowed for.
@@ -140,35 +119,39 @@ impl Phase {
         };
         let outcome = outcome.map(with_clock).map(Box::new);
         let outcome = outcome.map_err(|failure| self.cause_of(failure).into());
-        self.send(PhaseEvent::Finished { progress: self.telemetry.drain(true), outcome });
+        self.send(PhaseEvent::Finished {
+            progress: self.telemetry.drain(self.clock().now(), true),
+            outcome,
+        });
     }
 
     pub fn send_progress(&self) {
-        self.send(PhaseEvent::Progress(self.telemetry.drain(false)));
+        self.send(PhaseEvent::Progress(self.telemetry.drain(self.clock().now(), false)));
     }
 
     fn send(&self, event: PhaseEvent) {
         self.link.send(ToCoordinator::InPhase { phase: self.id, event });
     }
 
-    pub fn obey(&self, command: PhaseCommand) {
+    pub fn handle(&self, command: PhaseCommand) {
         match command {
-            PhaseCommand::Release { at, quiet_until } => self.release(at, quiet_until),
-            PhaseCommand::BarrierResult(result) => self.agree(result),
-            PhaseCommand::Bursts(bursts) => self.expect(&bursts),
+            PhaseCommand::Release { at, quiet_until } => self.set_release(at, quiet_until),
+            PhaseCommand::BarrierResult(result) => self.set_barrier_result(result),
+            PhaseCommand::Bursts(bursts) => self.set_bursts(&bursts),
             PhaseCommand::Abort => self.stop(),
         }
     }
 
-    fn release(&self, at: ClusterTime, quiet_until: ClusterTime) {
+    fn set_release(&self, at: ClusterTime, quiet_until: ClusterTime) {
         let estimate = self.link.estimate();
         let (at, quiet_until) = (estimate.to_local(at), estimate.to_local(quiet_until));
         self.update(|state| {
-            state.release = Some(Release { at, quiet_until, late: monotonic() > at, estimate })
+            state.release =
+                Some(Release { at, quiet_until, late: self.clock().now() > at, estimate })
         });
     }
 
-    fn expect(&self, bursts: &[Range<ClusterTime>]) {
+    fn set_bursts(&self, bursts: &[Range<ClusterTime>]) {
         let estimate = self.link.estimate();
         let local = |at| estimate.to_local(at);
         self.bursts.announce(bursts.iter().map(|b| local(b.start)..local(b.end)).collect());
@@ -178,30 +161,33 @@ impl Phase {
         self.update(|_| self.stopped.store(true, Relaxed));
     }
 
-    fn fail(&self, failure: Failure) {
+    /// Records a worker's failure, and stops the other workers.
+    pub fn fail(&self, failure: Failure) {
         self.state.lock().failure.get_or_insert(failure);
         self.stop();
     }
 
-    /// The first failure of any worker, which `failure` merely follows from.
+    /// Returns the first failure of any worker, or `failure` if no worker failed.
     pub fn cause_of(&self, failure: Failure) -> Failure {
         self.state.lock().failure.take().unwrap_or(failure)
     }
 
+    /// Fails once the phase has been stopped.
     #[inline]
     pub fn check(&self) -> Outcome {
         if self.stopped.load(Relaxed) { Err(Failure::Stopped) } else { Ok(()) }
     }
 
-    pub fn stop_signal(self: &Arc<Self>) -> Stop {
+    pub fn stop_signal(self: &Arc<Self>) -> StopSignal {
         let phase = self.clone();
         Arc::new(move || phase.check().is_err())
     }
 
-    /// For long work outside a worker: shows that it advances, and ends it on a stop.
-    pub fn pulse(&self, op: Op) -> Outcome {
-        self.own_gauge.begin(op, monotonic());
-        self.own_gauge.count(0, 0);
+    /// Long work outside a worker calls this at every step. The coordinator then sees progress, and
+    /// the work ends when the phase is stopped.
+    pub fn note_progress(&self, op: Op) -> Outcome {
+        self.own_counters.begin(op, self.clock().now());
+        self.own_counters.count(0, 0);
         self.check()
     }
 
@@ -221,63 +207,64 @@ impl Phase {
         }
     }
 
-    /// `local` is on this node's clock.
+    /// Sleeps until `local` on this node's clock, or fails if the phase is stopped first.
     pub fn sleep_until(&self, local: i64) -> Outcome {
         loop {
             self.check()?;
-            match duration(local - monotonic()) {
+            match duration(local - self.clock().now()) {
                 Duration::ZERO => return Ok(()),
-                left => std::thread::sleep(left.min(NAP)),
+                left => self.clock().sleep(left.min(STOP_POLL)),
             }
         }
     }
 
-    /// Retries until `find` finds what another node made, for `patience` at most.
-    pub fn settle<T>(
+    /// Calls `find` with growing pauses until it returns something or `timeout` has passed.
+    pub fn poll_until_found<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         mut find: impl FnMut() -> Outcome<Option<T>>,
     ) -> Outcome<Option<T>> {
-        let began = monotonic();
+        let began = self.clock().now();
         loop {
-            let waited = monotonic() - began;
+            let waited = self.clock().now() - began;
             match find()? {
-                None if duration(waited) < patience => {
-                    self.sleep_until(monotonic() + waited / 4 + 1_000_000)?
+                None if duration(waited) < timeout => {
+                    self.sleep_until(self.clock().now() + waited / 4 + 1_000_000)?
                 }
                 found => return Ok(found),
             }
         }
     }
 
-    /// Sends this node's value for a rendezvous.
-    pub fn offer(&self, round: u64, value: i64) {
+    /// Arrives at a cluster-wide barrier with this node's value.
+    pub fn arrive(&self, round: u64, value: i64) {
         self.send(PhaseEvent::BarrierArrival { round, value });
     }
 
-    /// Adds one of `workers` values; the largest is offered once all are in.
-    pub fn contribute(&self, round: u64, value: i64, workers: usize) {
+    /// Arrives for one of this node's `workers`. When all have, the node arrives with the largest
+    /// of their values.
+    pub fn arrive_for_worker(&self, round: u64, value: i64, workers: usize) {
         let mut state = self.state.lock();
-        let (count, largest) = state.gathering.entry(round).or_insert((0, value));
+        let (count, largest) = state.arrivals.entry(round).or_insert((0, value));
         (*count, *largest) = (*count + 1, value.max(*largest));
         if *count == workers {
-            self.offer(round, *largest);
+            self.arrive(round, *largest);
         }
     }
 
-    pub fn await_agreement(&self, round: u64) -> Outcome<i64> {
-        self.wait_for(|state| state.agreed.get(&round).copied())
+    pub fn await_barrier_result(&self, round: u64) -> Outcome<i64> {
+        self.wait_for(|state| state.results.get(&round).copied())
     }
 
-    /// Hands agreements to `listener` as they arrive, instead of keeping them.
-    pub fn listen(&self, listener: Listener) {
+    /// Passes barrier results to `listener` as they arrive, instead of storing them.
+    pub fn on_barrier_result(&self, listener: Listener) {
         *self.listener.lock() = Some(listener);
     }
 
-    fn agree(&self, agreed: BarrierResult) {
+    fn set_barrier_result(&self, result: BarrierResult) {
         match &*self.listener.lock() {
-            Some(listener) => listener(agreed),
-            None => self.update(|state| _ = state.agreed.insert(agreed.round, agreed.value)),
+            Some(listener) => listener(result),
+            None => self.update(|state| _ = state.results.insert(result.round, result.value)),
         }
     }
 }

@@ -4,24 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use stallbench_common::clock::{ClusterTime, duration, monotonic};
+use stallbench_common::clock::{ClusterTime, duration};
 use stallbench_common::histogram::Recorder;
 use stallbench_common::op::Op;
 use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
 
+/// An operation that has run for this many nanoseconds is reported as stuck.
 const STUCK_AFTER: i64 = 1_000_000_000;
 /// Fewer latencies than this are cheaper to keep as a list than in a histogram.
 const LIST_LIMIT: usize = 1024;
 
-/// One for each operation, and as many again for those that met another workload's burst.
+/// Each operation has two latency logs. The second holds operations that overlapped a burst.
 const LOGS: usize = 32;
 const CONTENDED: usize = LOGS / 2;
 
-/// An operation, whether it was contended, and a count of nanoseconds, in one word.
+/// Packs an operation, whether it was contended, and a latency or an instant into one word.
 #[derive(Clone, Copy)]
-pub struct Tagged(u64);
+pub struct PackedTime(u64);
 
-impl Tagged {
+impl PackedTime {
     #[inline]
     pub fn new(op: Op, contended: bool, nanos: i64) -> Self {
         let log = op as usize + usize::from(contended) * CONTENDED;
@@ -39,26 +40,26 @@ impl Tagged {
 
 const _: () = assert!(Op::ALL.len() <= CONTENDED);
 
-/// One thread's running totals. Only that thread writes them, on a cache line of their own.
+/// One thread's running totals. Only that thread writes them, and they share no cache line.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Gauge {
+pub struct ThreadCounters {
     read_bytes: AtomicU64,
     write_bytes: AtomicU64,
     ops: AtomicU64,
-    /// The operation under way and when it began, or zero.
-    doing: AtomicU64,
+    /// The operation in progress and its start, as a `PackedTime`. Zero while idle.
+    in_progress: AtomicU64,
 }
 
-impl Gauge {
+impl ThreadCounters {
     #[inline]
     pub fn begin(&self, op: Op, now: i64) {
-        self.doing.store(Tagged::new(op, false, now).0, Relaxed);
+        self.in_progress.store(PackedTime::new(op, false, now).0, Relaxed);
     }
 
     #[inline]
-    pub fn rest(&self) {
-        self.doing.store(0, Relaxed);
+    pub fn set_idle(&self) {
+        self.in_progress.store(0, Relaxed);
     }
 
     #[inline]
@@ -105,8 +106,8 @@ impl LatencyLog {
 }
 
 #[derive(Default)]
-struct Counters {
-    gauges: Vec<Arc<Gauge>>,
+struct Samples {
+    threads: Vec<Arc<ThreadCounters>>,
     sampled: [u64; 3],
     slots: Vec<Slot>,
     latencies_due: i64,
@@ -114,64 +115,64 @@ struct Counters {
 
 pub struct Telemetry {
     latency_period: i64,
-    counters: Mutex<Counters>,
-    /// One log an operation for the whole node, however many workers there are.
+    samples: Mutex<Samples>,
+    /// Shared by all the node's workers, so that memory doesn't grow with their number.
     latencies: Mutex<[LatencyLog; LOGS]>,
 }
 
 impl Telemetry {
-    pub fn new(latency_period: i64) -> Self {
-        let counters =
-            Counters { latencies_due: monotonic() + latency_period, ..Counters::default() };
-        Self { latency_period, counters: Mutex::new(counters), latencies: Mutex::default() }
+    pub fn new(latency_period: i64, now: i64) -> Self {
+        let samples = Samples { latencies_due: now + latency_period, ..Samples::default() };
+        Self { latency_period, samples: Mutex::new(samples), latencies: Mutex::default() }
     }
 
-    pub fn new_gauge(&self) -> Arc<Gauge> {
-        let gauge = Arc::<Gauge>::default();
-        self.counters.lock().gauges.push(gauge.clone());
-        gauge
+    pub fn add_thread(&self) -> Arc<ThreadCounters> {
+        let thread = Arc::<ThreadCounters>::default();
+        self.samples.lock().threads.push(thread.clone());
+        thread
     }
 
-    pub fn add_latencies(&self, batch: &mut Vec<Tagged>) {
+    pub fn add_latencies(&self, batch: &mut Vec<PackedTime>) {
         let mut logs = self.latencies.lock();
         batch.drain(..).for_each(|latency| logs[latency.log()].add(latency.nanos()));
     }
 
     /// Credits everything since the last sample to the slot that holds `at`.
     pub fn sample(&self, at: ClusterTime) {
-        let mut counters = self.counters.lock();
-        let sum = |counter: fn(&Gauge) -> &AtomicU64| {
-            counters.gauges.iter().map(|g| counter(g).load(Relaxed)).sum()
+        let mut samples = self.samples.lock();
+        let sum = |counter: fn(&ThreadCounters) -> &AtomicU64| {
+            samples.threads.iter().map(|g| counter(g).load(Relaxed)).sum()
         };
         let totals: [u64; 3] = [sum(|g| &g.read_bytes), sum(|g| &g.write_bytes), sum(|g| &g.ops)];
-        let before = std::mem::replace(&mut counters.sampled, totals);
+        let before = std::mem::replace(&mut samples.sampled, totals);
         if totals != before {
             let [read_bytes, write_bytes, ops] =
                 [0, 1, 2].map(|index| totals[index] - before[index]);
-            counters.slots.push(Slot { at, read_bytes, write_bytes, ops });
+            samples.slots.push(Slot { at, read_bytes, write_bytes, ops });
         }
     }
 
-    pub fn drain(&self, last: bool) -> Progress {
-        let (now, mut counters) = (monotonic(), self.counters.lock());
+    /// Takes what has not been sent yet. Latencies are included once a period, and at the `last` call.
+    pub fn drain(&self, now: i64, last: bool) -> Progress {
+        let mut samples = self.samples.lock();
         let mut latencies = Vec::new();
-        if last || now >= counters.latencies_due {
-            counters.latencies_due = now + self.latency_period;
+        if last || now >= samples.latencies_due {
+            samples.latencies_due = now + self.latency_period;
             let logs = std::mem::take(&mut *self.latencies.lock());
             latencies.extend(
                 logs.into_iter().zip(0..).filter_map(|(log, index)| log.into_latencies(index)),
             );
         }
-        let busy = counters
-            .gauges
+        let busy = samples
+            .threads
             .iter()
-            .map(|gauge| gauge.doing.load(Relaxed))
-            .filter(|doing| *doing != 0);
-        let stuck = busy.min().map(Tagged).and_then(|oldest| {
+            .map(|thread| thread.in_progress.load(Relaxed))
+            .filter(|in_progress| *in_progress != 0);
+        let stuck = busy.min().map(PackedTime).and_then(|oldest| {
             let elapsed = now - oldest.nanos() as i64;
             (elapsed > STUCK_AFTER && !last)
                 .then(|| Stuck { op: Op::ALL[oldest.log()], elapsed: duration(elapsed) })
         });
-        Progress { slots: std::mem::take(&mut counters.slots), latencies, stuck }
+        Progress { slots: std::mem::take(&mut samples.slots), latencies, stuck }
     }
 }

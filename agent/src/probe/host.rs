@@ -1,4 +1,4 @@
-//! The machine, and how a thread fares on its CPUs.
+//! Facts about the machine, and a thread's CPU accounting.
 
 use std::fs::read_to_string;
 use std::time::Duration;
@@ -28,10 +28,10 @@ pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-/// The calling thread's time waiting for a CPU so far; zero where the kernel keeps no account.
+/// The calling thread's time waiting for a CPU so far, or zero if the kernel doesn't track it.
 pub fn thread_cpu_wait() -> Duration {
-    let account = read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    let schedstat = read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
     Duration::from_nanos(
-        account.split(' ').nth(1).and_then(|nanos| nanos.parse().ok()).unwrap_or(0),
+        schedstat.split(' ').nth(1).and_then(|nanos| nanos.parse().ok()).unwrap_or(0),
     )
 }

@@ -15,7 +15,7 @@ pub fn of(path: &Path) -> Mount {
     find(&String::from_utf8_lossy(&std::fs::read("/proc/self/mountinfo").unwrap_or_default()), path)
 }
 
-/// Of the mounts that hold `path` the deepest wins, and of equals the one mounted last.
+/// Picks the deepest mount that contains `path`. Among equally deep ones, the last mounted wins.
 fn find(mountinfo: &str, path: &Path) -> Mount {
     let mounts = mountinfo.lines().filter_map(parse).filter(|mount| path.starts_with(&mount.point));
     mounts.max_by_key(|mount| mount.point.len()).unwrap_or_default()
@@ -41,7 +41,7 @@ fn parse(line: &str) -> Option<Mount> {
     };
     Some(Mount {
         point: unescape(point),
-        // MooseFS gives its name only here.
+        // MooseFS reports its type as plain `fuse`, and names itself only in the source.
         filesystem: if unescape(&source).starts_with("mfs#") { "moosefs" } else { filesystem }
             .into(),
         source: unescape(&source),

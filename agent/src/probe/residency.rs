@@ -9,29 +9,29 @@ use rustix::fs::{Advice, fadvise};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::param::page_size;
 
-/// The same on every architecture; new in Linux 6.5.
+/// The system call has this number on every architecture. It is new in Linux 6.5.
 const SYS_CACHESTAT: libc::c_long = 451;
 /// `mincore` looks at no more than this many evenly spread windows of pages.
 const WINDOWS: u64 = 64;
 const WINDOW_PAGES: usize = 256;
-/// The page cache drops a folio only whole. Read-ahead makes them this large.
+/// The page cache drops only whole folios, and read-ahead makes folios up to this large.
 pub const LARGEST_FOLIO: u64 = 2 << 20;
-/// Without read-ahead they are a page or a filesystem's block.
+/// Without read-ahead, a folio is one page or one filesystem block, so at most this large.
 pub const SMALL_FOLIO: u64 = 64 << 10;
 
-/// The way to tell residency on one filesystem.
+/// How to find out what is cached on one filesystem.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Residency {
     Cachestat,
     Mincore,
-    /// The filesystem is RAM.
+    /// The filesystem is in RAM, so everything counts as cached.
     Always,
     #[default]
-    Blind,
+    Unavailable,
 }
 
 impl Residency {
-    /// The cached share of `range`, which must not be empty, if it can be told.
+    /// The cached share of `range`, or `None` if it can't be measured. `range` must not be empty.
     pub fn share(self, file: BorrowedFd, range: Range<u64>) -> Option<f64> {
         let page = page_size() as u64;
         let pages = range.start / page..range.end.div_ceil(page);
@@ -39,7 +39,7 @@ impl Residency {
             Residency::Cachestat => cachestat(file, pages, page),
             Residency::Mincore => mincore(file, pages, page),
             Residency::Always => Some(1.0),
-            Residency::Blind => None,
+            Residency::Unavailable => None,
         }
     }
 }
@@ -89,12 +89,13 @@ pub fn is_visible(stat: &rustix::fs::Stat, user: rustix::process::Uid) -> bool {
     user.is_root() || user.as_raw() == stat.st_uid || stat.st_mode & 0o002 != 0
 }
 
-/// `range` with the rest of the folios at its ends.
+/// Widens `range` to folio boundaries.
 pub fn whole_folios(range: Range<u64>, folio: u64) -> Range<u64> {
     range.start / folio * folio..range.end.next_multiple_of(folio)
 }
 
-/// Drops the clean pages of the file, or those in `range`. The probe shows whether it worked.
+/// Drops the file's clean pages, or those in `range`. Errors are ignored, because the residency
+/// probe shows whether eviction worked.
 pub fn evict(file: BorrowedFd, range: Option<Range<u64>>) {
     let Range { start, end } = range.unwrap_or_default();
     let _ = fadvise(file, start, NonZeroU64::new(end - start), Advice::DontNeed);

@@ -7,7 +7,7 @@ use stallbench_common::facts::Stripes;
 const PLAIN_V1: u32 = 0x0bd1_0bd0;
 const PLAIN_V3: u32 = 0x0bd3_0bd0;
 const COMPOSITE: u32 = 0x0bd6_0bd0;
-/// Counts from here up are -1 and the other ways to say "every server".
+/// Stripe counts from here up are -1 and Lustre's other codes for "every server".
 const EVERY_SERVER: u16 = 0xffe0;
 
 pub fn of(file: impl AsFd) -> Option<Stripes> {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// Always ends with its only NUL.
+/// A reusable path. Its bytes always end with a NUL and contain no other.
 #[derive(Clone)]
 pub struct PathBuffer(Vec<u8>);
 

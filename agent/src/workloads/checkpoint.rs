@@ -1,5 +1,5 @@
-//! A checkpoint: every rank writes, fsyncs and closes its files; one node commits the folder,
-//! by renaming it or, in a bucket, by adding a manifest.
+//! Checkpoints. Every rank writes, fsyncs and closes its files. Then one node commits the folder by
+//! renaming it or, in a bucket, by adding a manifest.
 
 use stallbench_common::layout::{MANIFEST, checkpoint_folder};
 use stallbench_common::node_report::NodeReport;
@@ -9,27 +9,28 @@ use stallbench_common::plan::{CheckpointAction, CheckpointStep};
 
 use super::Context;
 use super::copy::Copier;
-use super::piece::{self, Piece};
-use crate::data::Content;
+use super::file_part::{self, FilePart};
+use crate::content::Content;
+use crate::engine::write_range;
 use crate::failure::{Failure, Outcome};
-use crate::phase::Worker;
 use crate::storage::PathBuffer;
+use crate::worker::Worker;
 
 pub fn perform(context: &Context, spec: &Checkpoint, step: &CheckpointStep) -> Outcome<NodeReport> {
     let index = step.index;
     let storage = context.storage()?;
-    let crew = context.crew(&*storage);
+    let pool = context.pool(&*storage);
     let (pending, committed) = (pending_folder(context, index), checkpoint_folder(index, true));
     let mut manifest = PathBuffer::default();
     manifest.set(&committed).push("/").push(MANIFEST);
     let ranks = context.ranks_per_node();
     let shared = spec.layout == Layout::SharedFile;
-    let pieces =
-        |folder: &str, thread, writers| pieces(context, spec, index, folder, thread, writers);
-    // One thread a rank, but one a node where all ranks have the same file.
+    let parts =
+        |folder: &str, thread, writers| parts(context, spec, index, folder, thread, writers);
+    // Runs one thread for each rank, or one for the whole node if the ranks share a file.
     let each_file = |act: fn(&mut Worker) -> Outcome| {
-        crew.run(if shared { 1 } else { ranks }, |worker, rank| {
-            let files = pieces(&committed, rank, 1);
+        pool.run(if shared { 1 } else { ranks }, |worker, rank| {
+            let files = parts(&committed, rank, 1);
             worker.path.set(&committed);
             worker.await_visible(0)?;
             worker.start()?;
@@ -40,17 +41,17 @@ pub fn perform(context: &Context, spec: &Checkpoint, step: &CheckpointStep) -> O
         })
     };
     match &step.action {
-        CheckpointAction::Begin => crew.alone(|worker| {
+        CheckpointAction::Begin => pool.run_single(|worker| {
             worker.path.set(&pending);
             worker.call(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
         }),
-        CheckpointAction::Write => crew.run(ranks * spec.writers, |worker, thread| {
-            write(worker, &pending, &pieces(&pending, thread, spec.writers))
+        CheckpointAction::Write => pool.run(ranks * spec.writers, |worker, thread| {
+            write(worker, &pending, &parts(&pending, thread, spec.writers))
         }),
         CheckpointAction::Drain { from } => drain(&context.at(from)?, context, spec, index),
         CheckpointAction::Commit if context.is_in_bucket() => {
             let text = list_files(context, spec, index);
-            crew.alone(|worker| {
+            pool.run_single(|worker| {
                 worker.path.clone_from(&manifest);
                 worker.call(Op::Write, |storage, path| {
                     let file = storage.create(path.as_c_str(), text.len() as u64, false)?;
@@ -58,32 +59,32 @@ pub fn perform(context: &Context, spec: &Checkpoint, step: &CheckpointStep) -> O
                 })
             })
         }
-        CheckpointAction::Commit => crew.alone(|worker| commit(worker, &pending, &committed)),
+        CheckpointAction::Commit => pool.run_single(|worker| commit(worker, &pending, &committed)),
         CheckpointAction::Evict => each_file(|worker| worker.evict_path()),
-        CheckpointAction::Restore => crew.run(ranks * spec.writers, |worker, thread| {
+        CheckpointAction::Restore => pool.run(ranks * spec.writers, |worker, thread| {
             if thread == 0 && context.is_in_bucket() {
                 worker.path.clone_from(&manifest);
                 worker.await_visible(1)?;
             }
-            piece::read(worker, &pieces(&committed, thread, spec.writers))
+            file_part::read(worker, &parts(&committed, thread, spec.writers))
         }),
         CheckpointAction::RemoveFiles => {
-            // Before the release, so that no manifest ever names an object that is gone.
+            // Remove the manifest first, untimed, so that it never names an object that is gone.
             if context.is_in_bucket() && context.assignment.position == 0 {
                 let failure =
                     |error| Failure::io(Op::Remove, storage.root().join(manifest.as_path()), error);
                 storage.remove(manifest.as_c_str()).map_err(failure)?;
             }
             each_file(|worker| {
-                worker.operate(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
+                worker.call_and_record(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
             })
         }
         CheckpointAction::RemoveFolder => {
-            let Some(target) = &context.base else { return Ok(NodeReport::default()) };
-            let pulse = &mut || context.phase.pulse(Op::Remove);
+            let Some(target) = context.root.directory() else { return Ok(NodeReport::default()) };
+            let on_progress = &mut || context.phase.note_progress(Op::Remove);
             context
-                .workload_folder(&**target)?
-                .remove_tree(&committed, pulse)
+                .workload_folder(target)?
+                .remove_tree(&committed, on_progress)
                 .map(|()| NodeReport::default())
         }
     }
@@ -92,12 +93,12 @@ pub fn perform(context: &Context, spec: &Checkpoint, step: &CheckpointStep) -> O
 /// Copies this node's part of a committed checkpoint into its pending folder on another tier.
 fn drain(from: &Context, to: &Context, spec: &Checkpoint, index: u64) -> Outcome<NodeReport> {
     let (source, destination) = (from.storage()?, to.storage()?);
-    let copier = Copier::new(from.crew(&*source), to.crew(&*destination));
+    let copier = Copier::new(from.pool(&*source), to.pool(&*destination));
     let (committed, pending) = (checkpoint_folder(index, true), pending_folder(to, index));
-    to.crew(&*destination).run(to.ranks_per_node() * spec.writers, |worker, thread| {
+    to.pool(&*destination).run(to.ranks_per_node() * spec.writers, |worker, thread| {
         let [originals, copies] = [&committed, &pending]
-            .map(|folder| pieces(to, spec, index, folder, thread, spec.writers));
-        piece::reserve(worker, &copies)?;
+            .map(|folder| parts(to, spec, index, folder, thread, spec.writers));
+        file_part::reserve(worker, &copies)?;
         copier.await_folders(worker, &committed, &pending)?;
         worker.start()?;
         originals.iter().zip(&copies).try_for_each(|(original, copy)| {
@@ -116,7 +117,7 @@ fn pending_folder(context: &Context, index: u64) -> String {
     checkpoint_folder(index, context.is_in_bucket())
 }
 
-/// The manifest: the size of every rank's every file, by name.
+/// The manifest's text, which lists the name and size of every rank's files.
 fn list_files(context: &Context, spec: &Checkpoint, index: u64) -> String {
     let files =
         (0..context.total_ranks()).flat_map(|rank| files_of(spec, "", rank, context.content()));
@@ -125,50 +126,50 @@ fn list_files(context: &Context, spec: &Checkpoint, index: u64) -> String {
     serde_json::json!({ "checkpoint": index, "files": sizes }).to_string()
 }
 
-/// What falls to one of this node's threads, where each rank has `writers` of them.
-fn pieces(
+/// The file parts that one of this node's threads handles. Each rank has `writers` threads.
+fn parts(
     context: &Context,
     spec: &Checkpoint,
     index: u64,
     folder: &str,
     thread: u64,
     writers: u64,
-) -> Vec<Piece> {
+) -> Vec<FilePart> {
     let (rank, block_size) =
         (context.first_rank() + thread / writers, context.task.workload.common.block_size.0);
     let files = files_of(spec, folder, rank, context.content().of(index)).into_iter();
-    files.filter_map(|file| file.part(block_size, thread % writers, writers)).collect()
+    files.filter_map(|file| file.split(block_size, thread % writers, writers)).collect()
 }
 
-fn files_of(spec: &Checkpoint, folder: &str, rank: u64, content: Content) -> Vec<Piece> {
+fn files_of(spec: &Checkpoint, folder: &str, rank: u64, content: Content) -> Vec<FilePart> {
     if spec.layout == Layout::SharedFile {
         let start = spec.bytes_below(rank);
         let range = start..start + spec.rank_bytes(rank);
-        return vec![Piece {
+        return vec![FilePart {
             path: format!("{folder}/all-ranks"),
             file_size: range.end,
             range,
             content,
         }];
     }
-    let piece = |(number, shard): (u64, Shard)| Piece {
+    let whole_file = |(number, shard): (u64, Shard)| FilePart {
         path: format!("{folder}/rank-{rank:05}{}", shard.suffix),
         range: 0..shard.bytes,
         file_size: shard.bytes,
         content: content.of(rank).of(number),
     };
-    (0..).zip(spec.shards(rank)).map(piece).collect()
+    (0..).zip(spec.shards(rank)).map(whole_file).collect()
 }
 
-fn write(worker: &mut Worker, folder: &str, pieces: &[Piece]) -> Outcome {
-    piece::reserve(worker, pieces)?;
+fn write(worker: &mut Worker, folder: &str, parts: &[FilePart]) -> Outcome {
+    file_part::reserve(worker, parts)?;
     worker.path.set(folder);
     worker.await_visible(0)?;
     worker.start()?;
-    for piece in pieces {
-        worker.path.set(&piece.path);
-        let file = worker.create(piece.file_size)?;
-        worker.write_range(&file, piece.range.clone(), piece.content)?;
+    for part in parts {
+        worker.path.set(&part.path);
+        let file = worker.create(part.file_size)?;
+        write_range(worker, &file, part.range.clone(), part.content)?;
         worker.fsync(&file)?;
         worker.close(file)?;
     }

@@ -2,34 +2,34 @@
 
 use std::ops::Range;
 
-use stallbench_common::op::Op;
-
-use crate::data::Content;
+use crate::content::Content;
+use crate::engine::{blocks, read_range, write_buffered_block};
 use crate::failure::Outcome;
-use crate::phase::{Crew, Worker, blocks};
 use crate::storage::Access;
+use crate::worker::{Worker, WorkerPool};
 
-/// Turns a worker from one tier to the other and back.
+/// Copies with one worker, switching it between the two tiers' storage.
 pub struct Copier<'a> {
-    source: Crew<'a>,
-    destination: Crew<'a>,
+    source: WorkerPool<'a>,
+    destination: WorkerPool<'a>,
 }
 
-fn turn_to<'a>(worker: &mut Worker<'a>, tier: &Crew<'a>, path: &[u8]) {
+fn switch_to<'a>(worker: &mut Worker<'a>, tier: &WorkerPool<'a>, path: &[u8]) {
     (worker.storage, worker.rules) = (tier.storage, tier.rules);
     worker.path.set(path);
 }
 
 impl<'a> Copier<'a> {
-    pub fn new(source: Crew<'a>, destination: Crew<'a>) -> Self {
+    pub fn new(source: WorkerPool<'a>, destination: WorkerPool<'a>) -> Self {
         Self { source, destination }
     }
 
-    /// Before the release: waits until two folders that other nodes made can be seen here.
+    /// Waits until both folders, which other nodes made, are visible here. Call it before the
+    /// release.
     pub fn await_folders(&self, worker: &mut Worker<'a>, original: &str, copy: &str) -> Outcome {
-        turn_to(worker, &self.source, original.as_bytes());
+        switch_to(worker, &self.source, original.as_bytes());
         worker.await_visible(0)?;
-        turn_to(worker, &self.destination, copy.as_bytes());
+        switch_to(worker, &self.destination, copy.as_bytes());
         worker.await_visible(0)
     }
 
@@ -42,21 +42,21 @@ impl<'a> Copier<'a> {
         size: u64,
         content: Content,
     ) -> Outcome {
-        turn_to(worker, &self.source, original);
+        switch_to(worker, &self.source, original);
         let input = worker.open(Access::Read)?;
         worker.probe(&input, range.clone(), range.end - range.start);
-        turn_to(worker, &self.destination, copy);
+        switch_to(worker, &self.destination, copy);
         let output = worker.create(size)?;
         for block in blocks(range, worker.rules.block_size) {
-            turn_to(worker, &self.source, original);
-            worker.read_range(&input, block.clone(), content)?;
-            turn_to(worker, &self.destination, copy);
-            worker.transfer(Op::Write, &output, block, worker.mark())?;
+            switch_to(worker, &self.source, original);
+            read_range(worker, &input, block.clone(), content)?;
+            switch_to(worker, &self.destination, copy);
+            write_buffered_block(worker, &output, block)?;
         }
         worker.fsync(&output)?;
         worker.evict(&output, None);
         worker.close(output)?;
-        turn_to(worker, &self.source, original);
+        switch_to(worker, &self.source, original);
         worker.evict(&input, None);
         worker.close(input)
     }

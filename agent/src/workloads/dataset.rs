@@ -1,10 +1,12 @@
 //! Generating a dataset, keeping it, and finding it again.
 //!
-//! A dataset is generated inside the run's folder. Only when complete does it get its manifest
-//! and, to be kept, its own name beside that folder, so no run can come upon half of one.
-//! In a bucket, one to keep is generated beside that folder, and counts once it has its manifest.
+//! On a filesystem, a dataset is generated inside the run's folder. Once complete, it gets its
+//! manifest and, if it is to be kept, is moved next to that folder. So no run finds half of one. A
+//! bucket can't move folders, so there a dataset to keep is generated under its final name, and
+//! other runs ignore it until it has its manifest.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 
 use stallbench_common::dataset::DatasetStep;
 use stallbench_common::dataset::{DatasetShape, Manifest};
@@ -14,17 +16,17 @@ use stallbench_common::op::Op;
 use stallbench_common::plan::Kind;
 
 use super::Context;
-use crate::directory::Directory;
-use crate::failure::{Failure, Outcome, if_found, malformed};
-use crate::phase::Worker;
-use crate::storage::{Access, PathBuffer, Storage};
+use crate::engine::prepare_file;
+use crate::failure::{Failure, Outcome, bad_job, if_found};
+use crate::storage::{Access, Directory, PathBuffer, Storage};
+use crate::worker::Worker;
 
 #[inline]
 pub fn name_file(path: &mut PathBuffer, shape: &DatasetShape, file: u64) {
     path.set("part-").number(shape.subfolder_of(file)).push("/sample-").number(file);
 }
 
-/// In a bucket each copy has a name of its own, so that runs which generate at once don't mix.
+/// In a bucket the name includes the nonce, so that concurrent runs don't mix their objects.
 fn kept_name(context: &Context, shape: &DatasetShape) -> String {
     match context.is_in_bucket() {
         true => format!("{}-{:016x}", shape.kept_folder(), context.task.nonce),
@@ -33,7 +35,7 @@ fn kept_name(context: &Context, shape: &DatasetShape) -> String {
 }
 
 /// Storage rooted at a generated dataset.
-pub fn open(context: &Context, shape: &DatasetShape, kept: bool) -> Outcome<Box<dyn Storage>> {
+pub fn open(context: &Context, shape: &DatasetShape, kept: bool) -> Outcome<Arc<dyn Storage>> {
     match kept {
         true => {
             context.storage_at(|target| context.await_child(target, &kept_name(context, shape)))
@@ -44,14 +46,14 @@ pub fn open(context: &Context, shape: &DatasetShape, kept: bool) -> Outcome<Box<
 
 pub fn perform(context: &Context, step: DatasetStep) -> Outcome<NodeReport> {
     let shape = context.shape()?;
-    let Some(target) = context.base.as_deref() else { return Ok(NodeReport::default()) };
+    let Some(target) = context.root.directory() else { return Ok(NodeReport::default()) };
     let in_place = context.is_in_bucket()
         && matches!(&context.task.workload.kind, Kind::Epoch(spec) if spec.keep_dataset || context.task.keep);
     let each = |total: u64, kept: bool, act: &(dyn Fn(&mut Worker, u64) -> Outcome + Sync)| {
-        let (storage, threads) = (open(context, shape, kept)?, context.chore_threads(total));
-        context.crew(&*storage).run(threads, |worker, thread| {
+        let (storage, threads) = (open(context, shape, kept)?, context.untimed_threads(total));
+        context.pool(&*storage).run(threads, |worker, thread| {
             worker.start()?;
-            context.chores(total, thread, threads).try_for_each(|number| act(worker, number))
+            context.untimed_share(total, thread, threads).try_for_each(|number| act(worker, number))
         })
     };
     match step {
@@ -60,11 +62,11 @@ pub fn perform(context: &Context, step: DatasetStep) -> Outcome<NodeReport> {
         }
         DatasetStep::Check => {
             let folder = context.await_child(target, &kept_name(context, shape))?;
-            // Opening them this way refuses any that has become a link.
-            let subfolders = context.chores(shape.subfolders, 0, 1).try_for_each(|number| {
+            // `child` follows no links, so this fails if a subfolder was replaced by one.
+            let subfolders = context.untimed_share(shape.subfolders, 0, 1).try_for_each(|number| {
                 context
                     .phase
-                    .pulse(Op::Open)
+                    .note_progress(Op::Open)
                     .and_then(|()| folder.child(&format!("part-{number}")).map(drop))
             });
             subfolders
@@ -74,7 +76,7 @@ pub fn perform(context: &Context, step: DatasetStep) -> Outcome<NodeReport> {
         DatasetStep::MakeSubfolders if in_place => {
             if context.assignment.position == 0 {
                 let name = kept_name(context, shape);
-                // With this note, the dataset goes with the run's folder unless it is finished.
+                // This note makes the run's cleanup remove the dataset too, unless it is complete.
                 target
                     .child(&context.run_folder)?
                     .write_text(&format!("{DRAFT_NOTE}{name}"), &name)?;
@@ -84,7 +86,7 @@ pub fn perform(context: &Context, step: DatasetStep) -> Outcome<NodeReport> {
         }
         DatasetStep::MakeSubfolders => each(shape.subfolders, false, &|worker, number| {
             worker.path.set("part-").number(number);
-            worker.operate(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
+            worker.call_and_record(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
         }),
         DatasetStep::Generate => {
             each(shape.files, in_place, &|worker, file| generate(worker, context, shape, file))
@@ -103,7 +105,8 @@ fn generate(worker: &mut Worker, context: &Context, shape: &DatasetShape, file: 
     worker.reserve(shape.largest_sample() * shape.samples_per_file)?;
     let write = |worker: &mut Worker| {
         name_file(&mut worker.path, shape, file);
-        worker.prepare_file(0..shape.file_size(file), context.content().of(file))
+        let size = shape.file_size(file);
+        prepare_file(worker, 0..size, size, context.content().of(file))
     };
     match write(worker) {
         Err(failure) if failure.is(ErrorKind::NotFound) && !context.is_in_bucket() => {
@@ -114,7 +117,7 @@ fn generate(worker: &mut Worker, context: &Context, shape: &DatasetShape, file: 
     }
 }
 
-/// Returns whether the dataset now lies under its kept name.
+/// Writes the manifest. Returns whether the dataset now has its kept name.
 fn seal(
     context: &Context,
     target: &dyn Directory,
@@ -126,7 +129,7 @@ fn seal(
     let folder = if in_place { target.child(&name)? } else { context.workload_folder(target)? };
     let manifest =
         Manifest { format: Manifest::FORMAT, shape: shape.clone(), nonce: context.task.nonce };
-    folder.write_text(MANIFEST, &serde_json::to_string_pretty(&manifest).map_err(malformed)?)?;
+    folder.write_text(MANIFEST, &serde_json::to_string_pretty(&manifest).map_err(bad_job)?)?;
     // Another run may have kept the same dataset meanwhile, and its content differs from ours.
     if in_place || !keep || target.child(&name).is_ok() {
         return Ok(in_place);
@@ -163,7 +166,7 @@ fn find(context: &Context, target: &dyn Directory, shape: &DatasetShape) -> Outc
 
 fn check(worker: &mut Worker, shape: &DatasetShape, file: u64) -> Outcome {
     name_file(&mut worker.path, shape, file);
-    let size = worker.operate(Op::Stat, |storage, path| storage.stat(path.as_c_str()))?;
+    let size = worker.call_and_record(Op::Stat, |storage, path| storage.stat(path.as_c_str()))?;
     if size != shape.file_size(file) {
         let (path, expected) = (worker.path.as_path(), shape.file_size(file));
         return Err(Failure::unusable(

@@ -12,30 +12,32 @@ use stallbench_common::op::Op;
 use stallbench_common::permutation::{Permutation, derive};
 use stallbench_common::plan::{Epoch, EpochStep, Pattern};
 
-use super::schedule::Schedule;
+use super::step_schedule::StepSchedule;
 use super::{Context, dataset};
-use crate::data::Content;
-use crate::failure::{Outcome, malformed};
-use crate::phase::Worker;
+use crate::content::Content;
+use crate::engine::read_range;
+use crate::failure::{Outcome, bad_job};
 use crate::probe::residency;
 use crate::storage::{Access, File};
+use crate::worker::Worker;
 
-/// Of samples smaller than this, one in `PROBE_EVERY` is probed, so that probing costs next to nothing.
+/// Samples of at least this size are all probed for cache residency. Of smaller ones, only one in
+/// `PROBE_EVERY` is, to keep the probe's cost negligible.
 const ALWAYS_PROBED: u64 = 1 << 20;
 const PROBE_EVERY: u64 = 16;
 
 enum Source<'a> {
     Generated(DatasetShape),
-    Users(&'a Listing),
+    UserFiles(&'a Listing),
 }
 
 struct Loader<'a> {
     spec: &'a Epoch,
-    schedule: &'a Schedule,
+    schedule: &'a StepSchedule,
     content: Content,
     steps: u64,
     total_ranks: u64,
-    /// Of the samples or, where files are streamed, of the files.
+    /// Shuffles the samples, or the files if they are streamed.
     shuffle: Permutation,
 }
 
@@ -44,26 +46,31 @@ pub fn perform(
     spec: &Epoch,
     EpochStep { index, kept }: EpochStep,
 ) -> Outcome<NodeReport> {
-    let (source, storage, files) = match (context.task.shape.clone(), &context.known.listing) {
+    let (source, storage, files) = match (context.task.shape.clone(), &context.place_info.listing) {
         (Some(shape), _) => {
             (Source::Generated(shape.clone()), dataset::open(context, &shape, kept)?, shape.files)
         }
-        (None, Some(listing)) => {
-            (Source::Users(listing), context.storage_at(|base| base.child("."))?, listing.files())
-        }
-        (None, None) => return Err(malformed("its dataset was never listed")),
+        (None, Some(listing)) => (
+            Source::UserFiles(listing),
+            context.storage_at(|root| root.child("."))?,
+            listing.files(),
+        ),
+        (None, None) => return Err(bad_job("the dataset was not listed in preflight")),
     };
     let (ranks, samples) = (context.ranks_per_node(), files * spec.samples_per_file);
     let steps = spec.steps(samples, context.total_ranks());
-    let (deadline, clock) = (context.task.deadline.map(ClusterTime), context.phase.link.estimate());
-    let schedule = Arc::new(Schedule::new(spec, steps, ranks, deadline, clock));
+    let (deadline, estimate) =
+        (context.task.deadline.map(ClusterTime), context.phase.link.estimate());
+    let schedule = Arc::new(StepSchedule::new(spec, steps, ranks, deadline, estimate));
     let (listening, link) = (schedule.clone(), context.phase.link.clone());
-    context.phase.listen(Box::new(move |agreed| listening.agree(agreed, link.estimate())));
+    context
+        .phase
+        .on_barrier_result(Box::new(move |result| listening.set_barrier_result(result, &link)));
 
     // On `null:` one reader serves all the ranks, as if they were one with a larger batch.
-    let simulated = storage.is_simulated();
-    let (groups, readers) = if simulated { (1, 1) } else { (ranks, spec.readers) };
-    let streamed = spec.samples_per_file > 1 && spec.pattern == Pattern::Sequential && !simulated;
+    let is_noop = storage.is_noop();
+    let (groups, readers) = if is_noop { (1, 1) } else { (ranks, spec.readers) };
+    let streamed = spec.samples_per_file > 1 && spec.pattern == Pattern::Sequential && !is_noop;
     let loader = Loader {
         spec,
         schedule: &schedule,
@@ -77,7 +84,7 @@ pub fn perform(
     };
     let claimed: Vec<_> = (0..groups).map(|_| AtomicU64::new(0)).collect();
     let user = rustix::process::geteuid();
-    let (report, _) = context.crew(&*storage).run_threads(groups * readers, |worker, thread| {
+    let (report, _) = context.pool(&*storage).run_threads(groups * readers, |worker, thread| {
         let group = thread / readers;
         let first = context.first_rank() + group;
         let (ranks, claimed) = (first..first + ranks / groups, &claimed[group as usize]);
@@ -91,11 +98,11 @@ pub fn perform(
                     loader.read_generated(worker, shape, sample, probe)
                 })
             }
-            Source::Users(listing) => {
+            Source::UserFiles(listing) => {
                 worker.reserve_for_reading(u64::MAX)?;
                 loader.fetch_samples(worker, ranks, claimed, |worker, file, _| {
                     worker.path.set(listing.path(file).to_bytes());
-                    loader.read_users(worker, user)
+                    loader.read_user_file(worker, user)
                 })
             }
         }
@@ -103,19 +110,20 @@ pub fn perform(
     Ok(NodeReport { barrier_round: schedule.mean_round_trip(), ..report })
 }
 
-/// Epochs that run together may read one dataset, and must not follow each other through it.
+/// Concurrent epochs may read the same dataset. Each gets its own order, so that none reads what
+/// another has just cached.
 fn shuffle_seed(context: &Context) -> u64 {
     let common = &context.task.workload.common;
     let salt = common.alongside.iter().flat_map(|_| common.name.bytes());
     salt.map(u64::from).fold(!context.task.seed, derive)
 }
 
-/// A file whose sample is in memory, and the range to evict if not all of it.
+/// The open file of a sample that was just read, and the range to evict (`None` for all of it).
 type Fetched = (File, Option<Range<u64>>);
 
 impl Loader<'_> {
-    /// Takes the next unclaimed sample of `ranks`, again and again. `read` gets the sample and,
-    /// if it should be probed even when small, how many samples it stands for.
+    /// Claims and reads samples of `ranks` until the epoch ends. `read` gets the sample's number
+    /// and, if the sample should be probed even when small, how many samples the probe represents.
     fn fetch_samples(
         &self,
         worker: &mut Worker,
@@ -165,32 +173,32 @@ impl Loader<'_> {
         {
             worker.probe(&file, range.clone(), size * samples);
         }
-        let reading = worker.read_range(&file, range.clone(), self.content.of(number))?;
+        let reading = read_range(worker, &file, range.clone(), self.content.of(number))?;
         worker.record(Op::Sample, opening + reading, 0);
-        // Any wider, and other readers would lose pages that they have fetched but not yet copied.
+        // Evicting more would drop pages that other readers have fetched but not yet copied.
         Ok((file, packed.then(|| residency::whole_folios(range, residency::SMALL_FOLIO))))
     }
 
-    /// Like a real loader, this learns the size from the open file.
-    fn read_users(&self, worker: &mut Worker, user: rustix::process::Uid) -> Outcome<Fetched> {
-        let began = worker.mark();
+    /// Reads a whole file. Like a real loader, it gets the size from the open file.
+    fn read_user_file(&self, worker: &mut Worker, user: rustix::process::Uid) -> Outcome<Fetched> {
+        let began = worker.timestamp();
         let file = worker.open(Access::Read)?;
         let descriptor =
-            file.descriptor().ok_or_else(|| malformed("a dataset can't lie on null:"))?;
+            file.descriptor().ok_or_else(|| bad_job("a dataset must be on a filesystem"))?;
         let stat = worker.call(Op::Stat, |_, _| Ok(rustix::fs::fstat(descriptor)?))?;
-        let (size, opening) = (stat.st_size as u64, worker.mark() - began);
-        // Users' files differ too much in size and history for one to stand for others.
+        let (size, opening) = (stat.st_size as u64, worker.timestamp() - began);
+        // Probe every file: users' files differ too much in size and history to sample them.
         match residency::is_visible(&stat, user) || worker.rules.needs_no_probe() {
             true => worker.probe(&file, 0..size, size),
             false => worker.totals.blind_bytes += size,
         }
-        let reading = worker.read_range(&file, 0..size, self.content)?;
+        let reading = read_range(worker, &file, 0..size, self.content)?;
         worker.record(Op::Sample, opening + reading, 0);
         Ok((file, None))
     }
 
-    /// Streams this reader's run of samples through the shuffled files. A rank's readers take
-    /// turns to fill its batches.
+    /// Reads this reader's consecutive samples from the shuffled files. A rank's readers fill its
+    /// batches round-robin.
     fn stream_files(
         &self,
         worker: &mut Worker,
@@ -225,7 +233,8 @@ impl Loader<'_> {
                 if !self.schedule.admit(worker, step)? {
                     break;
                 }
-                // A sample that came with an earlier one's block took as long as that one.
+                // A sample that arrived in an earlier sample's block is given that sample's
+                // latency.
                 if let Some(missing @ 1..) = ((sample + 1) * size).checked_sub(read_to) {
                     let blocks = read_to
                         ..range
@@ -233,7 +242,7 @@ impl Loader<'_> {
                             .min(read_to + missing.next_multiple_of(worker.rules.block_size));
                     read_to = blocks.end;
                     latency = std::mem::take(&mut opening)
-                        + worker.read_range(&file, blocks, self.content.of(number))?;
+                        + read_range(worker, &file, blocks, self.content.of(number))?;
                 }
                 worker.record(Op::Sample, latency, 0);
                 self.schedule.deliver(worker, step);
@@ -248,6 +257,6 @@ impl Loader<'_> {
 
 #[inline]
 fn timed_open(worker: &mut Worker) -> Outcome<(File, i64)> {
-    let began = worker.mark();
-    Ok((worker.open(Access::Read)?, worker.mark() - began))
+    let began = worker.timestamp();
+    Ok((worker.open(Access::Read)?, worker.timestamp() - began))
 }

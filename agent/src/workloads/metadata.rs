@@ -1,7 +1,8 @@
-//! Metadata storms: each rank runs one kind of operation over all of its items.
+//! Metadata workloads: each rank runs one kind of operation over all of its items.
 //!
-//! A tree's folders are numbered level by level, so the children of `n` are `n * fanout + 1...`.
-//! Item `i` lies in folder `i` modulo their number. Nothing is stored for each item.
+//! A tree's folders are numbered level by level, so folder `n`'s first child is `n * fanout + 1`.
+//! Item `i` is in folder `i` modulo the number of folders. Names are computed, so memory doesn't
+//! grow with the number of items.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,10 +14,11 @@ use stallbench_common::plan::MetadataStep;
 use stallbench_common::plan::{Metadata, MetadataOp};
 
 use super::Context;
-use crate::data::Content;
+use crate::content::Content;
+use crate::engine::{read_range, write_range};
 use crate::failure::Outcome;
-use crate::phase::Worker;
 use crate::storage::{Access, PathBuffer};
+use crate::worker::Worker;
 
 const PROBE_EVERY: u64 = 16;
 
@@ -27,7 +29,7 @@ struct Items<'a> {
     folders: bool,
     renamed: bool,
     /// The numbers of the tree's folders that hold items.
-    homes: std::ops::Range<u64>,
+    parents: std::ops::Range<u64>,
     content: Content,
 }
 
@@ -36,35 +38,39 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
     let (ranks, tree) = (context.ranks_per_node(), spec.tree_folders());
     let items = |local: u64, folders: bool, renamed: bool| {
         let rank = context.first_rank() + local;
-        let homes = if spec.leaf_only { tree - spec.leaves()..tree } else { 0..tree };
+        let parents = if spec.leaf_only { tree - spec.leaves()..tree } else { 0..tree };
         let planned = if folders { spec.folders_per_rank } else { spec.files_per_rank };
         let count = context
             .assignment
             .extents
             .get(local as usize)
             .map_or(planned, |made| planned.min(*made));
-        (Items { spec, rank, folders, renamed, homes, content: context.content().of(rank) }, count)
+        (
+            Items { spec, rank, folders, renamed, parents, content: context.content().of(rank) },
+            count,
+        )
     };
-    // Each rank has a descriptor of its tree to itself, which spares every operation a look-up.
+    // Each rank opens its tree's root once, which saves every operation a path look-up.
     let open_tree = |local: u64| {
         let root = items(local, false, false).0.root();
         context.storage_at(|target| context.await_child(&*context.workload_folder(target)?, &root))
     };
     let existing = if matches!(step, MetadataStep::MakeTree) { 0 } else { ranks };
     let trees = (0..existing).map(open_tree).collect::<Outcome<Vec<_>>>()?;
-    let crew = context.crew(&*storage);
+    let pool = context.pool(&*storage);
     match step {
         MetadataStep::MakeTree => {
-            crew.run(if spec.shared_dir { 1 } else { ranks }, |worker, local| {
+            pool.run(if spec.shared_dir { 1 } else { ranks }, |worker, local| {
                 let (items, _) = items(local, false, false);
                 worker.start()?;
                 (0..tree).try_for_each(|folder| {
                     items.name_folder(worker.path.set(items.root()).push("/"), folder);
-                    worker.operate(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
+                    worker
+                        .call_and_record(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()))
                 })
             })
         }
-        MetadataStep::Evict => crew.run(ranks, |worker, local| {
+        MetadataStep::Evict => pool.run(ranks, |worker, local| {
             let (items, count) = items(local, false, false);
             worker.storage = &*trees[local as usize];
             worker.start()?;
@@ -73,7 +79,7 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
                 worker.evict_path()
             })
         }),
-        MetadataStep::Operate { op: MetadataOp::List, .. } => crew.run(ranks, |worker, local| {
+        MetadataStep::Operate { op: MetadataOp::List, .. } => pool.run(ranks, |worker, local| {
             let (items, _) = items(local, false, false);
             worker.storage = &*trees[local as usize];
             let folders = match (spec.shared_dir, context.place.is_node_local()) {
@@ -85,17 +91,16 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
             folders.into_iter().try_for_each(|folder| {
                 items.name_folder(worker.path.set(""), folder);
                 worker.path.push(".");
-                worker.totals.entries +=
-                    worker.operate(Op::List, |storage, path| storage.list(path.as_c_str()))?;
+                worker.totals.entries += worker
+                    .call_and_record(Op::List, |storage, path| storage.list(path.as_c_str()))?;
                 Ok(())
             })
         }),
         MetadataStep::Operate { op, folders, renamed } => {
             let made: Vec<_> = (0..ranks).map(|_| AtomicU64::new(0)).collect();
             // Ranks that wait for each other's counts can't share a thread, even on `null:`.
-            let threads =
-                if storage.is_simulated() && spec.stonewall.is_none() { 1 } else { ranks };
-            let (report, _) = crew.run_threads(threads, |worker, thread| {
+            let threads = if storage.is_noop() && spec.stonewall.is_none() { 1 } else { ranks };
+            let (report, _) = pool.run_threads(threads, |worker, thread| {
                 (thread..ranks).step_by(threads as usize).try_for_each(|local| {
                     let (items, count) = items(local, folders, renamed);
                     worker.storage = &*trees[local as usize];
@@ -121,7 +126,7 @@ impl Items<'_> {
         if self.spec.shared_dir { "tree".into() } else { format!("tree-{}", self.rank) }
     }
 
-    /// Adds the way from the tree's root to `folder`, with a slash after each step.
+    /// Appends the path from the tree's root to `folder`, with a slash after each component.
     fn name_folder(&self, path: &mut PathBuffer, folder: u64) {
         if let Some(child) = folder.checked_sub(1) {
             self.name_folder(path, child / self.spec.fanout);
@@ -133,7 +138,7 @@ impl Items<'_> {
     fn name(&self, path: &mut PathBuffer, item: u64, renamed: bool) {
         self.name_folder(
             path.set(""),
-            self.homes.start + item % (self.homes.end - self.homes.start),
+            self.parents.start + item % (self.parents.end - self.parents.start),
         );
         path.push(if self.folders { "folder." } else { "file." })
             .number(self.rank)
@@ -144,22 +149,22 @@ impl Items<'_> {
         }
     }
 
-    /// Returns how many items it made, which a stonewall can make fewer than `count`.
+    /// Returns how many items it created. A stonewall can make that fewer than `count`.
     fn create_all(&self, worker: &mut Worker, count: u64, local_ranks: u64) -> Outcome<u64> {
-        self.name_folder(worker.path.set(""), self.homes.end - 1);
+        self.name_folder(worker.path.set(""), self.parents.end - 1);
         worker.path.push(".");
         worker.await_visible(0)?;
         worker.start()?;
         let deadline = self.spec.stonewall.map_or(i64::MAX, |span| worker.release + span.nanos());
         let mut made = 0;
-        while made < count && (made == 0 || worker.mark() < deadline) {
+        while made < count && (made == 0 || worker.timestamp() < deadline) {
             self.create(worker, made)?;
             made += 1;
         }
         if self.spec.wear_out {
-            worker.phase.contribute(round::WEAR_OUT, made as i64, local_ranks as usize);
+            worker.phase.arrive_for_worker(round::WEAR_OUT, made as i64, local_ranks as usize);
             if made < count {
-                let goal = count.min(worker.phase.await_agreement(round::WEAR_OUT)? as u64);
+                let goal = count.min(worker.phase.await_barrier_result(round::WEAR_OUT)? as u64);
                 worker.skip_idle();
                 (made..goal).try_for_each(|item| self.create(worker, item))?;
                 made = made.max(goal);
@@ -176,23 +181,24 @@ impl Items<'_> {
     fn create(&self, worker: &mut Worker, item: u64) -> Outcome {
         self.name(&mut worker.path, item, false);
         if self.folders {
-            return worker.operate(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()));
+            return worker
+                .call_and_record(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()));
         }
-        let (began, direct) = (worker.mark(), worker.rules.direct);
+        let (began, direct) = (worker.timestamp(), worker.rules.direct);
         let file = worker.call(Op::Create, |storage, path| {
             storage.open(path.as_c_str(), Access::CreateNew, direct)
         })?;
-        worker.write_range(&file, 0..self.spec.file_size.0, self.content.of(item))?;
+        write_range(worker, &file, 0..self.spec.file_size.0, self.content.of(item))?;
         if self.spec.fsync {
             worker.fsync(&file)?;
         }
         worker.close_as(Op::Create, file)?;
-        worker.record(Op::Create, worker.mark() - began, 0);
+        worker.record(Op::Create, worker.timestamp() - began, 0);
         Ok(())
     }
 
     fn visit_all(&self, worker: &mut Worker, op: MetadataOp, count: u64) -> Outcome {
-        // The item that its maker touched last stands for all, since looking at each would warm it.
+        // Wait only for the item that was written last, since a stat of each would warm the caches.
         self.name(&mut worker.path, count.saturating_sub(1), self.renamed);
         worker.await_visible(if self.folders { 0 } else { self.spec.file_size.0 })?;
         let mut new_name = PathBuffer::default();
@@ -202,23 +208,21 @@ impl Items<'_> {
             self.name(&mut worker.path, item, self.renamed);
             match op {
                 MetadataOp::Stat => worker
-                    .operate(either(Op::Stat, Op::DirStat), |storage, path| {
+                    .call_and_record(either(Op::Stat, Op::DirStat), |storage, path| {
                         storage.stat(path.as_c_str())
                     })
                     .map(drop),
                 MetadataOp::Rename => {
                     self.name(&mut new_name, item, true);
                     let op = either(Op::Rename, Op::DirRename);
-                    worker.operate(op, |storage, path| {
+                    worker.call_and_record(op, |storage, path| {
                         storage.rename(path.as_c_str(), new_name.as_c_str())
                     })
                 }
-                MetadataOp::Remove if self.folders => {
-                    worker.operate(Op::Rmdir, |storage, path| storage.rmdir(path.as_c_str()))
-                }
-                MetadataOp::Remove => {
-                    worker.operate(Op::Remove, |storage, path| storage.remove(path.as_c_str()))
-                }
+                MetadataOp::Remove if self.folders => worker
+                    .call_and_record(Op::Rmdir, |storage, path| storage.rmdir(path.as_c_str())),
+                MetadataOp::Remove => worker
+                    .call_and_record(Op::Remove, |storage, path| storage.remove(path.as_c_str())),
                 _ => self.read(worker, item),
             }
         })
@@ -229,7 +233,7 @@ impl Items<'_> {
         if item.is_multiple_of(PROBE_EVERY) {
             worker.probe(&file, 0..size, size);
         }
-        worker.read_range(&file, 0..size, self.content.of(item))?;
+        read_range(worker, &file, 0..size, self.content.of(item))?;
         worker.close(file)
     }
 }

@@ -1,17 +1,17 @@
-//! The steps of workloads; one module a kind.
+//! The steps of workloads, with one module for each kind.
 
 mod checkpoint;
 mod context;
 mod copy;
 mod dataset;
 mod epoch;
+mod file_part;
 mod load;
 mod metadata;
-mod parts;
-mod piece;
-mod schedule;
 mod stage;
+mod step_schedule;
 mod stream;
+mod upload_rules;
 
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
@@ -20,27 +20,23 @@ use stallbench_common::plan::Kind;
 use stallbench_common::plan::Step;
 
 pub use context::Context;
-pub use parts::fit_to_parts;
+pub use upload_rules::fit_blocks_to_parts;
 
-use crate::directory::Directory;
-use crate::failure::{Outcome, malformed};
-use crate::places::plain_name;
-
-/// Threads for untimed work on many files, which mostly waits for the servers.
-const CHORE_THREADS: u64 = 16;
+use crate::failure::{Outcome, bad_job};
+use crate::storage::{Directory, plain_name};
 
 pub fn perform(context: &Context) -> Outcome<NodeReport> {
     let mut report = take_step(context)?;
-    if let Some(rules) = context.uploading {
-        // Later phases count in the plan's blocks.
+    if let Some(rules) = context.upload_rules {
+        // This step counted in parts, but later phases count in the plan's blocks.
         report.extents.iter_mut().for_each(|parts| *parts *= rules.part_size / rules.block_size);
     }
     Ok(report)
 }
 
 fn take_step(context: &Context) -> Outcome<NodeReport> {
-    let of_another_kind = || Err(malformed("its step belongs to another kind"));
-    // Not one match on both, so that the compiler demands an arm for a new kind.
+    let of_another_kind = || Err(bad_job("the step belongs to another kind of workload"));
+    // Matching on the step alone makes the compiler demand an arm for each new kind.
     macro_rules! as_kind {
         ($kind:ident, $module:ident, $step:expr) => {
             match &context.task.workload.kind {
@@ -53,7 +49,7 @@ fn take_step(context: &Context) -> Outcome<NodeReport> {
         Step::MakeFolder => in_run_folder(context, |run, name| run.make_child(name).map(drop)),
         Step::EmptyFolder => in_run_folder(context, |run, name| empty(context, &*run.child(name)?)),
         Step::RemoveFolder => in_run_folder(context, |run, name| {
-            run.remove_tree(name, &mut || context.phase.pulse(Op::Remove))
+            run.remove_tree(name, &mut || context.phase.note_progress(Op::Remove))
         }),
         Step::Dataset(step) => dataset::perform(context, *step),
         Step::Checkpoint(step) => as_kind!(Checkpoint, checkpoint, step),
@@ -69,17 +65,17 @@ fn in_run_folder(
     context: &Context,
     act: impl FnOnce(&dyn Directory, &str) -> Outcome,
 ) -> Outcome<NodeReport> {
-    if let Some(target) = &context.base {
+    if let Some(target) = context.root.directory() {
         act(&*target.child(&context.run_folder)?, plain_name(&context.task.folder)?)?;
     }
     Ok(NodeReport::default())
 }
 
-/// Removes this node's share of the entries, dealt out by name.
+/// Removes this node's share of the entries. A hash of the name assigns each entry to a node.
 fn empty(context: &Context, folder: &dyn Directory) -> Outcome {
-    let (position, nodes) = context.sharers();
+    let (position, nodes) = context.position_among_sharing_nodes();
     let is_mine = |name: &[u8]| {
         name.iter().fold(0, |hash, byte| derive(hash, (*byte).into())) % nodes == position
     };
-    folder.remove_entries(&is_mine, &mut || context.phase.pulse(Op::Remove))
+    folder.remove_entries(&is_mine, &mut || context.phase.note_progress(Op::Remove))
 }

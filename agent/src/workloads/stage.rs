@@ -1,4 +1,5 @@
-//! Staging a working set: this node's threads take turns at the files that its tier needs.
+//! Staging a working set: this node's threads copy the files that its tier needs, each claiming the
+//! next file when it is free.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,25 +14,25 @@ use crate::storage::PathBuffer;
 pub fn perform(to: &Context, spec: &Stage, step: &StageStep) -> Outcome<NodeReport> {
     let from = &to.at(&step.from)?;
     let (source, destination, shape) = (from.storage()?, to.storage()?, to.shape()?);
-    let copier = Copier::new(from.crew(&*source), to.crew(&*destination));
-    let mine = to.chores(shape.files, 0, 1);
+    let copier = Copier::new(from.pool(&*source), to.pool(&*destination));
+    let mine = to.untimed_share(shape.files, 0, 1);
     let count = mine.end - mine.start;
     // Nodes that each need every file start at different ones, as unsynchronized copies would.
     let first =
         u128::from(count) * u128::from(to.assignment.position) / u128::from(to.assignment.nodes);
     let claimed = AtomicU64::new(0);
-    to.crew(&*destination).run(to.ranks_per_node() * spec.copiers, |worker, _| {
+    to.pool(&*destination).run(to.ranks_per_node() * spec.copiers, |worker, _| {
         let (mut path, last_folder) =
             (PathBuffer::default(), format!("part-{}", shape.subfolders - 1));
         worker.reserve(shape.largest_sample())?;
         copier.await_folders(worker, &last_folder, &last_folder)?;
         worker.start()?;
         loop {
-            let turn = claimed.fetch_add(1, Relaxed);
-            if turn >= count {
+            let index = claimed.fetch_add(1, Relaxed);
+            if index >= count {
                 return Ok(());
             }
-            let file = mine.start + (first as u64 + turn) % count;
+            let file = mine.start + (first as u64 + index) % count;
             dataset::name_file(&mut path, shape, file);
             let (size, content) = (shape.file_size(file), to.content().of(file));
             copier.copy(worker, [path.as_bytes(); 2], 0..size, size, content)?;

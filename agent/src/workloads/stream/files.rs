@@ -4,56 +4,56 @@ use rustix::fs::fdatasync;
 use stallbench_common::op::Op;
 use stallbench_common::plan::{Pattern, Stream, StreamOp};
 
-use super::course::Course;
-use super::turns::Spot;
+use super::rotation::FilePosition;
+use super::schedule::IoSchedule;
 use crate::failure::Outcome;
-use crate::phase::Worker;
 use crate::storage::{Access, File};
+use crate::worker::Worker;
 
-pub struct Files<'a> {
+pub struct OpenFiles<'a> {
     spec: &'a Stream,
-    course: &'a Course<'a>,
-    /// Each with its number.
+    schedule: &'a IoSchedule<'a>,
+    /// The open files, each with its number.
     slots: Vec<Option<(u64, File)>>,
-    /// The one that the worker's path names.
+    /// The number of the file that the worker's path names.
     current: Option<u64>,
 }
 
-impl<'a> Files<'a> {
-    pub fn new(spec: &'a Stream, course: &'a Course) -> Self {
+impl<'a> OpenFiles<'a> {
+    pub fn new(spec: &'a Stream, schedule: &'a IoSchedule) -> Self {
         let slots = (0..spec.files_open()).map(|_| None).collect();
-        Self { spec, course, slots, current: None }
+        Self { spec, schedule, slots, current: None }
     }
 
-    /// For a rank whose files are all open together.
+    /// Opens every file. Only for a rank that keeps all its files open at once.
     pub fn open_all(&mut self, worker: &mut Worker) -> Outcome {
         (0..self.slots.len()).try_for_each(|slot| {
-            self.get(worker, Spot { file: slot as u64, slot, index: 0 }).map(drop)
+            self.get(worker, FilePosition { file: slot as u64, slot, index: 0 }).map(drop)
         })
     }
 
-    /// Opens it if need be, in place of the file that had its slot.
+    /// Returns the file. If it isn't open, this closes the file in its slot and opens it there.
     #[inline]
-    pub fn get(&mut self, worker: &mut Worker, spot: Spot) -> Outcome<&File> {
-        if self.current != Some(spot.file) {
-            self.switch(worker, spot.file, spot.slot)?;
+    pub fn get(&mut self, worker: &mut Worker, at: FilePosition) -> Outcome<&File> {
+        if self.current != Some(at.file) {
+            self.switch(worker, at.file, at.slot)?;
         }
-        Ok(&self.slots[spot.slot].as_ref().expect("the current file is open").1)
+        Ok(&self.slots[at.slot].as_ref().expect("the current file is open").1)
     }
 
     fn switch(&mut self, worker: &mut Worker, number: u64, slot: usize) -> Outcome {
         if let Some(open) = self.slots[slot].take_if(|(held, _)| *held != number) {
             self.close(worker, open)?;
         }
-        self.course.region.name(&mut worker.path, number);
+        self.schedule.region.name(&mut worker.path, number);
         self.current = Some(number);
         if self.slots[slot].is_none() {
-            let file = worker.open(match self.course.op {
+            let file = worker.open(match self.schedule.op {
                 StreamOp::Write => Access::Write,
                 StreamOp::Read => Access::Read,
                 StreamOp::Mixed => Access::ReadWrite,
             })?;
-            if self.spec.pattern == Pattern::Random && self.course.op != StreamOp::Write {
+            if self.spec.pattern == Pattern::Random && self.schedule.op != StreamOp::Write {
                 worker.expect_random_reads(&file);
             }
             self.slots[slot] = Some((number, file));
@@ -61,19 +61,21 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
-    /// The sync that follows some writes.
-    pub fn sync(&mut self, worker: &mut Worker, spot: Spot) -> Outcome {
+    /// The sync that `fsync_every` asks for.
+    pub fn sync(&mut self, worker: &mut Worker, at: FilePosition) -> Outcome {
         let data_only = self.spec.fdatasync;
-        let file = self.get(worker, spot)?;
+        let file = self.get(worker, at)?;
         match file.descriptor().filter(|_| data_only) {
-            Some(descriptor) => worker.operate(Op::Fsync, |_, _| Ok(fdatasync(descriptor)?)),
+            Some(descriptor) => {
+                worker.call_and_record(Op::Fsync, |_, _| Ok(fdatasync(descriptor)?))
+            }
             None => worker.fsync(file),
         }
     }
 
-    /// Syncs every file that closing has not synced, whichever of the rank's threads holds it.
+    /// Syncs every file that may have unsynced writes, whichever of the rank's threads has it open.
     pub fn sync_open(&mut self, worker: &mut Worker) -> Outcome {
-        let (region, files) = (&self.course.region, self.spec.files_per_rank);
+        let (region, files) = (&self.schedule.region, self.spec.files_per_rank);
         if self.spec.files_open() == files {
             self.open_all(worker)?;
         }
@@ -92,8 +94,8 @@ impl<'a> Files<'a> {
     }
 
     fn close(&self, worker: &mut Worker, (number, file): (u64, File)) -> Outcome {
-        self.course.region.name(&mut worker.path, number);
-        if self.spec.fsync && self.course.op != StreamOp::Read {
+        self.schedule.region.name(&mut worker.path, number);
+        if self.spec.fsync && self.schedule.op != StreamOp::Read {
             worker.fsync(&file)?;
         }
         worker.close(file)

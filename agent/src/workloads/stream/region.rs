@@ -5,13 +5,13 @@ use std::ops::Range;
 use stallbench_common::op::Op;
 use stallbench_common::plan::{Layout, Stream};
 
-use super::tiling::Tiling;
-use crate::data::Content;
+use super::block_layout::BlockLayout;
+use crate::content::Content;
 use crate::storage::PathBuffer;
 use crate::workloads::Context;
 
-/// A rank has the same part of each of its files. In a shared file of N ranks, segment i of rank r
-/// starts at (i * N + r) segment lengths, as in ior, unless the plan gives a stride.
+/// The part of each of its files that a rank works on. In a file shared by N ranks, segment i of
+/// rank r starts at (i * N + r) segment lengths, as in ior, unless the plan gives a stride.
 pub struct Region<'a> {
     pub rank: u64,
     pub files: u64,
@@ -22,12 +22,12 @@ pub struct Region<'a> {
     stride: u64,
     segments: u64,
     segment_bytes: u64,
-    tiling: &'a Tiling,
+    block_layout: &'a BlockLayout,
     blocks_per_segment: u64,
 }
 
 impl<'a> Region<'a> {
-    pub fn new(context: &Context, spec: &Stream, tiling: &'a Tiling, rank: u64) -> Self {
+    pub fn new(context: &Context, spec: &Stream, block_layout: &'a BlockLayout, rank: u64) -> Self {
         let (shared, segment_bytes) = (spec.layout == Layout::SharedFile, spec.segment_bytes());
         let usual_stride = if shared { segment_bytes } else { 0 };
         Self {
@@ -43,8 +43,8 @@ impl<'a> Region<'a> {
             },
             segments: spec.segments,
             segment_bytes,
-            tiling,
-            blocks_per_segment: tiling.blocks_in(segment_bytes),
+            block_layout,
+            blocks_per_segment: block_layout.blocks_in(segment_bytes),
         }
     }
 
@@ -63,19 +63,19 @@ impl<'a> Region<'a> {
         if file == 0 { self.content } else { self.content.of(file) }
     }
 
-    /// In one file.
+    /// The number of blocks in one file.
     pub fn blocks(&self) -> u64 {
         self.segments * self.blocks_per_segment
     }
 
-    /// A segment's last block may be short. See [`Tiling::block`] for the direction.
+    /// A block's byte range and, if it has one, its direction. A segment's last block may be short.
     #[inline]
     pub fn block(&self, number: u64) -> (Range<u64>, Option<Op>) {
         let (segment, within) = match self.segments {
             1 => (0, number),
             _ => (number / self.blocks_per_segment, number % self.blocks_per_segment),
         };
-        let (segment, (block, op)) = (self.segment(segment), self.tiling.block(within));
+        let (segment, (block, op)) = (self.segment(segment), self.block_layout.block(within));
         (segment.start + block.start..segment.end.min(segment.start + block.end), op)
     }
 

@@ -1,0 +1,91 @@
+//! The engine that makes one blocking call at a time.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use stallbench_common::op::Op;
+
+use super::source::TransferSource;
+use crate::failure::Outcome;
+use crate::storage::File;
+use crate::storage::requests::thread_requests;
+use crate::worker::Worker;
+
+/// How often to ask again about a transfer that is waiting for other threads' transfers.
+const ADMISSION_POLL: Duration = Duration::from_micros(20);
+
+/// For long sequences. As a function of its own, the loop keeps its state in registers.
+#[inline(never)]
+pub fn run(worker: &mut Worker, source: &mut impl TransferSource) -> Outcome {
+    run_inline(worker, source)
+}
+
+/// For callers that move a few blocks at a time, where one more stack frame is measurable.
+#[inline(always)]
+pub fn run_inline(worker: &mut Worker, source: &mut impl TransferSource) -> Outcome {
+    while let Some(transfer) = source.next(worker) {
+        while !source.admit(worker, &transfer.tag)? {
+            worker.phase.check()?;
+            worker.phase.clock().sleep(ADMISSION_POLL);
+            worker.skip_idle();
+        }
+        let file = source.file(worker, &transfer.tag)?;
+        if transfer.op == Op::Write {
+            transfer.fill(worker.bytes_of(&transfer.block));
+            worker.charge_harness();
+        }
+        // An overdue transfer has been waiting for the storage since it was due.
+        let since = match transfer.due.map(|due| worker.release + due) {
+            Some(due) if due <= worker.timestamp() => due,
+            Some(due) => {
+                worker.phase.sleep_until(due)?;
+                worker.skip_idle();
+                worker.timestamp()
+            }
+            None => worker.timestamp(),
+        };
+        move_block(worker, transfer.op, file, transfer.block.clone(), since)?;
+        source.sample_progress(worker);
+        source.complete(worker, &transfer, since)?;
+        if transfer.op == Op::Read && worker.rules.verify {
+            let mismatch = transfer.mismatch(worker.bytes_of(&transfer.block));
+            worker.finish_verification(mismatch)?;
+        }
+    }
+    Ok(())
+}
+
+/// Moves one block between the worker's buffer and the file. Its latency counts from `since`.
+// Inlined because, with the kernel's speculation mitigations, every return that follows a system
+// call is mispredicted.
+#[inline(always)]
+pub fn move_block(
+    worker: &mut Worker,
+    op: Op,
+    file: &File,
+    block: Range<u64>,
+    since: i64,
+) -> Outcome {
+    let whole = worker.aligned(&block);
+    let mut done = whole.start;
+    worker.set_in_progress(op, worker.timestamp());
+    while done < block.end {
+        worker.phase.check()?;
+        let rest =
+            &mut worker.buffer[(done - whole.start) as usize..(whole.end - whole.start) as usize];
+        let moved = match op {
+            Op::Write => worker.storage.write(file, rest, done),
+            _ => worker.storage.read(file, rest, done),
+        };
+        done = worker.advance(op, done, block.end, moved)?;
+    }
+    worker.trim_padding(op, file, &block)?;
+    worker.charge(op);
+    worker.record(op, worker.timestamp() - since, block.end - block.start);
+    if worker.rules.in_bucket && op == Op::Read {
+        worker.record(Op::FirstByte, thread_requests().first_byte - since, 0);
+        // The node has no cache for objects, so every byte is known to have come from the store.
+        worker.totals.probed_bytes += block.end - block.start;
+    }
+    Ok(())
+}

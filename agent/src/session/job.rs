@@ -1,0 +1,93 @@
+//! Performs one job on this node: claims, inspects or cleans up a place, or runs a workload's step.
+
+use std::sync::Arc;
+
+use stallbench_common::job::{Job, NodeAssignment, Task};
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::op::Op;
+use stallbench_common::place::Place;
+
+use crate::failure::{Failure, Outcome, bad_job, if_found};
+use crate::phase::{Phase, VISIBILITY_TIMEOUT};
+use crate::storage::{Directory, PlaceInfo, Places, Root, run_folder_name};
+use crate::workloads::{self, Context};
+
+pub fn perform(
+    phase: &Arc<Phase>,
+    places: &Places,
+    Job { run_id, place, task }: Job,
+    assignment: NodeAssignment,
+) -> Outcome<NodeReport> {
+    let run_folder = run_folder_name(&run_id, &place, &assignment)?;
+    let done = |()| NodeReport::default();
+    let root = match places.open(&place, phase.stop_signal()) {
+        // The run can't have left anything in a target that this node never managed to open.
+        Err(_) if matches!(task, Task::CleanUp { .. }) && !places.has_used(&place) => {
+            return Ok(NodeReport::default());
+        }
+        root => root?,
+    };
+    match (task, root) {
+        (Task::Workload(mut task), root) => {
+            task.workload.check_resolved().map_err(bad_job)?;
+            let upload_rules = workloads::fit_blocks_to_parts(&mut task, &place, &assignment);
+            workloads::perform(&Context {
+                phase,
+                places,
+                run_id: &run_id,
+                place: &place,
+                root,
+                run_folder,
+                task: &task,
+                assignment: &assignment,
+                place_info: places.info(&place),
+                upload_rules,
+            })
+        }
+        (_, Root::Folderless(_)) => Ok(NodeReport::default()),
+        (Task::Claim, Root::Directory(target)) => {
+            places.claim(&place, target, run_folder).map(done)
+        }
+        (Task::CleanUp { keep }, Root::Directory(target)) => places
+            .clean_up(&place, &*target, &run_folder, keep, &mut || phase.note_progress(Op::Remove))
+            .map(done),
+        (Task::Inspect { direct }, Root::Directory(folder)) => {
+            let (report, info) = match &place {
+                Place::Dataset { .. } => {
+                    folder.inspect_dataset(direct, phase.clock(), &mut || {
+                        phase.note_progress(Op::List)
+                    })?
+                }
+                _ => inspect_target(phase, &*folder, &run_folder, assignment.node, direct)?,
+            };
+            places.set_info(&place, info);
+            Ok(report)
+        }
+    }
+}
+
+/// Checks that this node sees the run's folder, which another node made, and can write in it.
+fn inspect_target(
+    phase: &Phase,
+    target: &dyn Directory,
+    run: &str,
+    node: u32,
+    direct: bool,
+) -> Outcome<(NodeReport, PlaceInfo)> {
+    let find = || {
+        phase.note_progress(Op::Open)?;
+        let is_marked = if_found(target.child(run).and_then(|folder| folder.is_marked(run)))?;
+        Ok(is_marked.filter(|is_marked| *is_marked))
+    };
+    phase.poll_until_found(VISIBILITY_TIMEOUT / 6, find)?.ok_or_else(|| {
+        Failure::unusable(
+            target.path(),
+            format!("{:?} is not shared: {}", target.path(), target.sharing_advice()),
+        )
+    })?;
+    phase.note_progress(Op::Write)?;
+    let (facts, residency) =
+        target.inspect_target(run, &format!(".trial-{node}"), direct, phase.clock())?;
+    let report = NodeReport { target: Some(facts), ..NodeReport::default() };
+    Ok((report, PlaceInfo { residency, listing: None }))
+}

@@ -1,0 +1,24 @@
+//! The back end for mounted filesystems.
+
+mod directory;
+mod folder;
+mod inspect;
+mod operations;
+
+use std::path::{Path, PathBuf};
+
+use super::{Backend, Root};
+use crate::failure::Outcome;
+use crate::stop::StopSignal;
+use folder::Folder;
+
+pub struct Posix {
+    /// If there are any, no folder outside them can be opened.
+    pub roots: Vec<PathBuf>,
+}
+
+impl Backend for Posix {
+    fn open(&self, path: &Path, _: StopSignal) -> Outcome<Root> {
+        Ok(Root::Directory(Box::new(Folder::open(path, &self.roots)?)))
+    }
+}

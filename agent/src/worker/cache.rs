@@ -1,0 +1,64 @@
+//! A worker's dealings with the page cache: probing it, evicting from it, and read-ahead.
+
+use std::ops::Range;
+
+use rustix::fs::{Advice, fadvise};
+
+use super::Worker;
+use crate::failure::Outcome;
+use crate::probe::residency::{self, Residency};
+use crate::storage::{Access, File};
+
+impl Worker<'_> {
+    /// Measures the cached share of `range`, and counts it for `weight` bytes about to be read.
+    pub fn probe(&mut self, file: &File, range: Range<u64>, weight: u64) {
+        let Some(descriptor) = file.descriptor().filter(|_| !range.is_empty()) else { return };
+        let share = match self.rules.residency {
+            method if method == Residency::Always || !self.rules.direct => {
+                method.share(descriptor, range)
+            }
+            _ => Some(0.0),
+        };
+        match share {
+            Some(share) => {
+                self.totals.probed_bytes += weight;
+                self.totals.cached_bytes += (share * weight as f64).round() as u64;
+            }
+            None => self.totals.blind_bytes += weight,
+        }
+        self.charge_harness();
+    }
+
+    /// Waits for `range` of the current path to be visible, and probes it. Call it before the
+    /// release: afterwards, other workers' read-ahead would look like a warm cache.
+    pub fn await_and_probe(&mut self, range: Range<u64>, weight: u64) -> Outcome {
+        self.await_visible(range.end)?;
+        let file = self.open(Access::Read)?;
+        self.probe(&file, range, weight);
+        self.close(file)
+    }
+
+    #[inline]
+    pub fn evict(&mut self, file: &File, range: Option<Range<u64>>) {
+        if let Some(descriptor) = file.descriptor().filter(|_| self.rules.evicts) {
+            residency::evict(descriptor, range);
+            self.charge_harness();
+        }
+    }
+
+    /// Drops the current path from the cache, after flushing it, since dirty pages would stay.
+    pub fn evict_path(&mut self) -> Outcome {
+        let file = self.open(Access::Read)?;
+        self.fsync(&file)?;
+        self.evict(&file, None);
+        self.close(file)
+    }
+
+    /// Turns off read-ahead, because it would serve later random reads from the cache.
+    pub fn expect_random_reads(&mut self, file: &File) {
+        if let Some(descriptor) = file.descriptor().filter(|_| !self.rules.direct) {
+            let _ = fadvise(descriptor, 0, None, Advice::Random);
+            self.charge_harness();
+        }
+    }
+}

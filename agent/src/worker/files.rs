@@ -1,0 +1,92 @@
+//! A worker's files: waiting for them, opening, syncing and closing them.
+
+use std::io::{self, ErrorKind};
+
+use stallbench_common::op::Op;
+
+use super::Worker;
+use crate::failure::{Failure, Outcome};
+use crate::phase::VISIBILITY_TIMEOUT;
+use crate::storage::requests::thread_requests;
+use crate::storage::{Access, File, PathBuffer, Storage};
+
+impl Worker<'_> {
+    /// Like `call_and_record`. In a bucket, a call that sends no request is not recorded.
+    #[inline]
+    fn file_operation<T>(
+        &mut self,
+        op: Op,
+        call: impl FnMut(&dyn Storage, &PathBuffer) -> io::Result<T>,
+    ) -> Outcome<T> {
+        let (began, requests) =
+            (self.timestamp(), self.rules.in_bucket.then(|| thread_requests().requests));
+        let value = self.call(op, call)?;
+        if requests.is_none_or(|before| thread_requests().requests > before) {
+            self.record(op, self.timestamp() - began, 0);
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    pub fn open(&mut self, access: Access) -> Outcome<File> {
+        let direct = self.rules.direct;
+        self.file_operation(Op::Open, |storage, path| storage.open(path.as_c_str(), access, direct))
+    }
+
+    /// Opens the current path for writing. This node's threads will fill it to `size`.
+    pub fn create(&mut self, size: u64) -> Outcome<File> {
+        let direct = self.rules.direct;
+        self.file_operation(Op::Open, |storage, path| storage.create(path.as_c_str(), size, direct))
+    }
+
+    pub fn fsync(&mut self, file: &File) -> Outcome {
+        self.file_operation(Op::Fsync, |storage, _| storage.fsync(file))
+    }
+
+    #[inline]
+    pub fn close(&mut self, file: File) -> Outcome {
+        self.file_operation(Op::Close, closing(file))
+    }
+
+    /// Closes the file, charging the time to `op` instead of recording a close.
+    #[inline]
+    pub fn close_as(&mut self, op: Op, file: File) -> Outcome {
+        self.call(op, closing(file))
+    }
+
+    /// Waits until the current path, which another node made, is visible here with at least `size`
+    /// bytes. Pass zero for a folder.
+    pub fn await_visible(&mut self, size: u64) -> Outcome {
+        if size == 0 && self.rules.in_bucket {
+            self.storage.connect();
+            return Ok(());
+        }
+        let phase = self.phase;
+        let mut seen = None;
+        let visible = phase.poll_until_found(VISIBILITY_TIMEOUT, || {
+            self.skip_idle();
+            seen = match self.call(Op::Stat, |storage, path| storage.stat(path.as_c_str())) {
+                Err(failure) if failure.is(ErrorKind::NotFound) => None,
+                found => Some(found?),
+            };
+            Ok(seen.filter(|seen| *seen >= size || self.storage.is_noop()))
+        })?;
+        visible.map(drop).ok_or_else(|| {
+            let state =
+                seen.map_or("is missing".into(), |seen| format!("has {seen} of its {size} bytes"));
+            Failure::unusable(self.full_path(), format!(
+                "{:?} {state} on this node, {VISIBILITY_TIMEOUT:?} after it was written; check that nothing \
+                 else changes the run's folder, and the mount's attribute caching (on NFS, \
+                 set lookupcache=positive)",
+                self.full_path()
+            ))
+        })
+    }
+}
+
+/// Closes at most once, because Linux frees the descriptor even if close returns EINTR.
+#[inline]
+fn closing(file: File) -> impl FnMut(&dyn Storage, &PathBuffer) -> io::Result<()> {
+    let mut file = Some(file);
+    move |storage, _| file.take().map_or(Ok(()), |file| storage.close(file))
+}

@@ -1,0 +1,116 @@
+//! Runs a phase's workers on threads, and sums up what they did.
+
+use std::num::NonZeroU64;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use rustix::thread::{get_keep_capabilities, set_keep_capabilities};
+use stallbench_common::clock::duration;
+use stallbench_common::node_report::NodeReport;
+use stallbench_common::plan::Pinning;
+
+use super::start::StartBarrier;
+use super::{IoRules, Worker, WorkerReport, pinning};
+use crate::failure::{Failure, Outcome};
+use crate::phase::Phase;
+use crate::storage::Storage;
+
+const STACK_BYTES: usize = 2 << 20;
+
+pub fn thread_builder() -> std::thread::Builder {
+    std::thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES)
+}
+
+pub fn no_thread(error: std::io::Error) -> Failure {
+    Failure::NodeResources(format!(
+        "can't start a thread: {error}; raise `ulimit -u`, or use fewer ranks"
+    ))
+}
+
+#[derive(Clone, Copy)]
+pub struct WorkerPool<'a> {
+    pub phase: &'a Phase,
+    pub storage: &'a dyn Storage,
+    pub rules: IoRules,
+    pub pin: Pinning,
+    /// The node's position in the workload. It offsets the pinning, so that agents on one host use
+    /// different CPUs.
+    pub position: u64,
+}
+
+impl<'a> WorkerPool<'a> {
+    /// Runs `work` once for each index below `workers`. `work` prepares, calls `Worker::start`, and
+    /// then does the measured I/O.
+    pub fn run(
+        self,
+        workers: u64,
+        work: impl Fn(&mut Worker<'a>, u64) -> Outcome + Sync,
+    ) -> Outcome<NodeReport> {
+        // Nothing blocks on `null:`, so one thread can run all the workers in sequence.
+        let threads = if self.storage.is_noop() { 1 } else { workers };
+        let share = |worker: &mut Worker<'a>, thread: u64| {
+            (thread..workers).step_by(threads as usize).try_for_each(|index| work(worker, index))
+        };
+        Ok(self.run_threads(threads, share)?.0)
+    }
+
+    /// Like `run`, but always gives each worker its own thread, and collects what they return.
+    pub fn run_threads<T: Send>(
+        self,
+        threads: u64,
+        work: impl Fn(&mut Worker<'a>, u64) -> Outcome<T> + Sync,
+    ) -> Outcome<(NodeReport, Vec<T>)> {
+        self.phase.own_counters.set_idle();
+        let barrier = Arc::new(StartBarrier::new(threads as usize));
+        let cpu_sets = pinning::cpu_sets(if self.phase.timed { self.pin } else { Pinning::None })?;
+        let run_worker = |index: u64| {
+            // The default slack of 50 µs would be added to every wake-up.
+            let _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
+            // Rewriting this flag gives the thread its own copy of the credentials. Every open and
+            // close updates their reference count, which would otherwise bounce between CPUs.
+            let _ = get_keep_capabilities().and_then(set_keep_capabilities);
+            let mut worker = Worker::new(self.phase, self.storage, self.rules, barrier.clone());
+            let attempt = AssertUnwindSafe(|| {
+                pinning::pin_thread(&cpu_sets, self.position * threads + index)?;
+                work(&mut worker, index).and_then(|output| Ok((worker.end()?, output)))
+            });
+            let outcome = catch_unwind(attempt).unwrap_or_else(|_| Err(Failure::Panicked));
+            outcome.map_err(|failure| self.phase.fail(failure)).ok()
+        };
+        let outcomes: Option<Vec<_>> = std::thread::scope(|scope| {
+            let spawn = |index| {
+                let spawned = thread_builder().spawn_scoped(scope, move || run_worker(index));
+                spawned.map_err(|error| self.phase.fail(no_thread(error))).ok()
+            };
+            let others: Vec<_> = (1..threads).map_while(spawn).collect();
+            let all_started = others.len() as u64 + 1 == threads;
+            let own = run_worker(0).filter(|_| all_started);
+            std::iter::once(own)
+                .chain(others.into_iter().map(|other| other.join().ok().flatten()))
+                .collect()
+        });
+        let (reports, outputs): (Vec<_>, Vec<_>) =
+            outcomes.ok_or(Failure::Stopped)?.into_iter().unzip();
+        Ok((sum_up(&reports), outputs))
+    }
+
+    /// Runs `work` on one worker that starts at once.
+    pub fn run_single(self, work: impl Fn(&mut Worker) -> Outcome + Sync) -> Outcome<NodeReport> {
+        self.run(1, |worker, _| worker.start().and_then(|()| work(worker)))
+    }
+}
+
+fn sum_up(reports: &[WorkerReport]) -> NodeReport {
+    let mut report = NodeReport { first_start: std::time::Duration::MAX, ..NodeReport::default() };
+    for worker in reports {
+        let (start, finish) =
+            (duration(worker.started - worker.release), duration(worker.finished - worker.release));
+        report.first_start = report.first_start.min(start);
+        report.last_start = report.last_start.max(start);
+        report.totals += worker.totals;
+        if finish >= report.finish {
+            (report.finish, report.slowest) = (finish, worker.time_by_call);
+        }
+    }
+    report
+}

@@ -1,0 +1,259 @@
+//! The transfers of one rank in one phase: their blocks, their order, their pace and their end.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use stallbench_common::op::Op;
+use stallbench_common::permutation::{Permutation, derive, mix};
+use stallbench_common::plan::{Pattern, Stream, StreamOp};
+
+use super::region::Region;
+use super::rotation::{FilePosition, FileRotation};
+use super::think_time::ThinkTime;
+use crate::engine::Transfer;
+use crate::workloads::Context;
+
+/// The transfers end at `count` or at `deadline` on the node's clock. At least one is always made.
+#[derive(Clone, Copy)]
+pub struct StopCondition {
+    count: u64,
+    deadline: i64,
+}
+
+/// Where a transfer stands in its rank's schedule.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub number: u64,
+    pub in_file: FilePosition,
+    pub pass: u64,
+    /// True for the first transfer of every pass but the first.
+    pub starts_pass: bool,
+}
+
+/// If a rank has several threads, they share one schedule and claim transfers from it.
+#[repr(align(128))]
+pub struct IoSchedule<'a> {
+    pub region: Region<'a>,
+    pub op: StreamOp,
+    pub wears_out: bool,
+    /// The blocks in a pass: all of the region's, or as many as an earlier phase wrote in its time.
+    blocks: u64,
+    /// How many transfers to make, unless the time limit comes first.
+    count: u64,
+    /// About how many bytes a pass moves in one file.
+    pub bytes_per_file: u64,
+    /// Set if the rank has several files.
+    rotation: Option<FileRotation>,
+    /// Applied one after another, these turn a position in a file into a block number.
+    shuffles: Vec<Permutation>,
+    with_replacement: bool,
+    seed: u64,
+    read_threshold: u64,
+    first_version: u64,
+    /// Nanoseconds from one transfer to the next.
+    spacing: Option<f64>,
+    time_limit: Option<i64>,
+    pub think_time: Option<ThinkTime>,
+    sync_every: Option<u64>,
+    /// True if the files are synced between passes. Otherwise each pass would overwrite the
+    /// previous one in the page cache, and only the last would reach storage.
+    pub syncs_passes: bool,
+    /// True if a pass must finish before the next begins. That is needed to sync or evict it, to
+    /// keep rewrites in order, or so that no block is in flight twice, which a filesystem client
+    /// might serve with one transfer.
+    pub drains: bool,
+    claimed: AtomicU64,
+    completed: AtomicU64,
+    /// The latest pass that has begun.
+    current_pass: AtomicU64,
+    writes: AtomicU64,
+}
+
+impl<'a> IoSchedule<'a> {
+    pub fn new(
+        context: &Context,
+        spec: &Stream,
+        index: usize,
+        region: Region<'a>,
+        extent: Option<u64>,
+    ) -> Self {
+        let common = &context.task.workload.common;
+        let op = spec.ops[index];
+        let in_file = extent.map_or(region.blocks(), |extent| extent.clamp(1, region.blocks()));
+        let (blocks, all_blocks) = (in_file * region.files, region.blocks() * region.files);
+        let seed_of = |index: usize| derive(derive(context.task.seed, region.rank), index as u64);
+        let mut shuffles = Vec::new();
+        if spec.pattern == Pattern::Random {
+            shuffles.push(Permutation::new(in_file, seed_of(index)));
+            if in_file < region.blocks() {
+                // Only the blocks at the beginning of the first write's order exist.
+                shuffles.push(Permutation::new(region.blocks(), seed_of(0)));
+            }
+        }
+        // After a wear-out, the later phases cover everything that was written.
+        let stonewall = spec.stonewall.filter(|_| index == 0 || !spec.wear_out);
+        let mean_block = spec.region_bytes() as f64 / all_blocks as f64;
+        let time_limit =
+            spec.duration.or(stonewall).map(|span| span.nanos() + spec.ramp_up.nanos());
+        let wears_out = spec.wear_out && index == 0;
+        let count = match (spec.duration, spec.volume_per_rank) {
+            (Some(_), _) => u64::MAX,
+            (None, Some(volume)) => (u128::from(volume.0) * u128::from(all_blocks))
+                .div_ceil(spec.region_bytes().into()) as u64,
+            (None, None) => blocks,
+        };
+        // A single thread closes, and so syncs, each file before the next pass reaches it. Several
+        // threads may each keep a few files open into the next pass, which matters unless those are
+        // a small share of all files.
+        let batches_needed = if spec.queue_depth > 1 { 20 * spec.queue_depth } else { 2 };
+        let closes_every_file = batches_needed * spec.files_open() <= spec.files_per_rank;
+        let syncs_more_often =
+            region.files == 1 && spec.fsync_every.is_some_and(|every| every <= blocks);
+        let is_synced_anyway = closes_every_file || syncs_more_often;
+        let syncs_passes =
+            op != StreamOp::Read && spec.fsync && !common.direct && !is_synced_anyway;
+        Self {
+            op,
+            wears_out,
+            blocks,
+            count,
+            bytes_per_file: (in_file as f64 * mean_block).round() as u64,
+            rotation: (region.files > 1)
+                .then(|| FileRotation::new(spec, in_file, mix(seed_of(index)))),
+            shuffles,
+            with_replacement: spec.with_replacement,
+            seed: !seed_of(index),
+            read_threshold: (spec.read_fraction * (1u64 << 32) as f64) as u64,
+            first_version: (index as u64 + 1) << 48,
+            spacing: spec
+                .throughput_limit
+                .map(|rate| 1e9 * mean_block * context.total_ranks() as f64 / rate.0 as f64),
+            time_limit,
+            think_time: ThinkTime::new(spec, time_limit.filter(|_| !wears_out)),
+            sync_every: spec.fsync_every,
+            syncs_passes,
+            drains: (syncs_passes && spec.loops())
+                || (common.evicts() && op != StreamOp::Write)
+                || (common.verify && op != StreamOp::Read)
+                || spec.queue_depth > blocks,
+            claimed: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            current_pass: AtomicU64::new(0),
+            writes: AtomicU64::new(0),
+            region,
+        }
+    }
+
+    pub fn stop_condition(&self, release: i64) -> StopCondition {
+        let deadline = self.time_limit.map_or(i64::MAX, |limit| release + limit);
+        let mut count = self.count;
+        if let (Some(spacing), Some(limit)) = (self.spacing, self.time_limit) {
+            count = count.min(((limit as f64 / spacing) as u64).max(1));
+        }
+        StopCondition { count, deadline }
+    }
+
+    pub fn wear_out_condition(&self, fastest: u64) -> StopCondition {
+        StopCondition { count: fastest.min(self.count), deadline: i64::MAX }
+    }
+
+    /// Claims the next transfer. The caller must perform it, so that the written blocks have no
+    /// holes.
+    #[inline(always)]
+    pub fn claim(&self, stop: StopCondition, now: i64) -> Option<Transfer<Position>> {
+        let allowed = |number: u64| {
+            (number < stop.count && (now < stop.deadline || number == 0)).then_some(number + 1)
+        };
+        let number = self.claimed.fetch_update(SeqCst, SeqCst, allowed).ok()?;
+        let (pass, position) = (number / self.blocks, number % self.blocks);
+        let in_file = match &self.rotation {
+            None => FilePosition { index: position, ..FilePosition::default() },
+            Some(rotation) => rotation.at(position),
+        };
+        let (block, op) = self.region.block(self.block_number(number, in_file));
+        let op = op.unwrap_or_else(|| match self.op {
+            StreamOp::Read => Op::Read,
+            StreamOp::Mixed if derive(self.seed, number) >> 32 < self.read_threshold => Op::Read,
+            _ => Op::Write,
+        });
+        Some(Transfer {
+            op,
+            block,
+            content: self.region.content(in_file.file),
+            version: Some(self.first_version + if self.with_replacement { number } else { pass }),
+            tag: Position { number, in_file, pass, starts_pass: position == 0 && pass > 0 },
+            due: self.spacing.map(|spacing| ((number + 1) as f64 * spacing).min(1e18) as i64),
+        })
+    }
+
+    #[inline(always)]
+    fn block_number(&self, number: u64, at: FilePosition) -> u64 {
+        if self.with_replacement {
+            return derive(mix(self.seed), number) % self.region.blocks();
+        }
+        let index = match at.file {
+            // Offset each file, or all files would visit their blocks in the same order.
+            1.. if !self.shuffles.is_empty() => {
+                (at.index + mix(at.file) / 2) % self.region.blocks()
+            }
+            _ => at.index,
+        };
+        self.shuffles.iter().fold(index, |index, shuffle| shuffle.at(index))
+    }
+
+    #[inline]
+    pub fn has_begun(&self, pass: u64) -> bool {
+        self.current_pass.load(SeqCst) >= pass
+    }
+
+    pub fn begin_pass(&self, pass: u64) {
+        self.current_pass.fetch_max(pass, SeqCst);
+    }
+
+    /// True if `pass` must wait for transfers of earlier passes that are still in flight.
+    pub fn is_draining_before(&self, pass: u64) -> bool {
+        self.drains && self.completed() < pass * self.blocks
+    }
+
+    /// Counted only if passes drain or there is think time, since nothing else needs it.
+    #[inline]
+    pub fn completed(&self) -> u64 {
+        self.completed.load(SeqCst)
+    }
+
+    #[inline]
+    pub fn complete(&self) {
+        if self.drains || self.think_time.is_some() {
+            self.completed.fetch_add(1, SeqCst);
+        }
+    }
+
+    /// Counts a write, and tells whether a sync must follow it.
+    #[inline]
+    pub fn syncs_after_write(&self) -> bool {
+        self.sync_every
+            .is_some_and(|every| (self.writes.fetch_add(1, SeqCst) + 1).is_multiple_of(every))
+    }
+
+    pub fn claimed(&self) -> u64 {
+        self.claimed.load(SeqCst)
+    }
+
+    pub fn blocks_covered(&self) -> u64 {
+        self.claimed().min(self.blocks)
+    }
+
+    pub fn is_covered(&self) -> bool {
+        self.claimed() >= self.count
+    }
+
+    /// The part of a file that a pass reaches. If a shuffled write was cut short, this is a part
+    /// that is sure to exist.
+    pub fn span(&self) -> Range<u64> {
+        let last = match self.shuffles.get(1) {
+            Some(written) => (0..self.blocks.min(1024)).map(|at| written.at(at)).max().unwrap_or(0),
+            None => self.blocks / self.region.files - 1,
+        };
+        self.region.span().start..self.region.block(last).0.end
+    }
+}
