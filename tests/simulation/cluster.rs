@@ -1,0 +1,81 @@
+//! Runs a plan with the real coordinator and real agents, in this process and in simulated time.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use stallbench_agent::storage::Backend;
+use stallbench_common::facts::HostFacts;
+use stallbench_common::plan::Draft;
+use stallbench_coordinator::launch::{AgentChannel, Agents};
+use stallbench_coordinator::run::{Environment, Request, Settings, System, run};
+use stallbench_results::result::{OutputFolder, RunResult, Status};
+use tokio::sync::mpsc::unbounded_channel;
+use tokio_util::sync::CancellationToken;
+
+use crate::device::{Device, Speed, TARGET};
+use crate::time::Time;
+
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+/// A run that hangs fails after this much simulated time.
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+/// Runs `workloads`, given as TOML, on nodes `n0`, `n1` and so on, each with its own speed.
+/// Returns the result and the simulated time that the run took.
+pub fn simulate(workloads: &str, nodes: &[Speed]) -> (RunResult, Duration) {
+    let _exclusive = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let text = format!("name = 'simulated'\ntarget.main.path = '{TARGET}'\n{workloads}");
+    let plan = Draft::from_toml("plan", &text).and_then(|draft| draft.finish(&[])).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let out = OutputFolder::claim(folder.path(), &[]).unwrap();
+    let settings = Settings {
+        repeats: 1,
+        keep: false,
+        command: String::new(),
+        join_timeout: Duration::from_secs(60),
+        node_timeout: Duration::from_secs(10),
+        stall_timeout: Duration::from_secs(60),
+    };
+
+    let (time, runtime) = Time::start();
+    let result = runtime.block_on(async {
+        let start = |(node, speed): (usize, &Speed)| start_agent(&time, node, *speed);
+        let (channels, agents): (_, Vec<_>) = nodes.iter().enumerate().map(start).unzip();
+        let systems = vec![System { plan, out }];
+        let request = Request { systems, agents: Agents::InProcess(channels), settings };
+        let running = run(request, Environment::new(time.clock(0), CancellationToken::new()));
+        let finished = tokio::time::timeout(TIME_LIMIT, running).await.expect("the run ends");
+        let result = finished.unwrap().remove(0).result;
+        assert_eq!(result.status, Status::Passed, "{:?}", result.problems);
+        for agent in agents {
+            agent.await.unwrap();
+        }
+        result
+    });
+    (result, time.elapsed())
+}
+
+fn start_agent(
+    time: &Arc<Time>,
+    node: usize,
+    speed: Speed,
+) -> (AgentChannel, tokio::task::JoinHandle<()>) {
+    let (name, clock) = (format!("n{node}"), time.clock(node + 1));
+    let device: Arc<dyn Backend> = Arc::new(Device::new(speed, clock.clone()));
+    let host = HostFacts {
+        hostname: name.clone(),
+        boot_id: name.clone(),
+        cpus: 64,
+        memory: 1 << 40,
+        ..HostFacts::default()
+    };
+    let backends = [(TARGET.into(), device)].into();
+    let environment =
+        stallbench_agent::Environment { name, host, clock, roots: Vec::new(), backends };
+    let ((outgoing, from_agent), (to_agent, incoming)) = (unbounded_channel(), unbounded_channel());
+    let agent = tokio::spawn(async move {
+        let shutdown = CancellationToken::new();
+        stallbench_agent::serve_channels(environment, outgoing, incoming, &shutdown).await.unwrap()
+    });
+    (AgentChannel { from_agent, to_agent }, agent)
+}
