@@ -8,7 +8,7 @@ Exit codes: 0 valid run, every limit met; 1 a limit missed; 2 bad command line o
 
 Try: stallbench run quick";
 
-/// In order of gravity.
+/// Ordered by severity, so that `max` picks the worse of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     Success = 0,

@@ -1,4 +1,4 @@
-//! From the command line's PLAN, `--set`, `--target` and `--limits` to one plan.
+//! Builds one plan from the command line's PLAN, `--set`, `--target` and `--limits`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ pub struct PlanArgs {
     limits: Vec<PathBuf>,
 }
 
-/// A plan as it was read. It may have come from a pipe, which can be read only once.
+/// A plan before any override. It is kept because a pipe can be read only once.
 pub enum Original {
     Text { source: String, text: String },
     Saved { source: String, plan: Box<Plan> },
@@ -79,7 +79,7 @@ impl PlanArgs {
         let is_result =
             [result::RESULT_FILE, result::SWEEP_FILE].iter().any(|f| path.join(f).is_file())
                 || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-        // A folder of results may well bear the name of the preset that filled it.
+        // A preset wins over a folder of the same name, which often holds that preset's results.
         match presets::find(&name).filter(|_| !path.is_file()) {
             Some(preset) => {
                 Ok(Original::Text { source: format!("preset {}", preset.name), text: preset.text })
@@ -116,9 +116,9 @@ pub fn add_limits(plan: &mut Plan, files: &[PathBuf]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The same plan on the second system of `--versus`, whose values are those of `--target`, or
+/// The plan for the second system of `--versus`. Each value is written as for `--target`, or as
 /// `dataset:WORKLOAD=DIR` for that system's copy of a user's dataset.
-pub fn rival(plan: &Plan, values: &[String]) -> anyhow::Result<Plan> {
+pub fn versus_plan(plan: &Plan, values: &[String]) -> anyhow::Result<Plan> {
     let places: Vec<_> = plan.workloads.iter().map(result::disclosure_key).collect();
     let moved: Vec<_> = values.iter().map(|text| split_target(text)).collect();
     for (index, (name, _)) in moved.iter().enumerate() {
@@ -132,14 +132,14 @@ pub fn rival(plan: &Plan, values: &[String]) -> anyhow::Result<Plan> {
             bail!("`{name}` is given twice, but a run compares only two systems");
         }
     }
-    let mut rival = plan.clone();
-    for (workload, place) in rival.workloads.iter_mut().zip(&places) {
+    let mut plan_b = plan.clone();
+    for (workload, place) in plan_b.workloads.iter_mut().zip(&places) {
         match (moved.iter().find(|(name, _)| name == place), &mut workload.kind) {
             (Some((_, path)), Kind::Epoch(Epoch { dataset: Some(dataset), .. })) => {
                 *dataset = absolute(path.as_ref())?
             }
             (Some((_, path)), _) => {
-                rival.targets.entry(place.clone()).or_default().path = Some(path.into())
+                plan_b.targets.entry(place.clone()).or_default().path = Some(path.into())
             }
             (None, _) => tracing::warn!(
                 "{} uses the same storage on both sides; move it with --versus {place}=DIR",
@@ -147,11 +147,11 @@ pub fn rival(plan: &Plan, values: &[String]) -> anyhow::Result<Plan> {
             ),
         }
     }
-    retarget(&mut rival, &[])?;
-    Ok(rival)
+    retarget(&mut plan_b, &[])?;
+    Ok(plan_b)
 }
 
-/// What stands before `=` is a name only if it isn't part of a path.
+/// Splits `[NAME=]DIR`. Text before `=` that contains a `/` is part of the path.
 fn split_target(text: &str) -> (&str, &str) {
     text.split_once('=').filter(|(name, _)| !name.contains('/')).unwrap_or((MAIN_TARGET, text))
 }
@@ -164,7 +164,7 @@ fn retarget(plan: &mut Plan, values: &[String]) -> anyhow::Result<()> {
         if values[..index].iter().any(|earlier| split_target(earlier).0 == name) {
             bail!("the target `{name}` is given twice; name a second one as NAME=DIR");
         }
-        // Passing it over would silently measure some other folder.
+        // Ignoring an unused name would silently measure some other folder.
         if !used.is_empty() && !used.iter().any(|used| used == name) {
             bail!("no workload uses the target `{name}`; {}", suggest(name, &used));
         }

@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 const REDRAW: Duration = Duration::from_millis(200);
 const LOG_PERIOD: Duration = Duration::from_secs(2);
-/// Agents report once a second at worst, so a rate needs a few of them.
+/// Rates are averaged over this time, because agents may report only once a second.
 const RATE_WINDOW: Duration = Duration::from_secs(2);
 
 /// Hidden except while a run is shown on a terminal.
@@ -55,7 +55,7 @@ impl Display {
         loop {
             tokio::time::sleep(REDRAW).await;
             let (now, snapshot) = (Instant::now(), live.snapshot());
-            // A rate that reached back into the activity before would belong to neither.
+            // Start over with each activity, so that a rate never mixes two of them.
             if history.back().is_some_and(|(_, last)| last.activity != snapshot.activity) {
                 history = VecDeque::from([(now, snapshot.clone())]);
             }

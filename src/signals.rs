@@ -1,4 +1,4 @@
-//! SIGINT, SIGTERM and SIGHUP ask for an orderly end.
+//! Turns SIGINT, SIGTERM and SIGHUP into requests to stop.
 
 use std::io;
 use std::time::Instant;
@@ -11,7 +11,7 @@ use crate::exit::Exit;
 
 pub enum Request {
     First(Signal),
-    /// A second or more after the first.
+    /// Another signal, at least a second after the first.
     Again,
 }
 
@@ -45,7 +45,8 @@ impl Requests {
                     self.first = Some(Instant::now());
                     return Request::First(signal);
                 }
-                // `timeout` and `cargo run` pass on a signal that we also get ourselves.
+                // Ignore a duplicate: `timeout` and `cargo run` forward a signal that we also get
+                // directly.
                 Some(first) if first.elapsed().as_secs() == 0 => {}
                 Some(_) => return Request::Again,
             }
@@ -53,17 +54,17 @@ impl Requests {
     }
 }
 
-/// The token is cancelled by the first request. Another ends the process.
+/// The first signal cancels the returned token. A later one exits the process at once.
 pub fn watch() -> io::Result<CancellationToken> {
     let mut requests = Requests::listen()?;
     let token = CancellationToken::new();
     let cancelled = token.clone();
     tokio::spawn(async move {
         requests.next().await;
-        tracing::warn!("stopping and cleaning up; interrupt again to leave at once");
+        tracing::warn!("stopping and cleaning up; interrupt again to exit at once");
         cancelled.cancel();
         requests.next().await;
-        crate::complain("left without cleaning up; run `stallbench clean TARGET`");
+        crate::output::print_error("exited without cleaning up; run `stallbench clean TARGET`");
         std::process::exit(Exit::Interrupted as i32);
     });
     Ok(token)

@@ -1,4 +1,5 @@
-//! Where the token comes from. It is never an argument, which every user could read.
+//! Reads the token from a file or the environment. It is never an argument, since other users can
+//! see those.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The coordinator: gathers agents, drives them through a plan, and merges what they measure.
+//! The coordinator: launches agents, drives them through a plan, and merges what they measure.
 
 mod cluster;
 pub mod launch;

@@ -11,7 +11,8 @@ use stallbench_common::token::Token;
 use stallbench_common::units::Span;
 
 use crate::exit::Exit;
-use crate::{complain, signals, token_source};
+use crate::output::print_error;
+use crate::{signals, token_source};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -95,7 +96,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         Ok(()) => Exit::Success,
         Err(AgentError::Interrupted) => Exit::Interrupted,
         Err(error) => {
-            complain(&error.to_string());
+            print_error(&error.to_string());
             Exit::Invalid
         }
     })

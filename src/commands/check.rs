@@ -8,8 +8,8 @@ use stallbench_results::analysis::limits;
 use stallbench_results::report::text;
 use stallbench_results::result::{self, RunResult, Status, to_json};
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 use crate::plan_source::add_limits;
 
 #[derive(clap::Args)]
@@ -42,6 +42,6 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         })),
         false => text::judgement(&result),
     })?;
-    // 130 would say that this command was interrupted.
+    // An interrupted result exits 3, because 130 would mean that this command was interrupted.
     Ok(Exit::from(result.status).min(Exit::Invalid))
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use stallbench_agent::{CleanOptions, Leftover, Verdict};
 use stallbench_common::clock::SystemClock;
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,13 +11,13 @@ use stallbench_results::result::{self, to_json};
 
 use super::quantities::percentage;
 use crate::exit::Exit;
-use crate::{complain, emit};
+use crate::output::{emit, print_error};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The baseline: a result.json, or the folder that holds it; alone, the folder of a run with --versus
+    /// The baseline: a result.json, or the folder that holds it; or, without B, the folder of a run with --versus
     a: PathBuf,
-    /// The result to set against it
+    /// The result to compare with it
     b: Option<PathBuf>,
     /// Lists every metric, not only the headline ones
     #[arg(long, conflicts_with_all = ["json", "html"])]
@@ -31,7 +31,7 @@ pub struct Args {
     /// Shows the ratios even if workload parameters or node counts differ; what differs gets no verdict
     #[arg(long)]
     force: bool,
-    /// Exits 1 if B is worse than A by more than this in a headline metric, as in 5%; 3 if that can't be told
+    /// Exits 1 if B is worse than A by more than this in a headline metric, as in 5%; exits 3 if the results can't decide that
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_on_regression: Option<f64>,
 }
@@ -62,10 +62,10 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         Args { all: true, .. } => comparison_text::render(&comparison),
         _ => comparison_text::summary(&comparison),
     })?;
-    // Where the output is for a file or a program, the log must still say why the gate closed.
-    let closed = comparison.gate.as_ref().filter(|gate| gate.outcome != Outcome::Passed);
-    if let Some(gate) = closed.filter(|_| args.json || args.html) {
-        complain(&comparison_text::gate(gate).join("\n"));
+    // With JSON or HTML output, standard error must still say why the gate failed.
+    let failed = comparison.gate.as_ref().filter(|gate| gate.outcome != Outcome::Passed);
+    if let Some(gate) = failed.filter(|_| args.json || args.html) {
+        print_error(&comparison_text::gate(gate).join("\n"));
     }
     Ok(match comparison.gate.map(|gate| gate.outcome) {
         _ if !a.status.is_valid() || !b.status.is_valid() => Exit::Invalid,

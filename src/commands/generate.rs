@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
 use crate::exit::Exit;
-use crate::{Cli, emit};
+use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,21 +26,21 @@ enum File {
     Man,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<Exit> {
+pub fn execute(args: Args, mut program: Command) -> anyhow::Result<Exit> {
     let mut text = Vec::new();
     match args.file {
         File::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "stallbench", &mut text)
+            clap_complete::generate(shell, &mut program, "stallbench", &mut text)
         }
-        File::Man => write_man_page(&mut text)?,
+        File::Man => write_man_page(program, &mut text)?,
     }
     emit(&String::from_utf8(text)?)?;
     Ok(Exit::Success)
 }
 
-/// One page, so that it can be read from a pipe where nothing is installed.
-fn write_man_page(page: &mut Vec<u8>) -> io::Result<()> {
-    let mut program = Cli::command().disable_help_subcommand(true);
+/// Writes one page for all commands, so that it can be piped to `man` without being installed.
+fn write_man_page(program: Command, page: &mut Vec<u8>) -> io::Result<()> {
+    let mut program = program.disable_help_subcommand(true);
     program.build();
     let man = Man::new(program.clone());
     // The library's own title line drops the empty date, which shifts the version into its place.
@@ -52,7 +52,7 @@ fn write_man_page(page: &mut Vec<u8>) -> io::Result<()> {
     writeln!(page, ".SH NOTES\n{}", crate::exit::HELP)
 }
 
-/// What would be the command's own page, one level of headings down.
+/// Writes a command's own man page as a section, with its headings one level down.
 fn write_section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     if command.has_subcommands() {
         return command.get_subcommands().try_for_each(|inner| write_section(inner, page));

@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow};
 use stallbench_common::text::{printable, read_file};
 use stallbench_import::{self as import, PlanBuilder, Ranks};
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 const MAX_JOB_BYTES: u64 = 1 << 20;
 const TRACE_BUFFER_BYTES: usize = 256 << 10;

@@ -54,13 +54,13 @@ pub struct LaunchArgs {
     /// Listens at this HOST:PORT: for --agents, or on a fixed port for --hosts and --slurm
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
-    /// Waits for N agents that something else starts; a list of names lets missing ones be named
+    /// Waits for N agents that you start yourself; with a list of names, it can say which are missing
     #[arg(long, value_name = "N|LIST", value_parser = expected, requires = "listen")]
     agents: Option<Expected>,
     /// Reads the token for --agents from a file instead of STALLBENCH_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// Where the agents of --hosts or --slurm find this machine [default: each of its addresses]
+    /// The address at which the agents of --hosts or --slurm reach this machine [default: each of its addresses]
     #[arg(long, value_name = "HOST[:PORT]")]
     advertise: Option<Advertised>,
     /// The binary on the nodes of --hosts or --slurm [default: this one, which ssh copies if need be]
@@ -81,7 +81,7 @@ impl LaunchArgs {
 
     fn launcher(self) -> anyhow::Result<Box<dyn Launcher>> {
         let hosts = self.hosts.read()?;
-        self.refuse_idle_options(hosts.is_some())?;
+        self.refuse_unused_options(hosts.is_some())?;
         let (own_binary, remote_binary) = (std::env::current_exe()?, self.remote_binary);
         let return_path = || ReturnPath::new(self.listen, self.advertise);
         Ok(if let Some(hosts) = hosts {
@@ -115,8 +115,9 @@ impl LaunchArgs {
         })
     }
 
-    /// An option that had no effect could let a local run pass for the cluster's.
-    fn refuse_idle_options(&self, ssh: bool) -> anyhow::Result<()> {
+    /// Refuses options that would have no effect, so that a local run isn't mistaken for a
+    /// cluster's.
+    fn refuse_unused_options(&self, ssh: bool) -> anyhow::Result<()> {
         let waits = self.agents.is_some();
         let over_ssh = (ssh, "--hosts or --hostfile");
         let remote = (ssh || self.slurm, "--hosts, --hostfile or --slurm");

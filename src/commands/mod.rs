@@ -1,4 +1,4 @@
-//! One module a command.
+//! The subcommands, with one module for each.
 
 mod agent;
 mod check;
@@ -18,8 +18,8 @@ mod size;
 
 use stallbench_common::token::Token;
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 use crate::progress::Display;
 
 #[derive(clap::Subcommand)]
@@ -40,9 +40,9 @@ pub enum Command {
     Check(check::Args),
     /// Compares two saved results
     Compare(compare::Args),
-    /// Sets what a planned cluster needs against what was measured
+    /// Compares what a planned cluster needs with what was measured
     Size(Box<size::Args>),
-    /// Prints a plan that equals a fio, ior, mdtest or DLIO job, or imitates a trace
+    /// Translates a fio, ior, mdtest or DLIO job, or a trace, into a plan
     Import(import::Args),
     /// Watches a real job, and prints a plan that imitates its I/O
     Profile(profile::Args),
@@ -55,8 +55,13 @@ pub enum Command {
 }
 
 impl Command {
-    /// An error means bad input, and that no I/O was done.
-    pub fn execute(self, display: &Display) -> anyhow::Result<Exit> {
+    /// `program` builds the definition of the whole command line, for `generate`. An error means
+    /// that the input was bad and that no I/O was done.
+    pub fn execute(
+        self,
+        display: &Display,
+        program: fn() -> clap::Command,
+    ) -> anyhow::Result<Exit> {
         match self {
             Command::Run(args) => run::execute(*args, display),
             Command::Agent(args) => agent::execute(args),
@@ -72,7 +77,7 @@ impl Command {
             Command::Import(args) => import::execute(args),
             Command::Profile(args) => profile::execute(args),
             Command::Schema(args) => schema::execute(args),
-            Command::Generate(args) => generate::execute(args),
+            Command::Generate(args) => generate::execute(args, program()),
             Command::Clean(args) => clean::execute(args),
         }
     }

@@ -10,8 +10,8 @@ use stallbench_results::report::plain::columns;
 use stallbench_results::result::to_json;
 
 use super::launch::{DEFAULT_AGENTS, HostArgs, node_count};
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 use crate::plan_source::PlanArgs;
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         ClusterShape::Expected { nodes, node_memory: args.node_memory.map(|size| size.0) };
     let (plan, mut footprints) = args.plan.load()?.resolve(cluster)?;
     if let Some(names) = &hosts {
-        // Only the names are new here: whatever depends on the RAM has just been settled.
+        // Resolve again to check the node names. The sizes that depend on RAM are fixed by now.
         let hosts = vec![HostFacts { memory: u64::MAX, ..HostFacts::default() }; nodes];
         plan.resolve(ClusterShape::Joined { names, hosts: &hosts })?;
     }
@@ -121,7 +121,7 @@ fn space(footprints: &[&Footprint]) -> String {
     format!("{}{}", if is_a_cap { "up to " } else { "" }, Bytes(bytes))
 }
 
-/// Fills in the figures of a user's dataset, where this machine can see it.
+/// Fills in the size of a user's dataset, if this machine can see it.
 fn measure_dataset(workload: &Workload, footprint: &mut Footprint) -> anyhow::Result<()> {
     let (Kind::Epoch(epoch), Some(path)) = (&workload.kind, workload.dataset()) else {
         return Ok(());

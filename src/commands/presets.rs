@@ -5,8 +5,8 @@ use stallbench_common::plan::presets;
 use stallbench_common::text::suggest;
 use stallbench_results::report::plain::columns;
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {

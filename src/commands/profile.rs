@@ -68,7 +68,7 @@ pub fn execute(Args { filter, save_trace, command }: Args) -> anyhow::Result<Exi
             builder.warn(format!("{problem}, so the plan has only what it did until then"));
             print_plan(builder, false)?;
         }
-        Err(error) => crate::complain(&format!("{problem}, and {error}")),
+        Err(error) => crate::output::print_error(&format!("{problem}, and {error}")),
     }
     Ok(exit)
 }

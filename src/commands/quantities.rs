@@ -1,4 +1,4 @@
-//! Flags' values that are amounts, in base units.
+//! Parsers for flags that take an amount. All return base units.
 
 use stallbench_common::units::{ByteRate, Bytes, Span};
 

@@ -7,8 +7,8 @@ use stallbench_results::analysis::sweep::Sweep;
 use stallbench_results::report::{csv, html, junit, markdown, prometheus, sweep, text};
 use stallbench_results::result::{load, load_sweep};
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +60,7 @@ fn of_sweep(swept: &Sweep, format: Format) -> anyhow::Result<String> {
         Format::Html => html::sweep(swept),
         Format::Csv => sweep::csv(swept)?,
         Format::Junit | Format::Prometheus => bail!(
-            "a sweep comes as text, markdown, html or csv; for this format, give the folder of \
+            "a sweep can be printed as text, markdown, html or csv; for this format, give the folder of \
              one of its points"
         ),
     })

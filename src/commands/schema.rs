@@ -2,8 +2,8 @@
 
 use stallbench_results::schema;
 
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {

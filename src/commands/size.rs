@@ -10,13 +10,13 @@ use stallbench_results::report::{html, sizing};
 use stallbench_results::result::{self, RunResult, to_json};
 
 use super::quantities::{LARGEST, bytes, number, percentage, rate, seconds, share};
-use crate::emit;
 use crate::exit::Exit;
+use crate::output::emit;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// A result.json, or the folder that holds it; without one, the needs stand alone
+    /// A result.json, or the folder that holds it; without one, only the needs are shown
     result: Option<PathBuf>,
     /// Uses only the figures of this workload; may be repeated [default: all]
     #[arg(long, value_name = "NAME", requires = "result")]
@@ -36,31 +36,31 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The planned cluster")]
 struct ClusterArgs {
-    /// How many GPUs it has
+    /// How many GPUs the cluster has
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=LARGEST))]
     gpus: u64,
-    /// How many of them share a node
+    /// How many GPUs each node has
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u64).range(1..=LARGEST))]
     gpus_per_node: u64,
     /// What a GPU reads if it never waits, as in 1.5GB/s [default: as in the result's epoch]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     read_per_gpu: Option<f64>,
-    /// Added to the reads and opens, for bursts
+    /// Extra read bandwidth and open rate to allow for bursts
     #[arg(long, value_name = "PERCENT", default_value = "50%", value_parser = percentage)]
     headroom: f64,
-    /// What is read for each open, as in 150kB [default: as in the result's epoch]
+    /// The bytes read for each file opened, as in 150kB [default: as in the result's epoch]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     file_size: Option<f64>,
     /// The size of one checkpoint, as in 5TB
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     checkpoint_size: Option<f64>,
-    /// How long one may take, as in 60s
+    /// How long one checkpoint may take, as in 60s
     #[arg(long, value_name = "TIME", value_parser = seconds, requires = "checkpoint_size")]
     checkpoint_window: Option<f64>,
-    /// The training time between two, as in 30m
+    /// The training time between two checkpoints, as in 30m
     #[arg(long, value_name = "TIME", value_parser = seconds, requires = "checkpoint_size")]
     checkpoint_interval: Option<f64>,
-    /// How many checkpoints stay
+    /// How many checkpoints are kept
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u64).range(1..=LARGEST), requires = "checkpoint_size")]
     retain: u64,
     /// The GPUs' utilization between checkpoints [default: what the read bandwidth allows]
@@ -78,7 +78,7 @@ struct OfferArgs {
     /// Read bandwidth, as in 80GB/s
     #[arg(long, value_name = "RATE", value_parser = rate)]
     offered_read: Option<f64>,
-    /// File opens a second
+    /// File opens per second
     #[arg(long, value_name = "N", value_parser = number)]
     offered_opens: Option<f64>,
     /// Write bandwidth, as in 40GB/s
@@ -89,7 +89,7 @@ struct OfferArgs {
     offered_capacity: Option<f64>,
 }
 
-/// A shortfall is an answer and no failure; `check` is what judges.
+/// A shortfall still exits 0, because judging is the job of `check`.
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let result = args.result.as_deref().map(result::load).transpose()?;
     let source = match &result {

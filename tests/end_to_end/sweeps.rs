@@ -60,8 +60,7 @@ fn agents_that_join_once_serve_every_point_and_each_is_an_ordinary_result() {
     let page = std::fs::read_to_string(scratch.path("out/sweep.html")).unwrap();
     assert_eq!(report("html").exits(0).stdout, page);
     assert!(
-        page.contains("scaling efficiency")
-            && scratch.path("out/nodes-1/report.html").exists()
+        page.contains("scaling efficiency") && scratch.path("out/nodes-1/report.html").exists()
     );
     report("csv").exits(0).says(&format!("plan,nodes,2,2,io,write_throughput,{two},B/s"));
     report("markdown").exits(0).says("| nodes | write_throughput | efficiency |");
@@ -80,7 +79,7 @@ fn one_bad_point_is_refused_before_any_is_run() {
         ("--sweep io.block_size=4KiB,4G", "--sweep io.block_size=4G"),
         ("--sweep io.blok_size=1,2", "did you mean `block_size`"),
         ("--sweep io.block_size=1MiB,1024KiB", "give the same plan"),
-        ("--sweep target.main.path=a,b", "let no --target override it"),
+        ("--sweep target.main.path=a,b", "check that --target doesn't override"),
         ("--sweep io.nodes=1,elsewhere --local 1", "no agent is named elsewhere"),
         ("--sweep nodes=1,2 --set io.nodes=50%", "chooses its own nodes"),
         ("--sweep nodes=1,,2", "a value is empty"),

@@ -13,12 +13,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 
 use super::clock::ClusterClock;
-use super::roster::{Member, Outbox, Roster};
+use super::registry::{AgentHandle, AgentRegistry, Outbox};
 use crate::launch::AgentChannel;
 
 #[derive(Clone)]
 pub struct ConnectionHandler {
-    pub roster: Arc<Roster>,
+    pub registry: Arc<AgentRegistry>,
     pub clock: ClusterClock,
     /// An agent that sends nothing for this long is lost.
     pub silence_limit: Duration,
@@ -34,19 +34,20 @@ impl ConnectionHandler {
         outbox: Outbox,
     ) -> Result<(), String> {
         let name = hello.name.clone();
-        let member = self.roster.admit(hello, address, outbox).inspect_err(|reason| {
-            self.roster.note_refusal(format!("refused the agent {name:.80} at {address}: {reason}"))
+        let agent = self.registry.admit(hello, address, outbox).inspect_err(|reason| {
+            self.registry
+                .note_refusal(format!("refused the agent {name:.80} at {address}: {reason}"))
         })?;
         let heartbeat =
-            Duration::from_millis(if self.roster.expected.count() <= 128 { 500 } else { 1000 });
-        member.send(ToAgent::Welcome(Welcome {
+            Duration::from_millis(if self.registry.expected.count() <= 128 { 500 } else { 1000 });
+        agent.send(ToAgent::Welcome(Welcome {
             silence_limit: self.silence_limit,
             heartbeat: heartbeat.min(self.silence_limit / 4),
         }));
         let handler = self.clone();
         tokio::spawn(async move {
-            let cause = handler.read_messages(&member, inbound).await;
-            handler.roster.note_gone(&member, cause);
+            let cause = handler.read_messages(&agent, inbound).await;
+            handler.registry.note_gone(&agent, cause);
         });
         Ok(())
     }
@@ -65,17 +66,17 @@ impl ConnectionHandler {
     /// Runs until the agent is gone, and returns the cause.
     async fn read_messages<E: Display>(
         &self,
-        member: &Member,
+        agent: &AgentHandle,
         mut inbound: impl Stream<Item = Result<ToCoordinator, E>> + Unpin,
     ) -> String {
-        let Self { roster, clock, silence_limit } = self;
+        let Self { registry, clock, silence_limit } = self;
         let mut probes = 0u64;
         loop {
             let message = match timeout(*silence_limit, inbound.next()).await {
                 Ok(Some(message)) => message,
                 Ok(None) => {
-                    return "lost: its connection closed, so the agent died or was killed; see its \
-                            log, and its node's"
+                    return "lost: its connection closed, so the agent died or was killed; see the \
+                            agent's log and the node's system log"
                         .into();
                 }
                 Err(_) => {
@@ -87,13 +88,13 @@ impl ConnectionHandler {
             };
             match message {
                 Ok(ToCoordinator::ClockQuery { asked }) => {
-                    member.send(ToAgent::ClockReply { asked, answered: clock.now() });
+                    agent.send(ToAgent::ClockReply { asked, answered: clock.now() });
                     probes += 1;
                     if probes == u64::from(JOINING_PROBES) {
-                        roster.note_synchronized(member);
+                        registry.note_synchronized(agent);
                     }
                 }
-                Ok(ToCoordinator::InPhase { phase, event }) => roster.route(member, phase, event),
+                Ok(ToCoordinator::InPhase { phase, event }) => registry.route(agent, phase, event),
                 Ok(ToCoordinator::Hello(_)) => return "lost: it sent a second hello".into(),
                 Err(error) => return format!("lost: it sent a malformed message: {error}"),
             }

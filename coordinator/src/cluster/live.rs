@@ -1,4 +1,4 @@
-//! What a run is doing just now, for whoever shows it.
+//! A run's current activity and totals, for the progress display.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +15,7 @@ pub struct Snapshot {
     pub activity: String,
     /// How much of the activity is done, where that is known.
     pub fraction: Option<f64>,
-    /// Since the run began.
+    /// This and the next two are totals since the run began.
     pub read_bytes: u64,
     pub write_bytes: u64,
     pub ops: u64,
@@ -23,7 +23,7 @@ pub struct Snapshot {
     pub stalled: BTreeMap<String, Stuck>,
 }
 
-/// What ends an activity.
+/// The amount of work in an activity, from which its progress is computed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum Goal {
     #[default]

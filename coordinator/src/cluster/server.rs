@@ -22,11 +22,12 @@ use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::connection::ConnectionHandler;
-use super::roster::Roster;
+use super::registry::AgentRegistry;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const BACKLOG: u32 = 8192;
-/// Strangers' handshakes in progress beyond the agents', so that they can't use up our descriptors.
+/// How many handshakes may be in progress beyond one for each agent. The limit keeps
+/// unauthenticated clients from using up the file descriptors.
 const SPARE_HANDSHAKES: usize = 128;
 
 /// Stops serving when dropped.
@@ -50,7 +51,7 @@ impl Server {
 
         let (connections, incoming) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
-        tasks.spawn(accept(listener, tls, handler.roster.clone(), connections));
+        tasks.spawn(accept(listener, tls, handler.registry.clone(), connections));
         let service = CoordinatorServer::new(handler).max_decoding_message_size(MAX_MESSAGE_BYTES);
         tasks.spawn(async {
             let incoming = UnboundedReceiverStream::new(incoming);
@@ -67,7 +68,7 @@ impl Server {
 async fn accept(
     listener: TcpListener,
     tls: TlsAcceptor,
-    roster: Arc<Roster>,
+    registry: Arc<AgentRegistry>,
     connections: UnboundedSender<io::Result<TlsStream<TcpStream>>>,
 ) {
     let mut handshakes = std::collections::VecDeque::<tokio::task::JoinHandle<()>>::new();
@@ -76,20 +77,21 @@ async fn accept(
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        // The oldest gives way, so that idle strangers can't keep an agent out either.
-        let room = SPARE_HANDSHAKES + if roster.is_closed() { 0 } else { roster.expected.count() };
+        // Drop the oldest handshake, so that idle connections can't keep an agent out.
+        let room =
+            SPARE_HANDSHAKES + if registry.is_closed() { 0 } else { registry.expected.count() };
         if handshakes.len() >= room {
             handshakes.retain(|handshake| !handshake.is_finished());
             handshakes
                 .drain(..(handshakes.len() + 1).saturating_sub(room))
                 .for_each(|oldest| oldest.abort());
         }
-        let (tls, roster, connections) = (tls.clone(), roster.clone(), connections.clone());
+        let (tls, registry, connections) = (tls.clone(), registry.clone(), connections.clone());
         handshakes.push_back(tokio::spawn(async move {
             let _ = tcp.set_nodelay(true);
             match timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await {
                 Ok(Ok(stream)) => drop(connections.send(Ok(stream))),
-                Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => roster
+                Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => registry
                     .note_refusal(format!(
                         "refused a client at {}, which doesn't have this run's token",
                         peer.ip().to_canonical()

@@ -1,4 +1,4 @@
-//! One child process that carries agents: starting it, and hearing how it ended.
+//! Starts a child process (an agent, ssh or srun), and reports how it exited.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -12,61 +12,63 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStdin, Command};
 
 const LAST_LINES: usize = 3;
-/// A grandchild, such as ssh's ProxyCommand, can hold standard error open for good.
+/// How long to keep reading standard error after the child has exited. A grandchild, such as ssh's
+/// ProxyCommand, can hold it open forever.
 const DRAIN_GRACE: Duration = Duration::from_millis(200);
 
 pub fn start(mut command: Command, stdout: Stdio) -> io::Result<(Child, ChildStdin)> {
-    // In a group of its own, Ctrl-C reaches only the coordinator, which then cleans up in order.
+    // The child gets its own process group, so that Ctrl-C reaches only the coordinator, which then
+    // cleans up.
     command.process_group(0).kill_on_drop(true).env_remove(TOKEN_VARIABLE);
     let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn()?;
     let stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     Ok((child, stdin))
 }
 
-/// Waits for the child's end, and passes on each line of its standard error meanwhile.
-pub async fn follow(name: &str, mut child: Child, mut hear: impl FnMut(&str)) -> Ending {
-    let (stderr, mut words) = (child.stderr.take(), LastWords::default());
+/// Waits for the child to exit, and calls `on_line` for each line of its standard error.
+pub async fn follow(name: &str, mut child: Child, mut on_line: impl FnMut(&str)) -> ChildExit {
+    let (stderr, mut tail) = (child.stderr.take(), StderrTail::default());
     let read = async {
         let mut lines = BufReader::new(stderr?).split(b'\n');
         while let Ok(Some(line)) = lines.next_segment().await {
             let line = printable(&format!("{:.600}", String::from_utf8_lossy(&line).trim_end()));
             tracing::debug!("{name}: {line}");
-            hear(&line);
-            words.add(&line);
+            on_line(&line);
+            tail.add(&line);
         }
         Some(())
     };
-    let ended = async {
+    let exited = async {
         let _ = child.wait().await;
         tokio::time::sleep(DRAIN_GRACE).await;
     };
-    tokio::select! { biased; _ = read => {}, () = ended => {} }
-    Ending { status: child.wait().await.ok(), words }
+    tokio::select! { biased; _ = read => {}, () = exited => {} }
+    ChildExit { status: child.wait().await.ok(), tail }
 }
 
-pub struct Ending {
+pub struct ChildExit {
     status: Option<ExitStatus>,
-    words: LastWords,
+    tail: StderrTail,
 }
 
-impl Ending {
+impl ChildExit {
     pub fn code(&self) -> Option<i32> {
         self.status?.code()
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for ChildExit {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let status = self.status.map_or(String::new(), |status| format!(" ({status})"));
-        write!(out, "ended{status}{}", self.words)
+        write!(out, "ended{status}{}", self.tail)
     }
 }
 
-/// The end of a process's standard error. It prints as `: a / b`, or as nothing.
+/// The last lines of a process's standard error. It prints as `: a / b`, or as nothing if empty.
 #[derive(Default)]
-pub struct LastWords(VecDeque<String>);
+pub struct StderrTail(VecDeque<String>);
 
-impl LastWords {
+impl StderrTail {
     pub fn add(&mut self, line: &str) {
         if !line.is_empty() {
             self.0.drain(..(self.0.len() + 1).saturating_sub(LAST_LINES));
@@ -75,9 +77,9 @@ impl LastWords {
     }
 }
 
-impl fmt::Display for LastWords {
+impl fmt::Display for StderrTail {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let joints = std::iter::once(": ").chain(std::iter::repeat(" / "));
-        joints.zip(&self.0).try_for_each(|(joint, line)| write!(out, "{joint}{line}"))
+        let separators = std::iter::once(": ").chain(std::iter::repeat(" / "));
+        separators.zip(&self.0).try_for_each(|(separator, line)| write!(out, "{separator}{line}"))
     }
 }

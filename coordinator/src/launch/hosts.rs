@@ -1,4 +1,4 @@
-//! The hosts to start agents on, as people list them and as MPI's host files do.
+//! Parses host lists and MPI-style host files.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -9,11 +9,11 @@ use stallbench_common::hostlist::{self, MAX_NODES};
 use stallbench_common::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const MOST_FAULTS: usize = 10;
-/// MPI's counts of processes. A host gets one agent whatever they say.
+const MAX_ERRORS: usize = 10;
+/// MPI's keys for process counts. They are accepted and ignored: each host gets one agent.
 const SLOT_KEYS: [&str; 4] = ["slots", "max_slots", "max-slots", "count"];
 /// In `host:N`, a larger N is more likely a port than a count.
-const MOST_SLOTS: u32 = 1024;
+const MAX_SLOTS: u32 = 1024;
 
 /// Neither part starts with `-` or holds anything that a shell would act on.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,12 +24,12 @@ pub struct Host {
 }
 
 impl Host {
-    /// As ssh takes it.
+    /// `[USER@]HOST`, as ssh expects it.
     pub fn destination(&self) -> String {
         self.user.as_ref().map_or(self.name.clone(), |user| format!("{user}@{}", self.name))
     }
 
-    /// Equal for two spellings of one host.
+    /// A normal form of the name, for detecting duplicates.
     fn identity(&self) -> String {
         match self.name.parse::<IpAddr>() {
             Ok(address) => address.to_canonical().to_string(),
@@ -48,21 +48,21 @@ pub fn parse_list(list: &str) -> Result<Vec<Host>, String> {
 
 /// The error has a line for each faulty line of the text.
 fn parse(text: &str, has_lines: bool) -> Result<Vec<Host>, String> {
-    let (mut list, mut faults) = (List::default(), Vec::new());
+    let (mut list, mut errors) = (List::default(), Vec::new());
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let content = line.split('#').next().unwrap_or_default();
         match list.add_line(content, has_lines.then_some(number)) {
             Ok(()) => {}
-            Err(_) if faults.len() == MOST_FAULTS => {
-                faults.push(format!("and more from line {number} on"));
+            Err(_) if errors.len() == MAX_ERRORS => {
+                errors.push(format!("and more from line {number} on"));
                 break;
             }
-            Err(fault) if has_lines => faults.push(format!("line {number}: {fault}")),
-            Err(fault) => faults.push(fault),
+            Err(error) if has_lines => errors.push(format!("line {number}: {error}")),
+            Err(error) => errors.push(error),
         }
     }
-    match (faults.is_empty(), list.hosts.is_empty()) {
-        (false, _) => Err(faults.join("\n")),
+    match (errors.is_empty(), list.hosts.is_empty()) {
+        (false, _) => Err(errors.join("\n")),
         (true, true) => Err("it names no host; list them as in gpu[01-16]".into()),
         (true, false) => Ok(list.hosts),
     }
@@ -71,7 +71,7 @@ fn parse(text: &str, has_lines: bool) -> Result<Vec<Host>, String> {
 #[derive(Default)]
 struct List {
     hosts: Vec<Host>,
-    /// The line on which each host came first, by its identity.
+    /// Maps each host's identity to the line on which it first appeared.
     seen: HashMap<String, Option<usize>>,
 }
 
@@ -92,7 +92,7 @@ impl List {
         }
         let is_address = |host: &Host| host.name.parse::<IpAddr>().is_ok();
         match &self.hosts[before..] {
-            // As two hosts, it would put two agents on one node.
+            // Reading an /etc/hosts line as two hosts would put two agents on one node.
             [first, rest @ ..]
                 if number.is_some()
                     && !line.contains(',')
@@ -129,7 +129,7 @@ fn check_setting(key: &str, value: &str, follows_host: bool) -> Result<(), Strin
     if !SLOT_KEYS.iter().any(|known| known.eq_ignore_ascii_case(key)) {
         Err("only slots=N and max_slots=N may follow a host; ssh's settings go in --ssh".into())
     } else if !follows_host {
-        Err("no host stands before it on its line".into())
+        Err("no host comes before it on its line".into())
     } else {
         value.parse::<u32>().map(drop).map_err(|_| format!("write a number, as in {key}=8"))
     }
@@ -148,7 +148,7 @@ fn host(entry: &str) -> Result<Host, String> {
         None => place.split_once(':').map_or((place, None), |(name, slots)| (name, Some(slots))),
     };
     match slots.map(str::parse::<u32>) {
-        None | Some(Ok(0..=MOST_SLOTS)) => check_name(name)?,
+        None | Some(Ok(0..=MAX_SLOTS)) => check_name(name)?,
         Some(Ok(port)) => {
             return Err(format!(
                 "a number after `:` is MPI's count of slots; for a port, use --ssh 'ssh -p \
@@ -178,9 +178,9 @@ fn check_name(name: &str) -> Result<(), String> {
 
 fn check_word(what: &str, word: &str, punctuation: &str) -> Result<(), String> {
     match word.chars().find(|c| !c.is_ascii_alphanumeric() && !punctuation.contains(*c)) {
-        Some(odd) => {
-            Err(format!("a {what} can't hold {odd:?}; separate hosts with commas, spaces or lines"))
-        }
+        Some(invalid) => Err(format!(
+            "a {what} can't hold {invalid:?}; separate hosts with commas, spaces or lines"
+        )),
         None if word.is_empty() => Err(format!("the {what} is missing")),
         None if word.starts_with(['-', '.']) => {
             Err(format!("a {what} can't start with `{word:.1}`"))
@@ -209,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_is_named_with_its_line() {
+    fn an_error_names_its_line() {
         for (line, cause) in [
             ("me@N2.", "N2. is a duplicate of line 1"),
             ("[fd00:0::1]", "duplicate of line 1"),
@@ -229,11 +229,11 @@ mod tests {
             ("a[1-99999]", "limit"),
             ("10.0.0.1 a", "/etc/hosts"),
         ] {
-            let fault = parse(&format!("n[1-3] fd00::1\r\n\r\n{line}\r\nz"), true).unwrap_err();
-            assert!(fault.starts_with("line 3: ") && fault.contains(cause), "{line}: {fault}");
+            let error = parse(&format!("n[1-3] fd00::1\r\n\r\n{line}\r\nz"), true).unwrap_err();
+            assert!(error.starts_with("line 3: ") && error.contains(cause), "{line}: {error}");
         }
         assert!(parse("# none\n", true).unwrap_err().contains("no host"));
-        assert_eq!(parse(&"a\n".repeat(500), true).unwrap_err().lines().count(), MOST_FAULTS + 1);
+        assert_eq!(parse(&"a\n".repeat(500), true).unwrap_err().lines().count(), MAX_ERRORS + 1);
     }
 
     proptest! {
@@ -252,9 +252,9 @@ mod tests {
             prop_assert_eq!(&destinations(&text), &names);
 
             let text = format!("{text}\nme@{}", pick.get(&names).to_uppercase());
-            let fault = parse(&text, true).unwrap_err();
+            let error = parse(&text, true).unwrap_err();
             let place = format!("line {}: ", text.lines().count());
-            prop_assert!(fault.starts_with(&place) && fault.contains("duplicate"), "{}", fault);
+            prop_assert!(error.starts_with(&place) && error.contains("duplicate"), "{}", error);
         }
 
         #[test]

@@ -47,7 +47,7 @@ impl Expected {
         }
     }
 
-    /// Empty where only the count is known.
+    /// Empty if only the count is known.
     pub fn names(&self) -> &[String] {
         match self {
             Expected::Count(_) => &[],
@@ -62,12 +62,12 @@ pub trait Launcher: Send + Sync {
     /// Where the coordinator listens. Port 0 lets the kernel choose.
     fn listen_address(&self) -> SocketAddr;
 
-    /// The secret that agents must have. It is asked for once.
+    /// The secret that agents must present. This is called once.
     fn token(&self) -> Token {
         Token::generate()
     }
 
-    /// The descriptors that the coordinator needs for each agent.
+    /// How many file descriptors the coordinator needs for each agent.
     fn descriptors_per_agent(&self) -> u64;
 
     /// Starts the agents of a coordinator that is now listening on `address`.

@@ -1,4 +1,4 @@
-//! The ways in which agents come to run.
+//! Starts agents: on this machine, over ssh, through Slurm, or by waiting for them to connect.
 
 mod child;
 pub mod hosts;

@@ -1,7 +1,7 @@
-//! The child processes that carry agents.
+//! Supervises the child processes that run agents.
 //!
-//! Each gets the token on its standard input, which then stays open: an agent started with
-//! `--attached` ends when it closes, however the coordinator goes.
+//! Each gets the token on its standard input, which then stays open. An agent started with
+//! `--attached` exits when it closes, so it can't outlive even a killed coordinator.
 
 use std::io;
 use std::process::Stdio;
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use stallbench_common::token::Token;
+use stallbench_results::result::Problem;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, Command};
 use tokio::sync::watch;
@@ -18,13 +19,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::child;
-use stallbench_results::result::Problem;
 
 /// How long children get to end by themselves before they are killed.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
-/// After one failure, how long the hosts still being reached get to show theirs.
-const SETTLING_LIMIT: Duration = Duration::from_secs(20);
-const MOMENT: Duration = Duration::from_millis(200);
+/// After one host fails, how long to wait for the others, so that their failures are reported too.
+const PENDING_HOSTS_TIMEOUT: Duration = Duration::from_secs(20);
+const EXIT_COLLECTION_DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Processes(Arc<Shared>);
@@ -33,22 +33,22 @@ struct Shared {
     token: Token,
     watchers: Mutex<JoinSet<()>>,
     exits: Mutex<Vec<Problem>>,
-    /// Has a receiver for each host that is still being reached.
-    unsettled: watch::Sender<()>,
+    /// Has one receiver for each host that is still being connected to.
+    pending_hosts: watch::Sender<()>,
     any_exit: CancellationToken,
     closing: CancellationToken,
 }
 
-/// Held for a host until it has been reached, or has failed.
-pub(super) type Unsettled = watch::Receiver<()>;
+/// A guard that is held until a host's agent has started, or has failed to.
+pub(super) type PendingHost = watch::Receiver<()>;
 
 impl Processes {
     /// For each child: two pipes and a process descriptor.
     pub const DESCRIPTORS: u64 = 3;
 
     pub(crate) fn new(token: Token) -> Self {
-        let (watchers, exits, unsettled, any_exit, closing) = Default::default();
-        Self(Arc::new(Shared { token, watchers, exits, unsettled, any_exit, closing }))
+        let (watchers, exits, pending_hosts, any_exit, closing) = Default::default();
+        Self(Arc::new(Shared { token, watchers, exits, pending_hosts, any_exit, closing }))
     }
 
     /// `name` is the node that is blamed if the process ends early.
@@ -56,22 +56,22 @@ impl Processes {
         let (child, stdin) = child::start(command, Stdio::null())?;
         let (processes, name) = (self.clone(), name.to_owned());
         self.supervise(async move {
-            let ending = processes.attached(stdin, child::follow(&name, child, |_| ())).await;
-            processes.note_exit(Some(&name), format!("its process {ending}"));
+            let ended = processes.attached(stdin, child::follow(&name, child, |_| ())).await;
+            processes.note_exit(Some(&name), format!("its process {ended}"));
         });
         Ok(())
     }
 
-    /// Runs a task that looks after a child; `close` waits for it.
+    /// Spawns a task that watches a child. `close` waits for it.
     pub(super) fn supervise(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.0.watchers.lock().spawn(task);
     }
 
-    /// Sends the token, and holds `stdin` open until the run closes or `life` is over.
+    /// Sends the token, and holds `stdin` open until the run closes or the child exits.
     pub(super) async fn attached<T>(
         &self,
         mut stdin: ChildStdin,
-        life: impl Future<Output = T>,
+        exit: impl Future<Output = T>,
     ) -> T {
         let hold = async {
             let _ = stdin.write_all(format!("{}\n", self.0.token.reveal()).as_bytes()).await;
@@ -79,7 +79,7 @@ impl Processes {
             drop(stdin);
             std::future::pending().await
         };
-        tokio::select! { outcome = life => outcome, outcome = hold => outcome }
+        tokio::select! { outcome = exit => outcome, outcome = hold => outcome }
     }
 
     pub(super) async fn unless_closing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
@@ -90,8 +90,8 @@ impl Processes {
         }
     }
 
-    pub(super) fn unsettled(&self) -> Unsettled {
-        self.0.unsettled.subscribe()
+    pub(super) fn pending_host(&self) -> PendingHost {
+        self.0.pending_hosts.subscribe()
     }
 
     pub(super) fn note_exit(&self, node: Option<&str>, message: String) {
@@ -99,18 +99,18 @@ impl Processes {
         self.0.any_exit.cancel();
     }
 
-    /// Returns once a child has ended, with all that have when every host has been tried, so that
-    /// one attempt names every broken host.
+    /// Returns once a child has exited. It first waits for the hosts still being connected to, so
+    /// that one attempt names every broken host.
     pub(crate) async fn any_exit(&self) -> Vec<Problem> {
         self.0.any_exit.cancelled().await;
-        let settled = || self.0.unsettled.closed();
-        if timeout(5 * MOMENT, settled()).await.is_err() {
+        let all_tried = || self.0.pending_hosts.closed();
+        if timeout(Duration::from_secs(1), all_tried()).await.is_err() {
             if let Some(Problem { node: Some(node), message, .. }) = self.0.exits.lock().first() {
                 tracing::warn!("{node}: {message} (still trying the other hosts)");
             }
-            let _ = timeout(SETTLING_LIMIT, settled()).await;
+            let _ = timeout(PENDING_HOSTS_TIMEOUT, all_tried()).await;
         }
-        sleep(MOMENT).await;
+        sleep(EXIT_COLLECTION_DELAY).await;
         self.exits()
     }
 
@@ -120,7 +120,8 @@ impl Processes {
         exits
     }
 
-    /// A child that is stuck in the filesystem can't be waited for; it is killed and left to end.
+    /// Waits briefly for the children to exit. One that is stuck in the filesystem is killed, and
+    /// not waited for.
     pub(crate) async fn close(&self) {
         self.0.closing.cancel();
         let mut watchers = std::mem::take(&mut *self.0.watchers.lock());

@@ -1,10 +1,10 @@
-//! What to do about a remote agent that didn't start, judged by what was said.
+//! Suggests a remedy for a remote agent that didn't start, based on its error output.
 
-pub const SEE_LOG: &str = "RUST_LOG=debug shows all that it said";
+pub const SEE_LOG: &str = "RUST_LOG=debug shows its full output";
 const INSTALL: &str =
-    "put a stallbench that runs there on the node, and name it with --remote-binary";
+    "install a stallbench binary that runs on that node, and name it with --remote-binary";
 
-/// The first phrase that occurs decides.
+/// Pairs of a phrase in the error and its remedy. The first match wins.
 const REMEDIES: [(&str, &str); 14] = [
     (
         "can't reach the coordinator",

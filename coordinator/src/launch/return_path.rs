@@ -1,12 +1,12 @@
-//! How agents on other machines find their way back to the coordinator.
+//! The addresses at which agents on other machines can reach the coordinator.
 
 use std::fs::read_to_string;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 /// The coordinator listens before any agent starts, so one that can't reach it soon never will.
-const AGENT_PATIENCE: &str = "30s";
-const MOST_ADDRESSES: usize = 64;
+const AGENT_JOIN_TIMEOUT: &str = "30s";
+const MAX_ADDRESSES: usize = 64;
 
 /// `HOST[:PORT]`
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +46,7 @@ impl FromStr for Advertised {
 pub struct ReturnPath {
     pub(super) listen: SocketAddr,
     hosts: Vec<String>,
-    /// Where it differs from the listening port, as behind a forwarded port.
+    /// The advertised port, which differs from the listening port if it is forwarded.
     port: Option<u16>,
 }
 
@@ -78,18 +78,18 @@ impl ReturnPath {
                 own.retain(|address| listen.is_ipv6() || address.is_ipv4());
                 own.sort_by_key(|address| (address.is_loopback(), *address));
                 own.dedup();
-                own.into_iter().take(MOST_ADDRESSES).map(dialable).chain([hostname]).collect()
+                own.into_iter().take(MAX_ADDRESSES).map(dialable).chain([hostname]).collect()
             }
         };
         Self { listen, hosts, port }
     }
 
-    /// What a remote agent is started with, but for its name.
+    /// The command-line arguments of a remote agent, except for its name.
     pub(super) fn agent_arguments(&self, listening: SocketAddr) -> Vec<String> {
         let port = self.port.unwrap_or(listening.port());
         let join: Vec<_> = self.hosts.iter().map(|host| format!("{host}:{port}")).collect();
         tracing::debug!("listening on {listening}; agents will try {}", join.join(", "));
-        ["agent", "--join", &join.join(","), "--attached", "--join-timeout", AGENT_PATIENCE]
+        ["agent", "--join", &join.join(","), "--attached", "--join-timeout", AGENT_JOIN_TIMEOUT]
             .map(String::from)
             .into()
     }
@@ -99,7 +99,8 @@ fn dialable(address: IpAddr) -> String {
     if address.is_ipv6() { format!("[{address}]") } else { address.to_string() }
 }
 
-/// From the kernel's tables. Link-local IPv6 addresses mean nothing on another machine.
+/// Parses this machine's addresses from /proc/net. Link-local IPv6 addresses are left out, because
+/// they mean nothing on another machine.
 fn own_addresses(fib_trie: &str, if_inet6: &str) -> Vec<IpAddr> {
     let (mut addresses, mut leaf) = (Vec::new(), None);
     for line in fib_trie.lines().map(str::trim) {
@@ -109,9 +110,9 @@ fn own_addresses(fib_trie: &str, if_inet6: &str) -> Vec<IpAddr> {
             None => {}
         }
     }
-    let sixes = if_inet6.lines().filter_map(|line| u128::from_str_radix(line.get(..32)?, 16).ok());
-    let sixes = sixes.map(Ipv6Addr::from).filter(|address| !address.is_unicast_link_local());
-    addresses.extend(sixes.map(IpAddr::from));
+    let ipv6 = if_inet6.lines().filter_map(|line| u128::from_str_radix(line.get(..32)?, 16).ok());
+    let ipv6 = ipv6.map(Ipv6Addr::from).filter(|address| !address.is_unicast_link_local());
+    addresses.extend(ipv6.map(IpAddr::from));
     addresses
 }
 

@@ -1,4 +1,4 @@
-//! Agents as one step of the Slurm job that we run in, with a task on each node.
+//! Starts agents as one step of the current Slurm job, with one task on each node.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,17 +9,18 @@ use std::process::Stdio;
 use stallbench_common::hostlist;
 use tokio::process::Command;
 
-use super::child::{self, LastWords};
+use super::child::{self, StderrTail};
 use super::remedy::{SEE_LOG, with_remedy};
 use super::{Expected, Launcher, Processes, ReturnPath};
 
 const OPTIONS: [&str; 10] = [
     "--job-name=stallbench",
     "--ntasks-per-node=1",
-    // All of the job's CPUs on the node, even while another step holds them.
+    // Let the agent use all of the job's CPUs on its node, even while another step holds them.
     "--cpu-bind=none",
     "--overlap",
-    // When one agent or node goes, the others must live to clean up, whatever the site's defaults.
+    // If one agent or node fails, the others must stay alive to clean up, whatever the site's
+    // defaults are.
     "--kill-on-bad-exit=0",
     "--wait=0",
     "--no-kill",
@@ -28,8 +29,8 @@ const OPTIONS: [&str; 10] = [
     "--label",
 ];
 
-/// The starts of the variables by which srun would take over the shape of the job's own tasks, or
-/// send the token and the agents' messages elsewhere.
+/// Prefixes of the environment variables that are hidden from srun. They would apply the job's own
+/// task layout to the agents, or redirect the token and the agents' output.
 const INHERITED: [&str; 18] = [
     "SLURM_NTASKS",
     "SLURM_NPROCS",
@@ -51,15 +52,16 @@ const INHERITED: [&str; 18] = [
     "SLURM_UNBUFFEREDIO",
 ];
 
-/// Takes the agent's command. Only the task knows its node's name, which needn't be the host's.
-/// Its last line comes after all of the agent's, which srun's own report of an exit may not.
+/// The script of each task; its arguments are the agent's command. It adds the node's Slurm name,
+/// which may differ from the host name. It prints the exit status itself, because srun's report of
+/// an exit can come before the agent's last lines.
 const TASK: &str = r#"trap : TERM; "$@" --name "$SLURMD_NODENAME" "--prefer=$SLURM_LAUNCH_NODE_IPADDR"
     status=$?; echo "stallbench-ended $SLURMD_NODENAME $status" >&2; exit $status"#;
 const ENDED: &str = "stallbench-ended ";
 
 pub struct Slurm {
     pub nodes: Vec<String>,
-    /// Its path on the nodes.
+    /// The path of the stallbench binary on the nodes.
     pub binary: PathBuf,
     pub return_path: ReturnPath,
 }
@@ -69,7 +71,7 @@ pub fn allocated_nodes(variable: impl Fn(&str) -> Option<String>) -> Result<Vec<
     let list = variable("SLURM_JOB_ID").and(variable("SLURM_JOB_NODELIST")).unwrap_or_default();
     let nodes = hostlist::expand(&list).map_err(|cause| format!("SLURM_JOB_NODELIST: {cause}"))?;
     let exceeds =
-        |name, most| variable(name).and_then(|text| text.parse::<u32>().ok()) > Some(most);
+        |name, limit| variable(name).and_then(|text| text.parse::<u32>().ok()) > Some(limit);
     if nodes.is_empty() {
         Err("--slurm works only inside a Slurm allocation, and SLURM_JOB_ID or SLURM_JOB_NODELIST \
              isn't set; use `salloc -N 4 stallbench run PLAN --slurm`, or sbatch"
@@ -106,15 +108,15 @@ impl Launcher for Slurm {
         let processes = shared.clone();
         shared.supervise(async move {
             let mut tasks = Tasks::default();
-            let hear = |line: &str| {
-                if let Some((node, message)) = tasks.hear(line) {
+            let on_line = |line: &str| {
+                if let Some((node, message)) = tasks.parse_line(line) {
                     processes.note_exit(Some(node), message);
                 }
             };
-            let ending = processes.attached(stdin, child::follow("srun", child, hear)).await;
+            let ended = processes.attached(stdin, child::follow("srun", child, on_line)).await;
             if !tasks.any_ended {
                 let remedy = "check that `srun hostname` works in this allocation";
-                processes.note_exit(None, format!("srun {ending}; {remedy}"));
+                processes.note_exit(None, format!("srun {ended}; {remedy}"));
             }
         });
         Ok(())
@@ -137,25 +139,25 @@ impl Slurm {
     }
 }
 
-/// srun outlives a failed task, so a failure is learnt from its labelled output.
+/// srun keeps running when a task fails, so failures are detected in its labelled output.
 #[derive(Default)]
 struct Tasks {
-    words: HashMap<u32, LastWords>,
+    tails: HashMap<u32, StderrTail>,
     any_ended: bool,
 }
 
 impl Tasks {
-    /// Returns a node and its problem, if the line tells of an agent's end.
-    fn hear<'a>(&mut self, line: &'a str) -> Option<(&'a str, String)> {
+    /// Returns the node and its error message, if the line reports that an agent has exited.
+    fn parse_line<'a>(&mut self, line: &'a str) -> Option<(&'a str, String)> {
         let (label, text) = line.split_once(": ")?;
-        let words = self.words.entry(label.trim().parse().ok()?).or_default();
+        let tail = self.tails.entry(label.trim().parse().ok()?).or_default();
         let Some((node, status)) = text.strip_prefix(ENDED).and_then(|rest| rest.split_once(' '))
         else {
-            words.add(text);
+            tail.add(text);
             return None;
         };
         self.any_ended = true;
-        let message = format!("its agent ended (exit status: {status}){words}");
+        let message = format!("its agent ended (exit status: {status}){tail}");
         Some((node, with_remedy(message, SEE_LOG)))
     }
 }

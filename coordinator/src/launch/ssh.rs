@@ -1,7 +1,8 @@
 //! Agents started over the system's ssh, with one connection a host.
 //!
-//! A short script on the host finds a binary or asks for ours, says that it is ready, and runs the
-//! agent. The token follows only then, so that nothing before the agent can read it.
+//! A short script on the host finds a matching binary or asks for a copy of ours, prints a ready
+//! marker, and runs the agent. The token is sent only after the marker, so that no login script can
+//! read it.
 
 use std::io;
 use std::net::SocketAddr;
@@ -18,7 +19,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::hosts::Host;
-use super::processes::Unsettled;
+use super::processes::PendingHost;
 use super::remedy::{SEE_LOG, with_remedy};
 use super::{Expected, Launcher, Processes, ReturnPath, child};
 
@@ -28,7 +29,7 @@ const OPTIONS: [&str; 7] =
     ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=60"];
 /// ssh's exit code for a failure of its own.
 const SSH_FAILED: i32 = 255;
-/// A login that hangs would keep its turn from the hosts behind it.
+/// A login that hangs would hold one of the --ssh-fanout slots, and block the hosts behind it.
 const LOGIN_LIMIT: Duration = Duration::from_secs(120);
 const CHECK_LOGIN: &str = "check that `ssh HOST true` works without asking anything";
 
@@ -36,9 +37,9 @@ const CHECK_LOGIN: &str = "check that `ssh HOST true` works without asking anyth
 // line, and has no single quote, backslash or `!`.
 const READY: &str = "stallbench-is-ready";
 const SEND: &str = "stallbench-is-missing";
-/// Takes the agent's whole command.
+/// Its arguments are the agent's whole command.
 const RUN_GIVEN: &str = r#"echo stallbench-is-ready; exec "$@" "--prefer=${SSH_CONNECTION%% *}""#;
-/// Takes our version line and path, and the agent's arguments.
+/// Its arguments are our `--version` line, our binary's path, and the agent's arguments.
 const FIND_OR_COPY: &str = r#"
     version=$1; path=$2; shift 2; set -- "$@" "--prefer=${SSH_CONNECTION%% *}";
     for found in "$path" stallbench; do
@@ -63,7 +64,7 @@ pub struct Ssh {
     /// How many connections are set up at a time, copies included.
     pub fanout: usize,
     pub own_binary: PathBuf,
-    /// If given, it is run as it is and nothing is copied.
+    /// If given, this binary is run without a version check, and nothing is copied.
     pub remote_binary: Option<String>,
     pub return_path: ReturnPath,
 }
@@ -86,13 +87,13 @@ impl Launcher for Ssh {
             ssh: self.clone(),
             arguments: self.return_path.agent_arguments(address),
             processes: processes.clone(),
-            turns: Semaphore::new(self.fanout),
+            login_slots: Semaphore::new(self.fanout),
             image: OnceLock::new(),
         });
         for host in self.hosts.iter().cloned() {
-            let (launch, unsettled) = (launch.clone(), processes.unsettled());
+            let (launch, pending) = (launch.clone(), processes.pending_host());
             processes.supervise(async move {
-                if let Some(message) = launch.carry(&host, unsettled).await {
+                if let Some(message) = launch.run_agent(&host, pending).await {
                     launch.processes.note_exit(Some(&host.name), message);
                 }
             });
@@ -106,15 +107,16 @@ struct Launch {
     ssh: Ssh,
     arguments: Vec<String>,
     processes: Processes,
-    turns: Semaphore,
+    login_slots: Semaphore,
     /// Our own binary, read when a host first asks for it.
     image: OnceLock<io::Result<Vec<u8>>>,
 }
 
 impl Launch {
-    /// Returns why the host's agent is gone, or nothing if the run closed before it started.
-    async fn carry(&self, host: &Host, unsettled: Unsettled) -> Option<String> {
-        let turn = self.processes.unless_closing(self.turns.acquire()).await?;
+    /// Runs the host's agent, and returns why it exited. `None` if the run closed before it
+    /// started.
+    async fn run_agent(&self, host: &Host, pending: PendingHost) -> Option<String> {
+        let slot = self.processes.unless_closing(self.login_slots.acquire()).await?;
         let (mut child, mut stdin) = match child::start(self.command(host), Stdio::piped()) {
             Ok(started) => started,
             Err(error) => {
@@ -125,29 +127,29 @@ impl Launch {
             }
         };
         let stdout = child.stdout.take()?;
-        let mut life = pin!(child::follow(&host.name, child, |_| ()));
+        let mut exit = pin!(child::follow(&host.name, child, |_| ()));
         let mut logged_in = false;
-        let greeting =
-            self.processes.unless_closing(self.greet(&mut stdin, stdout, &mut logged_in));
-        let ending = tokio::select! {
+        let handshake =
+            self.processes.unless_closing(self.handshake(&mut stdin, stdout, &mut logged_in));
+        let ended = tokio::select! {
             biased;
-            greeted = greeting => match greeted? {
+            outcome = handshake => match outcome? {
                 Ok(true) => {
-                    drop((turn, unsettled));
-                    self.processes.attached(stdin, life).await
+                    drop((slot, pending));
+                    self.processes.attached(stdin, exit).await
                 }
                 Ok(false) => {
                     drop(stdin);
-                    life.await
+                    exit.await
                 }
                 Err(message) => return Some(message),
             },
-            ending = &mut life => ending,
+            ended = &mut exit => ended,
         };
-        Some(match ending.code() {
-            Some(SSH_FAILED) => with_remedy(format!("ssh {ending}"), CHECK_LOGIN),
-            _ if logged_in => with_remedy(format!("its agent {ending}"), SEE_LOG),
-            _ => format!("the login {ending}; {CHECK_LOGIN}"),
+        Some(match ended.code() {
+            Some(SSH_FAILED) => with_remedy(format!("ssh {ended}"), CHECK_LOGIN),
+            _ if logged_in => with_remedy(format!("its agent {ended}"), SEE_LOG),
+            _ => format!("the login {ended}; {CHECK_LOGIN}"),
         })
     }
 
@@ -155,7 +157,7 @@ impl Launch {
         let (version, own) =
             (format!("stallbench {VERSION}"), self.ssh.own_binary.to_string_lossy());
         let (script, first) = match &self.ssh.remote_binary {
-            // Quoted, a `~` would stay as it is; but ssh starts in the home folder.
+            // The shell doesn't expand a quoted `~`, but ssh starts in the home folder.
             Some(path) if path.starts_with("~/") => (RUN_GIVEN, vec![path.replacen('~', ".", 1)]),
             Some(path) => (RUN_GIVEN, vec![path.clone()]),
             None => (FIND_OR_COPY, vec![version, own.into()]),
@@ -171,16 +173,18 @@ impl Launch {
         command
     }
 
-    /// Answers the script, and tells whether it got as far as the agent.
-    async fn greet(
+    /// Reads the script's markers, and sends the binary if asked. Returns true if the agent starts.
+    async fn handshake(
         &self,
         stdin: &mut ChildStdin,
         stdout: ChildStdout,
         logged_in: &mut bool,
     ) -> Result<bool, String> {
         let mut stdout = BufReader::new(stdout);
-        let mut word = timeout(LOGIN_LIMIT, next_word(&mut stdout)).await.map_err(|_| {
-            format!("the login hung for {LOGIN_LIMIT:?}, as on a stuck home folder; {CHECK_LOGIN}")
+        let mut word = timeout(LOGIN_LIMIT, next_marker(&mut stdout)).await.map_err(|_| {
+            format!(
+                "the login hung for {LOGIN_LIMIT:?}, perhaps on a stuck home folder; {CHECK_LOGIN}"
+            )
         })?;
         *logged_in = word.is_some();
         if word == Some(SEND) {
@@ -189,17 +193,18 @@ impl Launch {
             let image = image.as_ref().map_err(|error| {
                 format!("can't read this binary to copy it: {error}; install {VERSION} on the host")
             })?;
-            // If the host hangs up, its own message says why.
+            // If the host disconnects, its own error output says why.
             let _ = stdin.write_all(format!("{}\n", image.len()).as_bytes()).await;
             let _ = stdin.write_all(image).await;
-            word = next_word(&mut stdout).await;
+            word = next_marker(&mut stdout).await;
         }
         Ok(word == Some(READY))
     }
 }
 
-/// Login scripts may print anything before the script does, even without ending their line.
-async fn next_word(stdout: &mut BufReader<ChildStdout>) -> Option<&'static str> {
+/// Skips to the script's next marker. Login scripts may print anything before it, even on the same
+/// line.
+async fn next_marker(stdout: &mut BufReader<ChildStdout>) -> Option<&'static str> {
     let mut lines = stdout.split(b'\n');
     loop {
         let line = lines.next_segment().await.ok()??;

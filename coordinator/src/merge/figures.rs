@@ -7,10 +7,10 @@ use stallbench_common::metric::Statistic;
 use stallbench_common::node_report::Totals;
 use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
-
 use stallbench_results::result::Values;
 
-/// With more of the reads than this out of the probe's sight, their cache state is unknown.
+/// If the page-cache probe could not see more than this share of the reads, no cached fraction is
+/// reported.
 const BLIND_SHARE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,18 +42,18 @@ impl Figure {
     }
 }
 
-/// Of a round, a repeat or a whole workload; of the cluster or of one node.
+/// The figures of a round, a repeat or a whole workload, for the cluster or for one node.
 #[derive(Clone, Debug, Default)]
 pub struct Figures<const BITS: u32> {
     named: BTreeMap<String, Figure>,
-    /// By the start of their metrics' names.
+    /// Keyed by the stem of the metric names, such as `read` for `read_p99`.
     pub latencies: BTreeMap<String, Buckets<BITS>>,
     pub totals: Totals,
 }
 
 impl<const BITS: u32> Figures<BITS> {
-    /// The figures of one window of `seconds`. With a `prefix`, its operations are a side issue of
-    /// the workload, and say nothing of its caches.
+    /// The figures of one window of `seconds`. A `prefix` marks a secondary phase, such as a drain.
+    /// Its metrics get that prefix, and its reads don't count towards the cached fraction.
     pub fn of_window(
         prefix: &str,
         latencies: BTreeMap<Op, Buckets<BITS>>,
@@ -143,7 +143,8 @@ impl<const BITS: u32> Figures<BITS> {
         seen_enough.then(|| cached_bytes as f64 / probed_bytes as f64)
     }
 
-    /// Sums are divided among `repeats`. What has no value, such as a rate over no time, is left out.
+    /// Sums are averaged over `repeats`. Undefined values, such as a rate over no time, are left
+    /// out.
     pub fn values(&self, kind: KindName, repeats: usize) -> Values {
         let mut values: Values =
             self.named.iter().map(|(name, figure)| (name.clone(), figure.value(repeats))).collect();

@@ -1,15 +1,15 @@
-//! From nodes' measurements to cluster-wide figures.
+//! Merges the nodes' measurements into cluster-wide figures.
 
+mod accumulator;
 mod figures;
+mod intervals;
 mod outage;
 mod round;
 mod series;
 mod straggler;
-mod stretches;
-mod tally;
 
+pub use accumulator::WorkloadAccumulator;
 pub use figures::{Figure, Figures};
-pub use outage::Incident;
+pub use intervals::IntervalSet;
+pub use outage::FiredEvent;
 pub use round::{Measured, RoundLatencies, Window};
-pub use stretches::Stretches;
-pub use tally::Tally;

@@ -1,16 +1,17 @@
-//! What an event did to a workload: how deep the dip, how long the gap, and when it was over.
+//! Measures an event's effect on a workload: the dip in rate, the gap without I/O, and the recovery
+//! time.
 
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::plan::Kind;
-
-use super::series::Timeline;
-use super::stretches::Stretches;
+use stallbench_common::plan::KindName;
 use stallbench_results::result::{EventEffect, Values};
 
-/// Rates are means over this long, or over so many steps if that is longer: one batch more or
-/// less must not look like a dip. It is also the least time that makes a baseline.
+use super::intervals::IntervalSet;
+use super::series::Timeline;
+
+/// Rates are averaged over this time, or over `SMOOTHED_STEPS` training steps if that is longer, so
+/// that one batch more or less doesn't look like a dip. A baseline needs at least as long.
 const SMOOTHING: Duration = Duration::from_secs(1);
 const SMOOTHED_STEPS: u32 = 12;
 /// At this share of the baseline, a workload has recovered.
@@ -18,7 +19,7 @@ const RECOVERED: f64 = 0.9;
 
 /// An event that took place.
 #[derive(Clone, Debug)]
-pub struct Incident {
+pub struct FiredEvent {
     pub name: String,
     pub at: ClusterTime,
     pub undone: Option<ClusterTime>,
@@ -36,21 +37,22 @@ struct Slot {
 struct Activity {
     slots: Vec<Slot>,
     width: Duration,
-    /// The slots in one smoothed rate.
+    /// How many slots each smoothed rate averages.
     window: usize,
 }
 
-/// `incidents` are in order. Time that the workload spent `idle` on purpose is left out.
+/// `fired_events` are in order. Time that the workload spent `idle` on purpose is left out.
 pub fn effects(
     timeline: &Timeline,
-    kind: &Kind,
-    idle: &Stretches,
-    incidents: &[Incident],
+    kind: KindName,
+    step_time: Duration,
+    idle: &IntervalSet,
+    fired_events: &[FiredEvent],
 ) -> Vec<EventEffect> {
     let (series, width) = (timeline.to_series(), timeline.width());
     let slot = |index: usize| {
         let bytes = series.read_bytes[index] + series.write_bytes[index];
-        let amount = if !kind.name().declaration().moves_data { series.ops[index] } else { bytes };
+        let amount = if kind.declaration().moves_data { bytes } else { series.ops[index] };
         Slot {
             start: timeline.origin + width * index as u32,
             amount,
@@ -58,44 +60,45 @@ pub fn effects(
         }
     };
     let end = timeline.origin + width * series.ops.len() as u32;
-    // The workload was there for only a part of the first slot and of the last.
+    // Skip the first and last slots, since the workload ran for only a part of each.
     let whole = (1..series.ops.len().saturating_sub(1)).map(slot);
-    let wanted = whole.filter(|slot| idle.cover(slot.start..slot.start + width).is_zero());
-    let step = if let Kind::Epoch(spec) = kind { spec.compute.0 } else { Duration::ZERO };
-    let window = SMOOTHING.max(step * SMOOTHED_STEPS).div_duration_f64(width).ceil() as usize;
-    let activity = Activity { slots: wanted.collect(), width, window };
+    let active = whole.filter(|slot| idle.cover(slot.start..slot.start + width).is_zero());
+    let window = SMOOTHING.max(step_time * SMOOTHED_STEPS).div_duration_f64(width).ceil() as usize;
+    let activity = Activity { slots: active.collect(), width, window };
 
-    let seen = Vec::from_iter(incidents.iter().filter(|i| (timeline.origin..end).contains(&i.at)));
-    let healthy = incidents.first().map_or(0, |first| activity.index_at(first.at));
+    let seen =
+        Vec::from_iter(fired_events.iter().filter(|i| (timeline.origin..end).contains(&i.at)));
+    let healthy = fired_events.first().map_or(0, |first| activity.index_at(first.at));
     let baseline = (healthy >= window).then(|| activity.mean(0, healthy)).filter(|b| *b > 0.0);
-    let effect = |(number, incident): (usize, &&Incident)| {
-        let from = activity.index_at(incident.at);
+    let effect = |(number, fired): (usize, &&FiredEvent)| {
+        let from = activity.index_at(fired.at);
         let next =
             seen[number..].iter().map(|later| activity.index_at(later.at)).find(|at| *at > from);
         let until = next.unwrap_or(activity.slots.len());
-        // An outage that was over before the workload next wanted storage tested nothing.
-        let first_wanted = activity.slots[from..until].first();
-        let was_met =
-            first_wanted.is_some_and(|slot| incident.undone.is_none_or(|end| slot.start < end));
+        // An event that was undone before the workload next did I/O has tested nothing.
+        let first_active = activity.slots[from..until].first();
+        let hit_io =
+            first_active.is_some_and(|slot| fired.undone.is_none_or(|end| slot.start < end));
         let (dip, recovered) =
-            baseline.filter(|_| was_met).and_then(|b| activity.dip(from, until, b)).unzip();
+            baseline.filter(|_| hit_io).and_then(|b| activity.dip(from, until, b)).unzip();
         let on_axis = |at: ClusterTime| at.since(timeline.origin).as_secs_f64();
         EventEffect {
-            name: incident.name.clone(),
-            at: on_axis(incident.at),
-            undone_at: incident.undone.map(on_axis),
+            name: fired.name.clone(),
+            at: on_axis(fired.at),
+            undone_at: fired.undone.map(on_axis),
             baseline: baseline.map(|amount| amount / width.as_secs_f64()),
             dip,
-            gap: was_met.then(|| activity.longest_gap(from, until, activity.slots.len())),
+            gap: hit_io.then(|| activity.longest_gap(from, until, activity.slots.len())),
             gap_before: activity.longest_gap(0, healthy, healthy),
-            recovery: recovered.flatten().map(|at| at.since(incident.at).as_secs_f64()),
+            recovery: recovered.flatten().map(|at| at.since(fired.at).as_secs_f64()),
             resolution: width.as_secs_f64(),
         }
     };
     seen.iter().enumerate().map(effect).collect()
 }
 
-/// The worst of each figure. One that any of the effects lacks is left out, so no limit passes.
+/// The worst value of each figure. If any event lacks a figure, it is left out, so that no limit on
+/// it can pass.
 pub fn worst<'a>(effects: impl Iterator<Item = &'a EventEffect> + Clone) -> Values {
     let largest = |name: &str, figure: fn(&EventEffect) -> Option<f64>| {
         let figures: Option<Vec<_>> = effects.clone().map(figure).collect();
@@ -120,8 +123,8 @@ impl Activity {
             / count as f64
     }
 
-    /// Of the gaps that begin before `until`, followed as far as `end`. A gap reaches half a slot
-    /// into each of its neighbours, on average.
+    /// The longest gap in seconds among those that begin in `from..until`, each followed as far as
+    /// `end`. One slot is added, since on average a gap reaches half a slot into each neighbour.
     fn longest_gap(&self, from: usize, until: usize, end: usize) -> f64 {
         let runs_on = until > from && self.slots[until - 1].is_empty;
         let beyond =
@@ -133,15 +136,16 @@ impl Activity {
         }
     }
 
-    /// The deepest dip before `until`, and when the rate was back, if it ever was.
+    /// The deepest dip before `until`, and when the rate recovered, if it did.
     fn dip(&self, from: usize, until: usize, baseline: f64) -> Option<(f64, Option<ClusterTime>)> {
         let (window, normal) = (self.window, RECOVERED * baseline);
         let starts = self.slots.len().checked_sub(window)? + 1;
         let rate = |at: usize| self.mean(at, window);
-        // Catching up hides a short gap in every window that starts with it. Those that start
-        // earlier show it, unless they would take in the last event's dip.
+        // A burst of catching up hides a short gap in every window that starts at the gap. Windows
+        // that start earlier show it, so use those too, unless they include the previous event's
+        // dip.
         let before = from.checked_sub(window).filter(|at| rate(*at) >= normal);
-        // A window that reached past `until` would take in the next event's dip.
+        // A window that reached past `until` would include the next event's dip.
         let own = before.map_or(from, |at| at + 1)
             ..(until + 1).saturating_sub(window).max(from + 1).min(starts);
         let lowest = own.clone().map(rate).reduce(f64::min)?;
@@ -149,10 +153,11 @@ impl Activity {
         if lowest >= normal {
             return Some((depth, Some(ClusterTime::default())));
         }
-        // From the last time that it was half as deep: a brief return between two dips is no recovery.
+        // Look for the recovery after the last window that was at least half as deep, so that a
+        // brief return between two dips doesn't count.
         let last_low = own.clone().rfind(|at| rate(*at) <= (lowest + baseline) / 2.0)?;
-        // A burst of catching up lifts the mean of a window that is mostly gap, so the slot that
-        // holds it tells the time.
+        // Catching up can lift the mean of a window that is mostly gap. So the recovery time is
+        // that of the first normal slot, not the start of the window.
         let first_low = from
             + self.slots[from..].iter().take_while(|slot| slot.amount as f64 >= normal).count();
         let back = (last_low..starts).find(|at| rate(*at) >= normal).and_then(|at| {
@@ -170,18 +175,18 @@ mod tests {
         ClusterTime((seconds * 1e9) as i64)
     }
 
-    /// Each stretch is a number of 100 ms slots, and the bytes in each.
-    fn effect(stretches: &[(usize, u64)], idle: &[(f64, f64)], event: f64) -> EventEffect {
-        effects_of(stretches, idle, &[event]).remove(0)
+    /// Each of `intervals` is a number of 100 ms slots, and the bytes in each.
+    fn effect(intervals: &[(usize, u64)], idle: &[(f64, f64)], event: f64) -> EventEffect {
+        effects_of(intervals, idle, &[event]).remove(0)
     }
 
     fn effects_of(
-        stretches: &[(usize, u64)],
+        intervals: &[(usize, u64)],
         idle: &[(f64, f64)],
         events: &[f64],
     ) -> Vec<EventEffect> {
         let mut timeline = Timeline::new(at(0.0), Duration::from_millis(100), 1000);
-        let amounts = stretches.iter().flat_map(|(count, bytes)| vec![*bytes; *count]);
+        let amounts = intervals.iter().flat_map(|(count, bytes)| vec![*bytes; *count]);
         for (index, read_bytes) in (0..).zip(amounts) {
             let (at, ops) = (ClusterTime(index * 100_000_000), read_bytes.min(1));
             timeline.add(&stallbench_common::progress::Slot {
@@ -192,16 +197,17 @@ mod tests {
             });
         }
         let idle = idle.iter().map(|(from, to)| at(*from)..at(*to)).collect();
-        let incident = |time: &f64| Incident {
+        let fired = |time: &f64| FiredEvent {
             name: String::new(),
             at: at(*time),
             undone: Some(at(time + 2.0)),
         };
         effects(
             &timeline,
-            &Kind::Stream(Default::default()),
+            KindName::Stream,
+            Duration::ZERO,
             &idle,
-            &Vec::from_iter(events.iter().map(incident)),
+            &Vec::from_iter(events.iter().map(fired)),
         )
     }
 

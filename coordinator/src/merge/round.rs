@@ -9,15 +9,17 @@ use stallbench_common::histogram::{Buckets, COARSE, EXACT, Histogram};
 use stallbench_common::metric::{CONTENDED, QUIET};
 use stallbench_common::node_report::{NodeReport, Totals};
 use stallbench_common::op::Op;
+use stallbench_common::plan::Phase;
 use stallbench_common::progress::Latencies;
 
 use super::figures::{Figure, Figures};
-use super::stretches::Stretches;
+use super::intervals::IntervalSet;
 
 /// Merges latencies as they arrive.
 #[derive(Default)]
 pub struct RoundLatencies {
-    /// Of the operations that met another workload's burst, and of the rest.
+    /// Cluster-wide latencies of the operations that overlapped a concurrent workload's I/O, and of
+    /// those that did not.
     contended: BTreeMap<Op, Histogram>,
     quiet: BTreeMap<Op, Histogram>,
     /// By the node's position in the workload.
@@ -37,14 +39,12 @@ impl RoundLatencies {
 #[derive(Default)]
 pub struct Window {
     pub release: ClusterTime,
-    /// It runs from `bounds.start` after the release to the last finish, or to `bounds.end` if
-    /// that is later.
+    /// The window opens `bounds.start` after the release. It closes when the last node finishes, or
+    /// at `bounds.end` if that is later.
     pub bounds: Range<Duration>,
-    /// Starts the names of its operations' metrics.
-    pub prefix: &'static str,
-    /// When the workloads alongside were at work, if there are any.
-    pub bursts: Option<Stretches>,
-    /// What lost nodes had moved. It counts as neither contended nor quiet.
+    /// When concurrent workloads were doing I/O. `None` if figures are not split by contention.
+    pub bursts: Option<IntervalSet>,
+    /// The bytes that nodes moved before they were lost. They count as neither contended nor quiet.
     pub unreported: Totals,
 }
 
@@ -52,12 +52,14 @@ pub struct MeasuredNode {
     pub position: u32,
     pub report: NodeReport,
     pub figures: Figures<COARSE>,
-    /// The time by which it is compared with other nodes.
-    pub effort: Duration,
+    /// The time that is compared between nodes to find slow ones.
+    pub work_time: Duration,
 }
 
-/// A workload adds the figures of its kind to this, and then hands it to the tally.
+/// One round of a timed phase. A workload adds its kind's figures, and passes it to the
+/// accumulator.
 pub struct Measured {
+    pub phase: Phase,
     /// When the window opened: at the release, or after the ramp-up.
     pub start: ClusterTime,
     pub window: Duration,
@@ -68,11 +70,13 @@ pub struct Measured {
 impl Measured {
     /// `reports` come with each node's position and its number of CPUs.
     pub fn new(
+        phase: Phase,
         window: Window,
         reports: Vec<(u32, u32, NodeReport)>,
         mut latencies: RoundLatencies,
     ) -> Self {
-        let Window { release, bounds, prefix, bursts, unreported } = window;
+        let Window { release, bounds, bursts, unreported } = window;
+        let prefix = phase.metric_prefix;
         let window_of =
             |report: &NodeReport| report.finish.max(bounds.end).saturating_sub(bounds.start);
         let window = reports.iter().map(|(.., report)| window_of(report)).max().unwrap_or_default();
@@ -93,14 +97,15 @@ impl Measured {
             );
             totals += report.totals;
             cpu_seconds += available;
-            MeasuredNode { position, report, figures, effort: window }
+            MeasuredNode { position, report, figures, work_time: window }
         };
         let nodes = reports.into_iter().map(measure).collect();
 
         let RoundLatencies { mut contended, mut quiet, .. } = latencies;
         let mut all = quiet.clone();
         contended.iter().for_each(|(op, some)| all.entry(*op).or_default().merge(some));
-        // Time in which no operation of some kind ended counts against its rate all the same.
+        // Give both parts every operation, so that a part in which none completed still adds its
+        // time to that operation's rate.
         for op in all.keys().filter(|_| bursts.is_some()) {
             [&mut contended, &mut quiet]
                 .into_iter()
@@ -125,7 +130,7 @@ impl Measured {
             "client_cpu_fraction",
             Figure::Ratio(totals.cpu_time.as_secs_f64().min(cpu_seconds), cpu_seconds),
         );
-        Self { start, window, figures, nodes }
+        Self { phase, start, window, figures, nodes }
     }
 
     /// Writes how far each node's ranks got into `extents`, which are by position.
@@ -136,7 +141,8 @@ impl Measured {
         }
     }
 
-    /// Adds the window, or a node's own finish, plus `extra` to `STEM_mean` and `STEM_max`.
+    /// Adds one time to `STEM_mean` and `STEM_max`: `extra` plus the window for the cluster, and
+    /// `extra` plus its own finish time for each node.
     pub fn add_time(&mut self, stem: &str, extra: Duration) {
         self.figures.add_time(stem, (self.window + extra).as_secs_f64());
         for node in &mut self.nodes {

@@ -4,23 +4,22 @@ use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::progress::Slot;
-
 use stallbench_results::result::Series;
 
 #[derive(Clone, Debug)]
 pub struct Timeline {
     pub origin: ClusterTime,
     width: Duration,
-    most: usize,
+    max_slots: usize,
     slots: Vec<[u64; 3]>,
 }
 
 impl Timeline {
     /// Agents sample at multiples of `width` in cluster time, so the origin is one too.
-    pub fn new(first_release: ClusterTime, width: Duration, most: usize) -> Self {
+    pub fn new(first_release: ClusterTime, width: Duration, max_slots: usize) -> Self {
         let origin =
             ClusterTime(first_release.0 - first_release.0.rem_euclid(width.as_nanos() as i64));
-        Self { origin, width, most, slots: Vec::new() }
+        Self { origin, width, max_slots, slots: Vec::new() }
     }
 
     pub fn add(&mut self, slot: &Slot) {
@@ -32,7 +31,7 @@ impl Timeline {
     pub fn reach(&mut self, at: ClusterTime) -> usize {
         loop {
             let index = (at.since(self.origin).as_nanos() / self.width.as_nanos()) as usize;
-            if index < self.most {
+            if index < self.max_slots {
                 self.slots.resize(self.slots.len().max(index + 1), [0; 3]);
                 return index;
             }

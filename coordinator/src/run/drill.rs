@@ -1,4 +1,4 @@
-//! A failure drill: the user's commands, run on the coordinator at their times, and undone.
+//! A failure drill: runs the commands of the plan's events on the coordinator, and undoes them.
 
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -11,58 +11,65 @@ use stallbench_common::token::TOKEN_VARIABLE;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::company::Company;
+use super::concurrent::ConcurrentGroup;
 use crate::cluster::{Fault, fault};
-use crate::merge::Incident;
+use crate::merge::FiredEvent;
 
-/// The events of the workloads under way. Each is a task of its own, so that an interrupted run
-/// cuts no command short and can still undo it.
+/// The events of the running workloads. Each is a separate task, so that interrupting the run cuts
+/// no command short and still runs its undo.
 #[derive(Default)]
 pub struct Drill {
-    tasks: JoinSet<(Option<Incident>, Fault)>,
-    over: CancellationToken,
+    tasks: JoinSet<(Option<FiredEvent>, Fault)>,
+    ended: CancellationToken,
     pub failed: CancellationToken,
 }
 
-struct Task {
+struct EventTask {
     event: Event,
-    /// Tells a command which system is being measured.
+    /// Passed to the commands as STALLBENCH_TARGET, so that they know which system is measured.
     target: PathBuf,
-    patience: Duration,
-    over: CancellationToken,
+    timeout: Duration,
+    ended: CancellationToken,
     failed: CancellationToken,
 }
 
 impl Drill {
-    /// `anchor` is the workload from whose first release the event counts.
-    pub fn schedule(&mut self, event: Event, anchor: Company, target: PathBuf, patience: Duration) {
-        let (over, failed) = (self.over.clone(), self.failed.clone());
-        self.tasks.spawn(Task { event, target, patience, over, failed }.run(anchor));
+    /// The event's time counts from the first release of the `reference` workload.
+    pub fn schedule(
+        &mut self,
+        event: Event,
+        reference: ConcurrentGroup,
+        target: PathBuf,
+        timeout: Duration,
+    ) {
+        let (ended, failed) = (self.ended.clone(), self.failed.clone());
+        self.tasks.spawn(EventTask { event, target, timeout, ended, failed }.run(reference));
     }
 
-    /// Undoes what is still in force. Returns what took place, in order, and what went wrong.
-    pub async fn wind_up(&mut self) -> (Vec<Incident>, Fault) {
-        self.over.cancel();
-        let (mut incidents, mut problems) = (Vec::new(), Fault::new());
-        while let Some(Ok((incident, trouble))) = self.tasks.join_next().await {
-            incidents.extend(incident);
-            problems.extend(trouble);
+    /// Undoes the events that are still in effect. Returns the events that fired, in order, and any
+    /// errors.
+    pub async fn finish(&mut self) -> (Vec<FiredEvent>, Fault) {
+        self.ended.cancel();
+        let (mut fired_events, mut problems) = (Vec::new(), Fault::new());
+        while let Some(Ok((fired, more))) = self.tasks.join_next().await {
+            fired_events.extend(fired);
+            problems.extend(more);
         }
         *self = Self::default();
-        incidents.sort_by_key(|incident| incident.at);
-        (incidents, problems)
+        fired_events.sort_by_key(|fired| fired.at);
+        (fired_events, problems)
     }
 }
 
-impl Task {
-    async fn run(self, mut anchor: Company) -> (Option<Incident>, Fault) {
+impl EventTask {
+    async fn run(self, mut reference: ConcurrentGroup) -> (Option<FiredEvent>, Fault) {
         let Event { name, at, command, undo, undo_after, .. } = &self.event;
-        let clock = anchor.clock.clone();
+        let clock = reference.clock.clone();
         let due = async {
-            let due = anchor.first_release().await + at.0;
+            let due = reference.first_release().await + at.0;
             clock.sleep_until(due).await
         };
-        if self.over.run_until_cancelled(due).await.is_none() {
+        if self.ended.run_until_cancelled(due).await.is_none() {
             let message = format!(
                 "the event `{name}` never took place: its workload ended before {at}; set a \
                  longer `duration`, or an earlier `at`"
@@ -70,17 +77,17 @@ impl Task {
             return (None, fault(None, message));
         }
         tracing::info!("event: {}", printable(name));
-        let mut incident = Incident { name: name.clone(), at: clock.now(), undone: None };
+        let mut fired = FiredEvent { name: name.clone(), at: clock.now(), undone: None };
         let mut problems = self.execute("command", command).await;
         if undo.is_some() {
             let left =
-                undo_after.map_or(Duration::MAX, |span| (incident.at + span.0).since(clock.now()));
-            self.over.run_until_cancelled(tokio::time::sleep(left)).await;
+                undo_after.map_or(Duration::MAX, |span| (fired.at + span.0).since(clock.now()));
+            self.ended.run_until_cancelled(tokio::time::sleep(left)).await;
             tracing::info!("undoing: {}", printable(name));
-            incident.undone = Some(clock.now());
+            fired.undone = Some(clock.now());
             problems.extend(self.execute("undo", undo).await);
         }
-        (Some(incident), problems)
+        (Some(fired), problems)
     }
 
     async fn execute(&self, key: &str, command: &Option<String>) -> Fault {
@@ -91,9 +98,9 @@ impl Task {
             .arg(command)
             .env_remove(TOKEN_VARIABLE)
             .env("STALLBENCH_TARGET", &self.target);
-        // In a group of its own, it doesn't get the terminal's Ctrl-C.
+        // The command gets its own process group, so that the terminal's Ctrl-C doesn't reach it.
         shell.stdin(Stdio::null()).stdout(std::io::stderr()).process_group(0);
-        let cause = match run_for(self.patience, shell).await {
+        let cause = match run_with_timeout(self.timeout, shell).await {
             Ok(status) if status.success() => return Fault::new(),
             Ok(status) => status.to_string(),
             Err(error) => error.to_string(),
@@ -109,16 +116,16 @@ impl Task {
     }
 }
 
-/// After `patience` its children are killed with it, or they could still act after the undo.
-async fn run_for(
-    patience: Duration,
+/// On a timeout the whole process group is killed, or a child could still act after the undo.
+async fn run_with_timeout(
+    limit: Duration,
     mut shell: tokio::process::Command,
 ) -> std::io::Result<ExitStatus> {
     let mut child = shell.spawn()?;
-    tokio::time::timeout(patience, child.wait()).await.unwrap_or_else(|_| {
+    tokio::time::timeout(limit, child.wait()).await.unwrap_or_else(|_| {
         if let Some(group) = child.id().and_then(|id| Pid::from_raw(id as i32)) {
             kill_process_group(group, Signal::KILL)?;
         }
-        Err(std::io::Error::other("it outlasted --stall-timeout"))
+        Err(std::io::Error::other("it ran longer than --stall-timeout"))
     })
 }

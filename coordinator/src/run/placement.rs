@@ -1,11 +1,11 @@
-//! Which node reads what another wrote.
+//! Chooses which node reads the files that another wrote, so that no read hits the writer's cache.
 
 use std::collections::BTreeMap;
 
 use stallbench_common::facts::HostFacts;
 
-/// Nodes stand in a ring, each host's together. Stepping on by the largest host's number of
-/// agents then leaves the host, wherever that is possible at all.
+/// Nodes form a ring, with those of one host next to each other. The stride is the largest number
+/// of agents on one host, so one stride lands on another host wherever that is possible.
 pub struct Placement {
     ring: Vec<u32>,
     place_in_ring: Vec<usize>,
@@ -13,7 +13,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// `hosts` are by position.
+    /// `hosts` are indexed by the node's position in the workload.
     pub fn new(hosts: &[&HostFacts]) -> Self {
         // Containers have names of their own but share a kernel, and so its page cache.
         let one_kernel = hosts.iter().all(|host| host.boot_id == hosts[0].boot_id);
@@ -34,11 +34,11 @@ impl Placement {
         Self { ring, place_in_ring, stride }
     }
 
-    /// Whose files the node at `position` works on. Turn 0 is its own; each later turn moves on
-    /// to another host, and never comes back to the writer's.
-    pub fn source(&self, position: u32, turn: usize) -> u32 {
+    /// The node whose files the node at `position` uses. Shift 0 gives the node itself. Each higher
+    /// shift moves on to another host, and never wraps around to the writer's.
+    pub fn source(&self, position: u32, shift: usize) -> u32 {
         let other_hosts = (self.ring.len() / self.stride).saturating_sub(1).max(1);
-        let steps = turn.checked_sub(1).map_or(0, |later| later % other_hosts + 1);
+        let steps = shift.checked_sub(1).map_or(0, |later| later % other_hosts + 1);
         self.ring[(self.place_in_ring[position as usize] + steps * self.stride) % self.ring.len()]
     }
 }
@@ -51,17 +51,17 @@ mod tests {
     proptest! {
         #[test]
         fn each_shard_is_read_once_and_on_another_host_where_there_is_one(
-            kernels in prop::collection::vec(0..4u8, 1..24), turn in 1..6usize,
+            kernels in prop::collection::vec(0..4u8, 1..24), shift in 1..6usize,
         ) {
             let host = |kernel: &u8| HostFacts { boot_id: kernel.to_string(), ..HostFacts::default() };
             let hosts: Vec<_> = kernels.iter().map(host).collect();
             let placement = Placement::new(&hosts.iter().collect::<Vec<_>>());
             let count = kernels.len();
-            let mut sources: Vec<_> = (0..count).map(|node| placement.source(node as u32, turn) as usize).collect();
+            let mut sources: Vec<_> = (0..count).map(|node| placement.source(node as u32, shift) as usize).collect();
 
             let largest = (0..4).map(|kernel| kernels.iter().filter(|k| **k == kernel).count()).max().unwrap();
-            let at_home = (0..count).filter(|node| kernels[sources[*node]] == kernels[*node]).count();
-            prop_assert_eq!(at_home, (2 * largest).saturating_sub(count));
+            let on_same_host = (0..count).filter(|node| kernels[sources[*node]] == kernels[*node]).count();
+            prop_assert_eq!(on_same_host, (2 * largest).saturating_sub(count));
             prop_assert!(count == 1 || (0..count).all(|node| sources[node] != node));
             sources.sort_unstable();
             prop_assert_eq!(sources, (0..count).collect::<Vec<_>>());

@@ -6,9 +6,10 @@ use std::time::Duration;
 use stallbench_common::text::counted;
 
 use super::environment::Environment;
-use super::{Halt, Refusal, Settings};
+use super::error::{EarlyExit, Refusal};
+use super::request::Settings;
 use crate::cluster::{
-    self, Cluster, ConnectionHandler, Fault, Goal, Member, Roster, Server, fault,
+    AgentHandle, AgentRegistry, Cluster, ConnectionHandler, Fault, Goal, Server, fault,
 };
 use crate::launch::{Agents, Launcher, Processes};
 
@@ -17,7 +18,7 @@ const SPARE_DESCRIPTORS: u64 = 192;
 
 pub struct Session<'a> {
     environment: &'a Environment,
-    roster: Arc<Roster>,
+    registry: Arc<AgentRegistry>,
     /// None if the agents run in this process.
     network: Option<Network>,
 }
@@ -58,9 +59,9 @@ impl<'a> Session<'a> {
         settings: &Settings,
         environment: &'a Environment,
     ) -> Result<Self, Refusal> {
-        let roster = Arc::new(Roster::new(agents.expected()));
+        let registry = Arc::new(AgentRegistry::new(agents.expected()));
         let handler = ConnectionHandler {
-            roster: roster.clone(),
+            registry: registry.clone(),
             clock: environment.clock.clone(),
             silence_limit: settings.node_timeout,
         };
@@ -71,23 +72,24 @@ impl<'a> Session<'a> {
                 None
             }
         };
-        Ok(Self { environment, roster, network })
+        Ok(Self { environment, registry, network })
     }
 
     /// Launches the agents, and waits until all have joined.
-    pub async fn gather(&self, timeout: Duration) -> Result<Cluster, Halt> {
+    pub async fn wait_for_agents(&self, timeout: Duration) -> Result<Cluster, EarlyExit> {
         let Environment { live, clock, interrupt } = self.environment;
-        let Some(members) = interrupt.run_until_cancelled(self.assemble(timeout)).await else {
-            return Err(Halt::Interrupted(fault(None, self.roster.absences())));
+        let Some(agents) = interrupt.run_until_cancelled(self.launch_and_join(timeout)).await
+        else {
+            return Err(EarlyExit::Interrupted(fault(None, self.registry.join_status())));
         };
-        let cluster = Cluster::new(self.roster.clone(), members?, live.clone(), clock.clone());
-        tracing::info!("{} joined", counted(cluster.members.len() as u64, "agent"));
+        let cluster = Cluster::new(self.registry.clone(), agents?, live.clone(), clock.clone());
+        tracing::info!("{} joined", counted(cluster.agents.len() as u64, "agent"));
         Ok(cluster)
     }
 
-    async fn assemble(&self, timeout: Duration) -> Result<Vec<Arc<Member>>, Fault> {
-        let Self { environment: Environment { live, .. }, roster, network } = self;
-        let expected = roster.expected.count();
+    async fn launch_and_join(&self, timeout: Duration) -> Result<Vec<Arc<AgentHandle>>, Fault> {
+        let Self { environment: Environment { live, .. }, registry, network } = self;
+        let expected = registry.expected.count();
         let report = |joined| {
             live.begin(format!("waiting for agents: {joined} of {expected} joined"), Goal::Unknown)
         };
@@ -95,13 +97,13 @@ impl<'a> Session<'a> {
         tokio::select! {
             biased;
             Some(failure) = async { Some(network.as_ref()?.launch().await) } => Err(failure),
-            members = roster.assemble(report) => Ok(members),
+            agents = registry.wait_for_all(report) => Ok(agents),
             // The timer starts when it is first polled, which is after the launch.
             () = async { tokio::time::sleep(timeout).await } => {
                 let message = format!(
                     "after {}, {}; start the missing agents, or raise --join-timeout",
                     humantime::format_duration(timeout),
-                    roster.absences()
+                    registry.join_status()
                 );
                 let exits = network.iter().flat_map(|network| network.processes.exits());
                 Err(fault(None, message).into_iter().chain(exits).collect())
@@ -111,7 +113,7 @@ impl<'a> Session<'a> {
 
     pub async fn close(self) {
         self.environment.live.begin("finishing".into(), Goal::Unknown);
-        cluster::dismiss(&self.roster).await;
+        self.registry.disconnect_all().await;
         if let Some(network) = &self.network {
             network.processes.close().await;
         }

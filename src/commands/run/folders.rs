@@ -1,4 +1,4 @@
-//! Where results may go.
+//! Chooses the folder for results, and keeps all output out of users' datasets.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,8 +20,8 @@ pub fn fresh_folder(plan_name: &str) -> PathBuf {
 }
 
 /// A user's dataset is only ever read, so neither results nor other workloads' files may go into it.
-pub fn spare_datasets(plans: &[&Plan], out: &Path) -> anyhow::Result<()> {
-    // The part of a path that exists here may lead through links.
+pub fn check_outside_datasets(plans: &[&Plan], out: &Path) -> anyhow::Result<()> {
+    // Resolve links in the part of the path that already exists.
     let real = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or(path.into());
         let resolved = path.ancestors().find_map(|known| {

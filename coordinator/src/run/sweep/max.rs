@@ -1,14 +1,14 @@
-//! `--find-max`: each point is a trial of the search, and follows from those before it.
+//! `--find-max`: searches for the most accelerators that meet an epoch's utilization limit.
 
 use stallbench_common::plan::{
     Auto, ClusterShape, Epoch, Kind, Limit, NodeChoice, Plan, PlanError,
 };
 use stallbench_common::text::abridge;
-
-use super::{Course, Stop};
 use stallbench_results::analysis::sweep::search::{Layout, Search};
 use stallbench_results::analysis::sweep::{ACCELERATORS, Sweep};
 use stallbench_results::result::RunResult;
+
+use super::strategy::{PlannedPoint, SweepStrategy};
 
 /// With this many steps for each prefetched batch, prefetching flatters utilization by 5% at most.
 const STEPS_PER_PREFETCH: u64 = 20;
@@ -18,14 +18,14 @@ pub struct FindMax {
     limit: Limit,
     /// The index of the epoch that the limit is about.
     epoch: usize,
-    most_per_node: u64,
+    max_ranks_per_node: u64,
     /// The names of the epoch's nodes, and the search among them, once the agents have joined.
     nodes: Vec<String>,
     search: Option<Search>,
 }
 
 impl FindMax {
-    pub fn new(plan: Plan, most_per_node: u64) -> Result<Self, PlanError> {
+    pub fn new(plan: Plan, max_ranks_per_node: u64) -> Result<Self, PlanError> {
         let refuse = |cause: String| Err(PlanError(format!("--find-max: {cause}")));
         let mut limits = plan.parsed_limits()?;
         limits.retain(|limit| limit.metric == "utilization" && !limit.comparison.is_ceiling());
@@ -41,7 +41,9 @@ impl FindMax {
             }
             several => {
                 let keys = abridge(&Vec::from_iter(several.iter().map(|limit| &limit.key)), 4);
-                return refuse(format!("it varies one epoch; keep one of the limits {keys}"));
+                return refuse(format!(
+                    "it searches one epoch only; keep one of the limits {keys}"
+                ));
             }
         };
         let epoch = plan.position(&limit.workload).expect("a limit names a workload");
@@ -50,9 +52,9 @@ impl FindMax {
             return refuse(format!("`{}` needs a `compute` time above zero", limit.workload));
         }
         if workload.dataset().is_none() && plan.target_of(workload).is_null() {
-            return refuse("null: is no storage, so no limit can be met there".into());
+            return refuse("the target null: stores nothing, so no limit can be met there".into());
         }
-        Ok(Self { plan, limit, epoch, most_per_node, nodes: Vec::new(), search: None })
+        Ok(Self { plan, limit, epoch, max_ranks_per_node, nodes: Vec::new(), search: None })
     }
 
     /// The plan with the epoch on this layout, and with a dataset that has enough steps for it.
@@ -77,19 +79,19 @@ impl FindMax {
 }
 
 fn enough_files(spec: &Epoch, ranks: u64, plan_loops: bool) -> u64 {
-    // Counted epochs must still get as far as their first checkpoint.
+    // With a fixed number of epochs, there must be enough steps to reach the first checkpoint.
     let every = spec.checkpoint_every.filter(|_| !plan_loops && spec.duration.is_none());
     let for_checkpoint = every.unwrap_or(0).div_ceil(spec.epochs);
     let steps = for_checkpoint.max(STEPS_PER_PREFETCH * spec.prefetch);
     steps.saturating_mul(spec.batch).saturating_mul(ranks).div_ceil(spec.samples_per_file)
 }
 
-impl Course for FindMax {
-    fn outline(&self, command: &str, started_at: String) -> Sweep {
+impl SweepStrategy for FindMax {
+    fn empty_sweep(&self, command: &str, started_at: String) -> Sweep {
         Sweep::new(&self.plan.name, ACCELERATORS, command, started_at)
     }
 
-    fn foreseen(&self) -> &[Stop] {
+    fn known_points(&self) -> &[PlannedPoint] {
         &[]
     }
 
@@ -103,21 +105,27 @@ impl Course for FindMax {
             self.nodes = footprints[self.epoch].nodes.iter().map(|at| names[*at].clone()).collect();
         }
         let planned = self.plan.workloads[self.epoch].common.ranks_per_node();
-        let most = Layout { nodes: self.nodes.len() as u64, ranks_per_node: self.most_per_node };
-        self.search = Some(Search::new(self.limit.clone(), planned, most));
-        // A staged copy can't grow, and the search finds its end by itself.
-        let mut largest = self.plan_for(most);
+        let max_layout =
+            Layout { nodes: self.nodes.len() as u64, ranks_per_node: self.max_ranks_per_node };
+        self.search = Some(Search::new(self.limit.clone(), planned, max_layout));
+        // Check that the largest layout resolves. Epochs on a staged copy are left out: their
+        // dataset can't grow, and the search stops by itself when it is too small.
+        let mut largest = self.plan_for(max_layout);
         largest.workloads.retain(|workload| workload.staged_by().is_none());
         largest.resolve(cluster).map(drop).map_err(|error| {
-            let count = most.ranks_per_node;
+            let count = max_layout.ranks_per_node;
             PlanError(format!("at {count} ranks a node, {error}; lower --max-ranks-per-node"))
         })
     }
 
-    fn next(&mut self) -> Option<Stop> {
+    fn next(&mut self) -> Option<PlannedPoint> {
         let layout = self.search.as_ref()?.next_layout()?;
         let value = layout.accelerators().to_string();
-        Some(Stop { folder: format!("{ACCELERATORS}-{value}"), value, plan: self.plan_for(layout) })
+        Some(PlannedPoint {
+            folder: format!("{ACCELERATORS}-{value}"),
+            value,
+            plan: self.plan_for(layout),
+        })
     }
 
     fn record(&mut self, result: &RunResult, sweep: &mut Sweep) {

@@ -1,16 +1,19 @@
-//! Checkpoints at an interval, or when an epoch calls: write, commit, drain, restore, retire.
+//! Checkpoints, at an interval or when an epoch requests one: write, commit, drain, restore, and
+//! remove the oldest.
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::plan::{Checkpoint, CheckpointAction, Layout};
-use stallbench_common::plan::{CheckpointStep, Step};
+use stallbench_common::plan::{Checkpoint, CheckpointAction, CheckpointStep, Layout, Step};
+use stallbench_results::result::LateCheckpoint;
 
-use super::pauses::Pause;
-use super::{Driver, Pauses, Rounds, Timing};
+use super::checkpoint_link::{CheckpointLink, Pause};
+use super::driver::{Driver, Rounds};
+use super::kind::KindDriver;
+use super::timed::Timing;
 use crate::cluster::{Fault, Goal};
 use crate::merge::{Figure, Measured};
-use stallbench_results::result::LateCheckpoint;
 
 struct NotBefore(ClusterTime);
 
@@ -20,54 +23,58 @@ impl Timing for NotBefore {
     }
 }
 
-pub async fn run(driver: &mut Driver<'_>, spec: &Checkpoint) -> Result<(), Fault> {
-    let rounds = Rounds { count: spec.count, duration: spec.duration };
-    // When the last stall ended, and when its checkpoint was safe, without the harness's time.
-    let mut resumed = driver.start().await;
-    let (mut safe, mut restoring) = (resumed, Duration::ZERO);
-    for index in 0.. {
-        let at_interval = resumed + if index == 0 { Duration::ZERO } else { spec.interval.0 };
-        let (due, answer, ordinal) = match &mut driver.pauses {
-            Pauses::Answers(calls) => match calls.recv().await {
-                Some(call) => (call.due, Some(call.answer), (index + 1).to_string()),
-                None => break,
-            },
-            _ => (at_interval, None, rounds.ordinal(index)),
-        };
-        if answer.is_none() && index > 0 && !driver.goes_on(rounds, index, due) {
-            break;
-        }
-        driver.tally.add_idle(safe..due);
-        driver.idle_until(due, &format!("waiting for checkpoint {ordinal}")).await;
-        driver.show(&format!("checkpoint {ordinal}"), Goal::Bytes(driver.footprint.bytes));
+#[async_trait(?Send)]
+impl KindDriver for Checkpoint {
+    async fn run(&self, driver: &mut Driver<'_>) -> Result<(), Fault> {
+        let rounds = Rounds { count: self.count, duration: self.duration };
+        // `resumed` is when the last stall ended, and `safe` is when that checkpoint was on the
+        // shared tier. Both leave out stallbench's own overhead.
+        let mut resumed = driver.start().await;
+        let (mut safe, mut restoring) = (resumed, Duration::ZERO);
+        for index in 0.. {
+            let at_interval = resumed + if index == 0 { Duration::ZERO } else { self.interval.0 };
+            let (due, reply, ordinal) = match &mut driver.checkpoint_link {
+                CheckpointLink::Responder(requests) => match requests.recv().await {
+                    Some(request) => (request.due, Some(request.reply), (index + 1).to_string()),
+                    None => break,
+                },
+                _ => (at_interval, None, rounds.ordinal(index)),
+            };
+            if reply.is_none() && index > 0 && !driver.wants_round(rounds, index, due) {
+                break;
+            }
+            driver.accumulator.add_idle(safe..due);
+            driver.idle_until(due, &format!("waiting for checkpoint {ordinal}")).await;
+            driver.show(&format!("checkpoint {ordinal}"), Goal::Bytes(driver.footprint.bytes));
 
-        let backpressure = spec.stage_on.as_ref().map(|_| safe.since(due));
-        let training = if answer.is_some() { due.since(resumed) } else { spec.interval.0 };
-        let pause = write(driver, index, due, backpressure, training).await?;
-        let late = pause.resume.since(due + pause.stall);
-        // With no interval, a checkpoint is meant to wait for the restore before it.
-        let excused = if training.is_zero() { restoring } else { Duration::ZERO };
-        if late > driver.cluster.allowance() + excused {
-            let late = LateCheckpoint { number: index + 1, delay: late.as_secs_f64() };
-            driver.tally.observed.late_checkpoint.get_or_insert(late);
+            let backpressure = self.stage_on.as_ref().map(|_| safe.since(due));
+            let training = if reply.is_some() { due.since(resumed) } else { self.interval.0 };
+            let pause = write(driver, index, due, backpressure, training).await?;
+            let late = pause.resume.since(due + pause.stall);
+            // With no interval, a checkpoint is meant to wait for the restore before it.
+            let excused = if training.is_zero() { restoring } else { Duration::ZERO };
+            if late > driver.cluster.max_overhead() + excused {
+                let late = LateCheckpoint { number: index + 1, delay: late.as_secs_f64() };
+                driver.accumulator.observed.late_checkpoint.get_or_insert(late);
+            }
+            (resumed, safe) = (pause.resume, pause.resume);
+            reply.map(|reply| reply.send(pause));
+            if self.stage_on.is_some() {
+                driver.show(&format!("draining checkpoint {ordinal}"), Goal::Unknown);
+                safe = resumed + drain(driver, index, pause).await?;
+            }
+            if self.restore {
+                driver.show(&format!("restore {ordinal}"), Goal::Bytes(driver.footprint.bytes));
+                let began = driver.now();
+                restore(driver, index).await?;
+                restoring = driver.now().since(began);
+            }
+            driver.end_burst();
+            driver.show(&format!("after checkpoint {ordinal}"), Goal::Unknown);
+            remove_old(driver, self, index).await?;
         }
-        (resumed, safe) = (pause.resume, pause.resume);
-        answer.map(|answer| answer.send(pause));
-        if spec.stage_on.is_some() {
-            driver.show(&format!("draining checkpoint {ordinal}"), Goal::Unknown);
-            safe = resumed + drain(driver, index, pause).await?;
-        }
-        if spec.restore {
-            driver.show(&format!("restore {ordinal}"), Goal::Bytes(driver.footprint.bytes));
-            let began = driver.now();
-            restore(driver, index).await?;
-            restoring = driver.now().since(began);
-        }
-        driver.rest();
-        driver.show(&format!("after checkpoint {ordinal}"), Goal::Unknown);
-        tidy(driver, spec, index).await?;
+        Ok(())
     }
-    Ok(())
 }
 
 fn step(index: u64, action: CheckpointAction) -> Step {
@@ -84,7 +91,8 @@ async fn write(
 ) -> Result<Pause, Fault> {
     driver.change_tier();
     let began = driver.now();
-    let making_folder = (began + begin(driver, index, began).await?).since(due.max(began));
+    let making_folder =
+        (began + make_pending_folder(driver, index, began).await?).since(due.max(began));
     let everyone = driver.assignments(0);
     let mut written = driver
         .timed(
@@ -105,25 +113,34 @@ async fn write(
     figures
         .add("idle_fraction", Figure::Ratio(stall.as_secs_f64(), (stall + training).as_secs_f64()));
     figures.add("checkpoints", Figure::Sum(1.0));
-    driver.tally.add_round(Checkpoint::SAVE, index, &written);
-    driver.tally.add_waterfall(&written);
+    driver.accumulator.add_round(index, &written);
+    driver.accumulator.add_waterfall(&written);
     Ok(Pause { resume: written.start + written.window + commit, stall })
 }
 
-/// Makes the pending folder. Returns the storage's part of the time from `since` until it exists:
-/// the call itself or, where more has passed than the harness could need, all of it.
-async fn begin(driver: &Driver<'_>, index: u64, since: ClusterTime) -> Result<Duration, Fault> {
+/// Creates the checkpoint's pending folder, and returns the time to charge to the storage. That is
+/// the duration of the call, or all the time from `since` if overhead can't explain so much.
+async fn make_pending_folder(
+    driver: &Driver<'_>,
+    index: u64,
+    since: ClusterTime,
+) -> Result<Duration, Fault> {
     let losses = driver.losses();
-    let made = driver.chore(&driver.leaders(), step(index, CheckpointAction::Begin)).await?;
+    let made = driver
+        .untimed_with_failover(&driver.leaders(), step(index, CheckpointAction::Begin))
+        .await?;
     Ok(match driver.now().since(since) {
-        passed if passed > driver.cluster.allowance() && driver.losses() == losses => passed,
+        passed if passed > driver.cluster.max_overhead() && driver.losses() == losses => passed,
         _ => made.iter().map(|report| report.totals.io_time).max().unwrap_or_default(),
     })
 }
 
-/// Timed where it happens: the trip to that node and back is the harness's.
+/// Commits the checkpoint, and returns the time as the node measured it, without the round trip to
+/// the coordinator.
 async fn commit(driver: &Driver<'_>, index: u64, round: &mut Measured) -> Result<Duration, Fault> {
-    let commits = driver.chore(&driver.leaders(), step(index, CheckpointAction::Commit)).await?;
+    let commits = driver
+        .untimed_with_failover(&driver.leaders(), step(index, CheckpointAction::Commit))
+        .await?;
     round.figures.totals.requests +=
         commits.iter().map(|report| report.totals.requests).sum::<u64>();
     Ok(commits.iter().map(|report| report.totals.io_time).max().unwrap_or_default())
@@ -131,7 +148,7 @@ async fn commit(driver: &Driver<'_>, index: u64, round: &mut Measured) -> Result
 
 /// Copies the checkpoint to the shared tier and commits it there. Returns how long that took.
 async fn drain(driver: &mut Driver<'_>, index: u64, pause: Pause) -> Result<Duration, Fault> {
-    let mut around = begin(driver, index, pause.resume).await?;
+    let mut overhead = make_pending_folder(driver, index, pause.resume).await?;
     let from = driver.other_place.clone().unwrap_or(driver.place.clone());
     let mut drained = driver
         .timed(
@@ -142,14 +159,16 @@ async fn drain(driver: &mut Driver<'_>, index: u64, pause: Pause) -> Result<Dura
         )
         .await?;
     let until_release = drained.start.since(pause.resume);
-    if until_release > around + driver.cluster.allowance() {
-        around = until_release;
+    if until_release > overhead + driver.cluster.max_overhead() {
+        overhead = until_release;
     }
-    around += commit(driver, index, &mut drained).await?;
-    drained.add_time("drain", around);
-    drained.figures.add_time("time_to_safe", (pause.stall + drained.window + around).as_secs_f64());
-    driver.tally.add_round(Checkpoint::DRAIN, index, &drained);
-    Ok(drained.window + around)
+    overhead += commit(driver, index, &mut drained).await?;
+    drained.add_time("drain", overhead);
+    drained
+        .figures
+        .add_time("time_to_safe", (pause.stall + drained.window + overhead).as_secs_f64());
+    driver.accumulator.add_round(index, &drained);
+    Ok(drained.window + overhead)
 }
 
 async fn restore(driver: &mut Driver<'_>, index: u64) -> Result<(), Fault> {
@@ -163,15 +182,17 @@ async fn restore(driver: &mut Driver<'_>, index: u64) -> Result<(), Fault> {
         )
         .await?;
     restored.add_time("restore", Duration::ZERO);
-    driver.tally.add_round(Checkpoint::RESTORE, index, &restored);
+    driver.accumulator.add_round(index, &restored);
     Ok(())
 }
 
-/// Removes the staged copy of checkpoint `index`, and the checkpoint that is now one too many.
-async fn tidy(driver: &mut Driver<'_>, spec: &Checkpoint, index: u64) -> Result<(), Fault> {
+/// Removes the staged copy of checkpoint `index`, and the oldest checkpoint beyond `retain`.
+async fn remove_old(driver: &mut Driver<'_>, spec: &Checkpoint, index: u64) -> Result<(), Fault> {
     if spec.stage_on.is_some() {
         driver.change_tier();
-        driver.chore(&driver.leaders(), step(index, CheckpointAction::RemoveFolder)).await?;
+        driver
+            .untimed_with_failover(&driver.leaders(), step(index, CheckpointAction::RemoveFolder))
+            .await?;
         driver.change_tier();
     }
     let Some(old) = index.checked_sub(spec.retain) else { return Ok(()) };
@@ -180,11 +201,14 @@ async fn tidy(driver: &mut Driver<'_>, spec: &Checkpoint, index: u64) -> Result<
     let removed = driver
         .timed(Checkpoint::RETIRE, &removers, step(old, CheckpointAction::RemoveFiles), &mut ())
         .await?;
-    driver.tally.add_round(Checkpoint::RETIRE, old, &removed);
-    driver.chore(&driver.leaders(), step(old, CheckpointAction::RemoveFolder)).await.map(drop)
+    driver.accumulator.add_round(old, &removed);
+    driver
+        .untimed_with_failover(&driver.leaders(), step(old, CheckpointAction::RemoveFolder))
+        .await
+        .map(drop)
 }
 
-/// The split follows the rank that finished last, so its parts add up to the stall.
+/// Splits the stall into its parts. They are those of the rank that finished last, so they add up.
 fn split_stall(
     written: &mut Measured,
     making_folder: Duration,

@@ -2,30 +2,34 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use stallbench_common::dataset::DatasetStep;
-use stallbench_common::plan::Step;
+use stallbench_common::plan::{Stage, StageStep, Step};
 
-use super::Driver;
+use super::driver::Driver;
+use super::kind::KindDriver;
 use crate::cluster::{Fault, Goal};
-use stallbench_common::plan::{Stage, StageStep};
 
-pub async fn run(driver: &mut Driver<'_>) -> Result<(), Fault> {
-    let (everyone, bytes) = (driver.assignments(0), driver.footprint.bytes);
-    driver.show("generating the working set", Goal::Bytes(bytes));
-    driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
-    driver.chore(&everyone, Step::Dataset(DatasetStep::Generate)).await?;
-    let (nodes, source_caches) = (everyone.len(), driver.page_caches());
+#[async_trait(?Send)]
+impl KindDriver for Stage {
+    async fn run(&self, driver: &mut Driver<'_>) -> Result<(), Fault> {
+        let (everyone, bytes) = (driver.assignments(0), driver.footprint.bytes);
+        driver.show("generating the working set", Goal::Bytes(bytes));
+        driver.untimed_with_failover(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
+        driver.untimed_with_failover(&everyone, Step::Dataset(DatasetStep::Generate)).await?;
+        let (nodes, source_caches) = (everyone.len(), driver.page_caches());
 
-    let from = driver.change_tier();
-    driver.chore(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
-    let copies = if driver.place.is_node_local() { nodes } else { 1 };
-    driver.show("copying", Goal::Bytes(bytes.saturating_mul(2 * copies as u64)));
-    let mut measured =
-        driver.timed(Stage::STAGE, &everyone, Step::Stage(StageStep { from }), &mut ()).await?;
-    driver.change_tier();
-    driver.tally.observed.shared_page_cache |=
-        copies > source_caches && !driver.planned.common.direct && driver.writes();
-    measured.add_time("stage", Duration::ZERO);
-    driver.tally.add_round(Stage::STAGE, 0, &measured);
-    Ok(())
+        let from = driver.change_tier();
+        driver.untimed_with_failover(&everyone, Step::Dataset(DatasetStep::MakeSubfolders)).await?;
+        let copies = if driver.place.is_node_local() { nodes } else { 1 };
+        driver.show("copying", Goal::Bytes(bytes.saturating_mul(2 * copies as u64)));
+        let mut measured =
+            driver.timed(Stage::STAGE, &everyone, Step::Stage(StageStep { from }), &mut ()).await?;
+        driver.change_tier();
+        driver.accumulator.observed.shared_page_cache |=
+            copies > source_caches && !driver.planned.common.direct && driver.writes();
+        measured.add_time("stage", Duration::ZERO);
+        driver.accumulator.add_round(0, &measured);
+        Ok(())
+    }
 }

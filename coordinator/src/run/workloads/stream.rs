@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::plan::{Step, StreamStep};
-use stallbench_common::plan::{Stream, StreamOp};
+use stallbench_common::plan::{Step, Stream, StreamOp, StreamStep};
 
-use super::{Driver, Timing, repeats};
+use super::cache_model;
+use super::driver::Driver;
+use super::kind::KindDriver;
+use super::timed::Timing;
 use crate::cluster::{Fault, Goal};
 use crate::merge::{Figure, Measured};
 
@@ -19,75 +22,79 @@ impl Timing for RampUp {
     }
 }
 
-pub async fn run(driver: &mut Driver<'_>, spec: &Stream) -> Result<(), Fault> {
-    let bytes = driver.footprint.bytes;
-    let mut last_users = driver.assignments(0);
-    if spec.prepares() {
-        let goal = if spec.fills() { Goal::Bytes(bytes) } else { Goal::Unknown };
-        driver.show("preparing the files", goal);
-        driver.chore(&last_users, Step::Stream(StreamStep::Fill)).await?;
-    }
-    // For each node's ranks, the blocks that the first write got to; empty if it had no time limit.
-    let mut extents = Vec::new();
-    let mut reads = 0;
-    let volume = spec.volume().saturating_mul(driver.footprint.ranks);
-    for (index, op) in spec.ops.iter().enumerate() {
-        if *op != StreamOp::Write || (index == 0 && spec.fills()) {
-            driver.evict(&last_users, Step::Stream(StreamStep::Evict)).await?;
+#[async_trait(?Send)]
+impl KindDriver for Stream {
+    async fn run(&self, driver: &mut Driver<'_>) -> Result<(), Fault> {
+        let bytes = driver.footprint.bytes;
+        let mut last_users = driver.assignments(0);
+        if self.prepares() {
+            let goal = if self.fills() { Goal::Bytes(bytes) } else { Goal::Unknown };
+            driver.show("preparing the files", goal);
+            driver.untimed_with_failover(&last_users, Step::Stream(StreamStep::Fill)).await?;
         }
-        reads += usize::from(*op == StreamOp::Read && spec.shift);
-        let assignments =
-            driver.assignments_within(if *op == StreamOp::Read { reads } else { 0 }, &extents);
-        let groups = assignments.chunks(if spec.one_at_a_time { 1 } else { assignments.len() });
-        let earlier =
-            spec.ops[..index].iter().filter(|earlier| *earlier == op).count() * groups.len();
-        let sets_extents =
-            index == 0 && !spec.fills() && spec.duration.or(spec.stonewall).is_some();
-        for (number, group) in (earlier as u64..).zip(groups) {
-            if spec.one_at_a_time && driver.is_lost(&group[0]) {
-                continue;
+        // How many blocks each rank of each node wrote in a time-limited first write. Otherwise
+        // empty.
+        let mut extents = Vec::new();
+        let mut reads = 0;
+        let volume = self.volume().saturating_mul(driver.footprint.ranks);
+        for (index, op) in self.ops.iter().enumerate() {
+            if *op != StreamOp::Write || (index == 0 && self.fills()) {
+                driver.evict(&last_users, Step::Stream(StreamStep::Evict)).await?;
             }
-            let goal = spec
-                .duration
-                .or(spec.stonewall)
-                .map_or(Goal::Bytes(volume), |span| Goal::Time(span.0 + spec.ramp_up.0));
-            match spec.one_at_a_time {
-                true => driver.show(
-                    &format!(
-                        "{} on {}",
-                        op.phase().name,
-                        driver.cluster.members[group[0].node as usize].name
+            reads += usize::from(*op == StreamOp::Read && self.shift);
+            let assignments =
+                driver.assignments_within(if *op == StreamOp::Read { reads } else { 0 }, &extents);
+            let groups = assignments.chunks(if self.one_at_a_time { 1 } else { assignments.len() });
+            let earlier =
+                self.ops[..index].iter().filter(|earlier| *earlier == op).count() * groups.len();
+            let sets_extents =
+                index == 0 && !self.fills() && self.duration.or(self.stonewall).is_some();
+            for (number, group) in (earlier as u64..).zip(groups) {
+                if self.one_at_a_time && driver.is_lost(&group[0]) {
+                    continue;
+                }
+                let goal = self
+                    .duration
+                    .or(self.stonewall)
+                    .map_or(Goal::Bytes(volume), |span| Goal::Time(span.0 + self.ramp_up.0));
+                match self.one_at_a_time {
+                    true => driver.show(
+                        &format!(
+                            "{} on {}",
+                            op.phase().name,
+                            driver.cluster.agents[group[0].node as usize].name
+                        ),
+                        goal,
                     ),
-                    goal,
-                ),
-                false => driver.show(op.phase().name, goal),
+                    false => driver.show(op.phase().name, goal),
+                }
+                let mut measured = driver
+                    .timed(
+                        op.phase(),
+                        group,
+                        Step::Stream(StreamStep::Transfer(index)),
+                        &mut RampUp(self.ramp_up.0),
+                    )
+                    .await?;
+                add_first_finisher(&mut measured, self.ramp_up.0);
+                cache_model::apply(driver, self, group.len(), &mut measured);
+                driver.accumulator.add_round(number, &measured);
+                if sets_extents {
+                    measured.note_extents(&mut extents);
+                }
             }
-            let mut measured = driver
-                .timed(
-                    op.phase(),
-                    group,
-                    Step::Stream(StreamStep::Transfer(index)),
-                    &mut RampUp(spec.ramp_up.0),
-                )
-                .await?;
-            add_first_finisher(&mut measured, spec.ramp_up.0);
-            repeats::account_for(driver, spec, group.len(), &mut measured);
-            driver.tally.add_round(op.phase(), number, &measured);
             if sets_extents {
-                measured.note_extents(&mut extents);
+                let block = self.largest_block(&driver.planned.common).0.min(self.segment_bytes());
+                driver.accumulator.working_set =
+                    bytes.min(extents.iter().flatten().sum::<u64>().saturating_mul(block));
             }
+            last_users = assignments;
         }
-        if sets_extents {
-            let block = spec.largest_block(&driver.planned.common).0.min(spec.segment_bytes());
-            driver.tally.working_set =
-                bytes.min(extents.iter().flatten().sum::<u64>().saturating_mul(block));
-        }
-        last_users = assignments;
+        Ok(())
     }
-    Ok(())
 }
 
-/// The throughput while every rank was still at work.
+/// Adds the throughput up to the moment when the first rank finished.
 fn add_first_finisher(measured: &mut Measured, ramp_up: Duration) {
     let reports = || measured.nodes.iter().map(|node| &node.report);
     let seconds = reports()

@@ -1,4 +1,4 @@
-//! A phase that every node starts at the same instant, and what is recorded of it.
+//! Runs a timed phase, which every node starts at the same instant, and records its measurements.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,19 +7,19 @@ use std::time::Duration;
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::job::NodeAssignment;
 use stallbench_common::node_report::Totals;
-use stallbench_common::plan::Phase;
-use stallbench_common::plan::Step;
+use stallbench_common::plan::{Phase, Step};
 use stallbench_common::progress::Progress;
 
-use super::Driver;
-use crate::cluster::{Fault, Goal, Listener};
-use crate::merge::{Measured, RoundLatencies, Tally, Window};
-use crate::run::company::Company;
+use super::driver::Driver;
+use crate::cluster::{Fault, Goal, PhaseObserver};
+use crate::merge::{Measured, RoundLatencies, Window, WorkloadAccumulator};
+use crate::run::concurrent::ConcurrentGroup;
 
 /// Agents prepare this long before a phase is due, so that their clocks are freshly probed.
 const PREPARATION: Duration = Duration::from_secs(1);
-/// Agents are told of this many bursts. An operation that reaches further back overlaps these too.
-const BURSTS_TOLD: usize = 8;
+/// Agents are sent only this many of the latest bursts. An operation that overlaps an older burst
+/// overlaps these too.
+const BURSTS_SENT: usize = 8;
 
 /// The parts of a timed phase that differ between kinds.
 pub trait Timing {
@@ -27,8 +27,8 @@ pub trait Timing {
         ClusterTime::default()
     }
 
-    /// None to be asked again after `changed`.
-    fn agree(&mut self, _round: u64, largest: i64) -> Option<i64> {
+    /// See [`PhaseObserver::barrier_result`].
+    fn barrier_result(&mut self, _round: u64, largest: i64) -> Option<i64> {
         Some(largest)
     }
 
@@ -36,7 +36,7 @@ pub trait Timing {
         std::future::pending().await
     }
 
-    /// From the release: when the window opens, and the earliest that it closes.
+    /// When the window opens and the earliest that it closes, both counted from the release.
     fn bounds(&self, _release: ClusterTime) -> Range<Duration> {
         Range::default()
     }
@@ -45,28 +45,29 @@ pub trait Timing {
 impl Timing for () {}
 
 struct Recorder<'a, T> {
-    tally: &'a mut Tally,
+    accumulator: &'a mut WorkloadAccumulator,
     timing: &'a mut T,
-    company: &'a mut Company,
+    concurrent: &'a mut ConcurrentGroup,
     is_housekeeping: bool,
     began: ClusterTime,
     latencies: RoundLatencies,
-    /// By position. All that is known of a node that is lost before it reports.
+    /// The bytes in each node's progress messages, by position. They stand in for the report of a
+    /// node that is lost.
     streamed: BTreeMap<u32, Totals>,
     slot_width: Duration,
 }
 
-impl<T: Timing> Listener for Recorder<'_, T> {
+impl<T: Timing> PhaseObserver for Recorder<'_, T> {
     fn released(&mut self, at: ClusterTime) {
-        self.tally.released(at, self.slot_width);
+        self.accumulator.released(at, self.slot_width);
         if !self.is_housekeeping {
-            self.company.begin(at);
+            self.concurrent.begin_burst(at);
         }
     }
 
     fn progressed(&mut self, assignment: &NodeAssignment, progress: &Progress) {
         for slot in &progress.slots {
-            self.tally.add_slot(assignment.position, slot);
+            self.accumulator.add_slot(assignment.position, slot);
             let totals = self.streamed.entry(assignment.position).or_default();
             totals.read_bytes += slot.read_bytes;
             totals.write_bytes += slot.write_bytes;
@@ -74,33 +75,34 @@ impl<T: Timing> Listener for Recorder<'_, T> {
         progress.latencies.iter().for_each(|some| self.latencies.add(assignment.position, some));
     }
 
-    fn agree(&mut self, round: u64, largest: i64) -> Option<i64> {
-        self.timing.agree(round, largest)
+    fn barrier_result(&mut self, round: u64, largest: i64) -> Option<i64> {
+        self.timing.barrier_result(round, largest)
     }
 
     fn bursts(&self) -> Vec<Range<ClusterTime>> {
-        let all = self.company.bursts_of_others(self.began);
-        all.as_slice().rchunks(BURSTS_TOLD).next().unwrap_or_default().into()
+        let all = self.concurrent.bursts_of_others(self.began);
+        all.as_slice().rchunks(BURSTS_SENT).next().unwrap_or_default().into()
     }
 
     async fn changed(&mut self) {
         tokio::select! {
             biased;
             () = self.timing.changed() => {}
-            () = self.company.changed() => {}
+            () = self.concurrent.changed() => {}
         }
     }
 }
 
 impl Driver<'_> {
-    /// Before the first timed phase: waits for the workloads that run alongside, and for its delay.
+    /// Returns the workload's start. The first call waits for the concurrent workloads to be
+    /// prepared, and for this workload's `delay`.
     pub(super) async fn start(&mut self) -> ClusterTime {
         if let Some(start) = self.first_release {
             return start;
         }
-        let start = self.company.assemble().await + self.planned.common.delay.0;
+        let start = self.concurrent.wait_for_start().await + self.planned.common.delay.0;
         self.first_release = Some(start);
-        if !self.company.is_alone() {
+        if !self.concurrent.is_alone() {
             tokio::time::sleep(start.since(self.now() + PREPARATION)).await;
         }
         start
@@ -114,9 +116,9 @@ impl Driver<'_> {
         }
     }
 
-    /// Tells the workloads alongside that this one has stopped, until its next timed phase.
-    pub(super) fn rest(&self) {
-        self.company.rest(self.now() + self.cluster.notice());
+    /// Tells the concurrent workloads that this one does no I/O until its next timed phase.
+    pub(super) fn end_burst(&self) {
+        self.concurrent.end_burst(self.now() + self.cluster.broadcast_delay());
     }
 
     pub(super) async fn timed<T: Timing>(
@@ -127,28 +129,28 @@ impl Driver<'_> {
         timing: &mut T,
     ) -> Result<Measured, Fault> {
         let release_from = self.start().await.max(timing.release_from());
-        let phase = self.phase(assignments, step, Some(release_from));
+        let request = self.phase_request(assignments, step, Some(release_from));
         let mut recorder = Recorder {
-            tally: self.tally,
+            accumulator: self.accumulator,
             timing,
-            company: &mut self.company,
+            concurrent: &mut self.concurrent,
             is_housekeeping: declared.is_housekeeping,
             began: self.cluster.clock.now(),
             latencies: RoundLatencies::default(),
             streamed: BTreeMap::new(),
             slot_width: self.cluster.slot_width(),
         };
-        let outcome = self.cluster.perform(phase, &mut recorder).await?;
+        let outcome = self.cluster.run_phase(request, &mut recorder).await?;
         let Recorder { latencies, streamed, .. } = recorder;
         self.check_survivors()?;
         let (release, bounds) = (outcome.release, timing.bounds(outcome.release));
         let last_finish = outcome.reports.iter().flatten().map(|report| report.finish).max();
-        self.tally.add_idle(release..release + bounds.start);
-        self.tally.add_idle(release + last_finish.unwrap_or_default()..release + bounds.end);
+        self.accumulator.add_idle(release..release + bounds.start);
+        self.accumulator.add_idle(release + last_finish.unwrap_or_default()..release + bounds.end);
 
         let (mut reports, mut unreported) = (Vec::new(), Totals::default());
         for (assignment, report) in assignments.iter().zip(outcome.reports) {
-            let cpus = self.cluster.members[assignment.node as usize].host.cpus;
+            let cpus = self.cluster.agents[assignment.node as usize].host.cpus;
             match report {
                 Some(report) => reports.push((assignment.position, cpus, report)),
                 None => {
@@ -156,11 +158,11 @@ impl Driver<'_> {
                 }
             }
         }
-        let prefix = declared.metric_prefix;
-        let is_split =
-            !declared.is_housekeeping && prefix.is_empty() && self.company.has_neighbours;
-        let bursts = is_split.then(|| self.company.bursts_of_others(release));
-        let window = Window { release, bounds, prefix, bursts, unreported };
-        Ok(Measured::new(window, reports, latencies))
+        let is_split = !declared.is_housekeeping
+            && declared.metric_prefix.is_empty()
+            && self.concurrent.has_neighbours;
+        let bursts = is_split.then(|| self.concurrent.bursts_of_others(release));
+        let window = Window { release, bounds, bursts, unreported };
+        Ok(Measured::new(declared, window, reports, latencies))
     }
 }

@@ -1,16 +1,17 @@
-//! What a page cache spares the storage within one pass of a stream. No probe can see that
-//! beforehand, so it is worked out from how often the pass comes back to the same pages.
+//! Estimates how much I/O the page cache absorbs within one pass of a stream. A probe before the
+//! pass can't see that, so it is computed from how often the pass returns to the same pages.
 
 use stallbench_common::plan::{Pattern, Stream};
 
-use super::Driver;
+use super::driver::Driver;
 use crate::merge::Measured;
 
-/// The smallest that Linux has.
+/// The smallest page size that Linux has.
 const PAGE: u64 = 4096;
 
-/// Adds the expected repeats of reads to the cached bytes, and notes those of writes.
-pub fn account_for(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Measured) {
+/// Adds the expected cache hits to the cached bytes, and records the share of writes that overwrite
+/// unsynced pages.
+pub fn apply(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Measured) {
     let (common, totals) = (&driver.planned.common, &mut measured.figures.totals);
     let moved = (totals.read_bytes + totals.write_bytes) as f64;
     if common.direct || !driver.writes() || driver.place.bucket_url().is_some() || moved == 0.0 {
@@ -21,39 +22,40 @@ pub fn account_for(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &
     let caches = driver.page_caches() as f64;
     let sharers = if spec.overlaps() { ranks / caches.min(nodes as f64) } else { 1.0 };
     let covered = (moved / ranks / region).min(1.0);
-    // A random pass finds again only what the RAM has kept.
-    let kept = driver.footprint.client_memory.filter(|_| spec.pattern == Pattern::Random).map_or(
-        1.0,
-        |memory| {
+    // A random pass hits only the share of the working set that fits in RAM.
+    let resident = driver
+        .footprint
+        .client_memory
+        .filter(|_| spec.pattern == Pattern::Random)
+        .map_or(1.0, |memory| {
             memory as f64
                 / if spec.overlaps() { caches } else { 1.0 }
                 / driver.footprint.bytes as f64
-        },
-    );
+        });
 
-    let mut fresh = 1.0 - of_blocks(spec, sharers, covered);
+    let mut first_touch = 1.0 - repeated_block_share(spec, sharers, covered);
     if spec.pattern == Pattern::Random {
         let sizes = spec.sizes(common, true);
         let weighted =
-            sizes.iter().map(|(size, weight)| of_pages(size.0, covered) * f64::from(*weight));
-        fresh *=
+            sizes.iter().map(|(size, weight)| page_hit_share(size.0, covered) * f64::from(*weight));
+        first_touch *=
             1.0 - weighted.sum::<f64>() / sizes.iter().map(|size| f64::from(size.1)).sum::<f64>();
     }
     let uncached = (totals.probed_bytes - totals.cached_bytes) as f64;
-    totals.cached_bytes += (uncached * (1.0 - fresh).min(kept)) as u64;
+    totals.cached_bytes += (uncached * (1.0 - first_touch).min(resident)) as u64;
 
     let block = spec.largest_block(common).0 as f64;
     let between_syncs = spec.fsync_every.map_or(1.0, |every| every as f64 * block / region);
-    let overwritten = of_blocks(spec, sharers, covered.min(between_syncs)).min(kept);
+    let overwritten = repeated_block_share(spec, sharers, covered.min(between_syncs)).min(resident);
     if totals.write_bytes > 0 && spec.fsync {
-        let worst = driver.tally.observed.overwritten_fraction.get_or_insert(0.0);
+        let worst = driver.accumulator.observed.overwritten_fraction.get_or_insert(0.0);
         *worst = worst.max(overwritten);
     }
 }
 
 /// The share of transfers that go to a block for a second time, when `sharers` ranks with one cache
 /// each make `covered` of a pass.
-fn of_blocks(spec: &Stream, sharers: f64, covered: f64) -> f64 {
+fn repeated_block_share(spec: &Stream, sharers: f64, covered: f64) -> f64 {
     let touched = match spec.pattern {
         Pattern::Random if spec.with_replacement => -(-sharers * covered).exp_m1(),
         Pattern::Random if sharers > 1.0 => 1.0 - (1.0 - covered).powf(sharers),
@@ -62,14 +64,15 @@ fn of_blocks(spec: &Stream, sharers: f64, covered: f64) -> f64 {
     1.0 - touched / (sharers * covered)
 }
 
-/// The share of shuffled reads whose pages have all come with their neighbours already.
-fn of_pages(size: u64, covered: f64) -> f64 {
+/// The share of shuffled reads whose pages were all brought in by earlier reads of neighbouring
+/// blocks.
+fn page_hit_share(size: u64, covered: f64) -> f64 {
     const STEPS: u32 = 100;
-    let reach = (size + PAGE - (1 << (size | PAGE).trailing_zeros())) as f64;
-    let (pages_a_read, reads_a_page) = (reach / PAGE as f64, reach / size as f64);
+    let span = (size + PAGE - (1 << (size | PAGE).trailing_zeros())) as f64;
+    let (pages_per_read, reads_per_page) = (span / PAGE as f64, span / size as f64);
     let hit = |step: u32| {
         let done = covered * (f64::from(step) + 0.5) / f64::from(STEPS);
-        (1.0 - (1.0 - done).powf(reads_a_page - 1.0)).powf(pages_a_read)
+        (1.0 - (1.0 - done).powf(reads_per_page - 1.0)).powf(pages_per_read)
     };
     (0..STEPS).map(hit).sum::<f64>() / f64::from(STEPS)
 }
@@ -94,7 +97,7 @@ mod tests {
                 pages.filter(|page| cache.insert(*page)).count() == 0
             };
             let hits = (0..reads).filter(is_hit).count() as f64 / reads as f64;
-            assert!((of_pages(size, covered) - hits).abs() < 0.03, "{size}: {hits}");
+            assert!((page_hit_share(size, covered) - hits).abs() < 0.03, "{size}: {hits}");
         }
     }
 }

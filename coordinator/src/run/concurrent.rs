@@ -1,4 +1,5 @@
-//! Workloads that run at the same time: their common start, and when each of them is at work.
+//! Workloads that run at the same time: their common start, and their bursts. A burst is an
+//! interval in which a workload does timed I/O.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -7,35 +8,37 @@ use stallbench_common::clock::ClusterTime;
 use tokio::sync::watch;
 
 use crate::cluster::ClusterClock;
-use crate::merge::Stretches;
+use crate::merge::IntervalSet;
 
-/// From the last one's preparation to the common start: time for all to get their workers ready.
+/// The time from the last workload being prepared to the common start, for all to start their
+/// workers.
 const COMMON_LEAD: Duration = Duration::from_millis(500);
-/// The end of a burst that is under way. Adding a clock's offset to it can't overflow.
+/// Stands for the end of a burst that is still going. Adding a clock offset to it can't overflow.
 const FAR_FUTURE: ClusterTime = ClusterTime(i64::MAX / 2);
 
 struct State {
-    /// How many are still preparing.
+    /// How many workloads are still preparing their files.
     unprepared: usize,
     start: ClusterTime,
-    /// For each workload, in order.
+    /// Each workload's bursts, in order of time.
     bursts: Vec<Vec<Range<ClusterTime>>>,
 }
 
-/// One workload's place among those that it runs with.
+/// One workload's handle on the group of workloads that run at the same time.
 #[derive(Clone)]
-pub struct Company {
+pub struct ConcurrentGroup {
     own: usize,
-    /// The other half of the same job: an epoch's checkpoint, or the reverse. It is no neighbour.
+    /// An epoch's checkpoint workload, or the reverse. The two are one job, so they don't count as
+    /// contending with each other.
     pub partner: Option<usize>,
-    /// As the plan tells.
+    /// True if the plan runs another workload at the same time, apart from the partner.
     pub has_neighbours: bool,
     pub clock: ClusterClock,
     state: watch::Sender<State>,
     changes: watch::Receiver<State>,
 }
 
-impl Company {
+impl ConcurrentGroup {
     pub fn of(workloads: usize, clock: &ClusterClock) -> Vec<Self> {
         let bursts = vec![Vec::new(); workloads];
         let (state, changes) =
@@ -57,7 +60,7 @@ impl Company {
     }
 
     /// Waits until every workload has prepared its files, and returns their common start.
-    pub async fn assemble(&mut self) -> ClusterTime {
+    pub async fn wait_for_start(&mut self) -> ClusterTime {
         let start = self.clock.now() + if self.is_alone() { Duration::ZERO } else { COMMON_LEAD };
         self.state
             .send_modify(|state| (state.unprepared, state.start) = (state.unprepared - 1, start));
@@ -73,8 +76,8 @@ impl Company {
         begun.map_or(FAR_FUTURE, |state| state.bursts[own][0].start)
     }
 
-    /// Notes that this workload is at work from `at` on, unless it is already.
-    pub fn begin(&self, at: ClusterTime) {
+    /// Starts a burst of this workload at `at`, unless one is still going.
+    pub fn begin_burst(&self, at: ClusterTime) {
         self.state.send_if_modified(|state| {
             let own = &mut state.bursts[self.own];
             match own.last_mut() {
@@ -86,8 +89,9 @@ impl Company {
         });
     }
 
-    /// `at` must be far enough ahead for every agent to hear of it in time.
-    pub fn rest(&self, at: ClusterTime) {
+    /// Ends this workload's burst. `at` must be far enough ahead for every agent to be told in
+    /// time.
+    pub fn end_burst(&self, at: ClusterTime) {
         self.state.send_modify(|state| {
             if let Some(last) = state.bursts[self.own].last_mut() {
                 last.end = last.end.min(at);
@@ -95,8 +99,8 @@ impl Company {
         });
     }
 
-    /// When any of the others is at work, as far as it reaches past `since`.
-    pub fn bursts_of_others(&self, since: ClusterTime) -> Stretches {
+    /// The bursts of the other workloads, apart from the partner, that end after `since`.
+    pub fn bursts_of_others(&self, since: ClusterTime) -> IntervalSet {
         let state = self.changes.borrow();
         let others = state
             .bursts
@@ -110,7 +114,7 @@ impl Company {
     }
 
     pub async fn changed(&mut self) {
-        // It holds a sender itself, so the channel never closes.
+        // This handle holds a sender too, so the channel never closes.
         let _ = self.changes.changed().await;
     }
 }

@@ -1,4 +1,4 @@
-//! One workload's rounds and repeats, summed up into its result.
+//! Accumulates one workload's rounds and repeats, and builds its result.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -7,36 +7,36 @@ use std::time::Duration;
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::histogram::{COARSE, EXACT};
 use stallbench_common::node_report::{QueueEngine, Totals};
-use stallbench_common::plan::{Phase, Workload};
+use stallbench_common::plan::Workload;
 use stallbench_common::progress::Slot;
-
-use super::figures::Figures;
-use super::outage::{self, Incident};
-use super::round::Measured;
-use super::series::Timeline;
-use super::straggler::Paces;
-use super::stretches::Stretches;
 use stallbench_results::result::{
     CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, Observations, Repeat, Round,
     WorkloadResult, spread,
 };
 
+use super::figures::Figures;
+use super::intervals::IntervalSet;
+use super::outage::{self, FiredEvent};
+use super::round::Measured;
+use super::series::Timeline;
+use super::straggler::NodeSpeeds;
+
 const CLUSTER_SLOTS: usize = 1024;
 const NODE_SLOTS: usize = 128;
-/// For the effects of events: over a day at the finest width.
+/// The length of the series from which event effects are computed: over a day at the finest width.
 const FINE_SLOTS: usize = 1 << 20;
 const LISTED_BURSTS: usize = 1000;
 /// Later rounds of a repeat count in its figures, but are not listed.
 const LISTED_ROUNDS: usize = 10_000;
 
-struct NodeTally {
+struct NodeAccumulator {
     name: String,
     figures: Figures<COARSE>,
     timeline: Option<Timeline>,
     bar: Option<CheckpointBar>,
 }
 
-pub struct Tally {
+pub struct WorkloadAccumulator {
     pub planned: Workload,
     pub simulated: bool,
     pub client_memory: u64,
@@ -46,30 +46,33 @@ pub struct Tally {
     pub reused_dataset: bool,
     pub degraded: bool,
     pub observed: Observations,
+    /// The compute time of a training step, if the workload has steps.
+    pub step_time: Duration,
     pub run_began: ClusterTime,
-    /// When the workloads alongside were at work, in the repeat under way.
-    pub bursts: Stretches,
+    /// When concurrent workloads were doing I/O in the current repeat.
+    pub bursts: IntervalSet,
     has_events: bool,
-    /// For the effects of events: the repeat under way in detail, and its deliberate waits.
+    /// Kept only if the plan has events: the current repeat's series at full resolution, and the
+    /// intervals in which the workload was idle on purpose.
     fine: Option<Timeline>,
     idle: Vec<Range<ClusterTime>>,
     engine: Option<QueueEngine>,
     untimed_retries: Cell<u64>,
     overall: Figures<EXACT>,
-    nodes: Vec<NodeTally>,
-    paces: Paces,
+    nodes: Vec<NodeAccumulator>,
+    speeds: NodeSpeeds,
     longest_stall: Duration,
-    /// The last one is under way, unless it is complete.
+    /// The last one is the current repeat, unless it is marked complete.
     repeats: Vec<Repeat>,
     current: Figures<EXACT>,
     timeline: Option<Timeline>,
 }
 
-impl Tally {
+impl WorkloadAccumulator {
     /// `names` are the workload's nodes, by position.
     pub fn new(planned: Workload, names: Vec<String>) -> Self {
         let node =
-            |name| NodeTally { name, figures: Figures::default(), timeline: None, bar: None };
+            |name| NodeAccumulator { name, figures: Figures::default(), timeline: None, bar: None };
         Self {
             planned,
             simulated: false,
@@ -79,8 +82,9 @@ impl Tally {
             reused_dataset: false,
             degraded: false,
             observed: Observations::default(),
+            step_time: Duration::ZERO,
             run_began: ClusterTime::default(),
-            bursts: Stretches::default(),
+            bursts: IntervalSet::default(),
             has_events: false,
             fine: None,
             idle: Vec::new(),
@@ -88,7 +92,7 @@ impl Tally {
             untimed_retries: Cell::new(0),
             overall: Figures::default(),
             nodes: names.into_iter().map(node).collect(),
-            paces: Paces::default(),
+            speeds: NodeSpeeds::default(),
             longest_stall: Duration::ZERO,
             repeats: Vec::new(),
             current: Figures::default(),
@@ -115,7 +119,8 @@ impl Tally {
         timelines.into_iter().flatten().for_each(|timeline| timeline.add(slot));
     }
 
-    pub fn add_round(&mut self, phase: Phase, index: u64, measured: &Measured) {
+    pub fn add_round(&mut self, index: u64, measured: &Measured) {
+        let phase = measured.phase;
         let (Some(timeline), Some(repeat)) = (&mut self.timeline, self.repeats.last_mut()) else {
             return;
         };
@@ -133,7 +138,7 @@ impl Tally {
         self.current.merge(&measured.figures);
         self.overall.merge(&measured.figures);
         if !phase.is_housekeeping {
-            self.paces.add(phase.name, &measured.nodes);
+            self.speeds.add(phase.name, &measured.nodes);
         }
         for node in &measured.nodes {
             self.nodes[node.position as usize].figures.merge(&node.figures);
@@ -141,7 +146,7 @@ impl Tally {
         }
     }
 
-    /// Keeps each node's part in this checkpoint if it is the slowest so far.
+    /// Records each node's time breakdown, if this checkpoint is the slowest so far.
     pub fn add_waterfall(&mut self, measured: &Measured) {
         if measured.window > self.longest_stall {
             self.longest_stall = measured.window;
@@ -166,25 +171,31 @@ impl Tally {
         self.has_events = true;
     }
 
-    /// A stretch in which the workload means to do no I/O.
-    pub fn add_idle(&mut self, stretch: Range<ClusterTime>) {
-        self.idle.extend(self.has_events.then_some(stretch));
+    /// Records an interval in which the workload does no I/O on purpose, so it is no outage.
+    pub fn add_idle(&mut self, interval: Range<ClusterTime>) {
+        self.idle.extend(self.has_events.then_some(interval));
     }
 
     pub fn add_untimed(&self, totals: &Totals) {
         self.untimed_retries.set(self.untimed_retries.get() + totals.retries);
     }
 
-    /// Works out what the events did to the repeat under way.
-    pub fn add_incidents(&mut self, incidents: &[Incident]) {
+    /// Computes the effect of each event on the current repeat.
+    pub fn add_event_effects(&mut self, fired_events: &[FiredEvent]) {
         let idle = self.idle.drain(..).collect();
         if let Some((repeat, fine)) = self.repeats.last_mut().zip(self.fine.take()) {
-            repeat.events = outage::effects(&fine, &self.planned.kind, &idle, incidents);
+            repeat.events = outage::effects(
+                &fine,
+                self.planned.kind.name(),
+                self.step_time,
+                &idle,
+                fired_events,
+            );
         }
     }
 
-    pub fn end_repeat(&mut self, incidents: &[Incident]) {
-        self.add_incidents(incidents);
+    pub fn end_repeat(&mut self, fired_events: &[FiredEvent]) {
+        self.add_event_effects(fired_events);
         if let Some((repeat, timeline)) = self.repeats.last_mut().zip(self.timeline.take()) {
             (repeat.complete, repeat.series) = (true, timeline.to_series());
             repeat.metrics = std::mem::take(&mut self.current).values(self.planned.kind.name(), 1);
@@ -201,16 +212,15 @@ impl Tally {
         let (mut repeats, kind) = (self.repeats.clone(), self.planned.kind.name());
         let last = repeats.last_mut()?;
         if let Some(timeline) = &self.timeline {
-            (last.metrics, last.series) =
-                (self.current.values(self.planned.kind.name(), 1), timeline.to_series());
+            (last.metrics, last.series) = (self.current.values(kind, 1), timeline.to_series());
         }
-        let node_figures = |node: &NodeTally| NodeFigures {
+        let node_figures = |node: &NodeAccumulator| NodeFigures {
             name: node.name.clone(),
             metrics: node.figures.values(kind, repeats.len()),
             series: node.timeline.as_ref().map(Timeline::to_series).unwrap_or_default(),
             slowest_checkpoint: node.bar,
         };
-        let (slow, mut observations) = (self.paces.slow(), self.observed.clone());
+        let (slow, mut observations) = (self.speeds.slow(), self.observed.clone());
         let name_of = |position: &u32| self.nodes[*position as usize].name.clone();
         observations.slow_nodes = slow.nodes.iter().map(name_of).collect();
         observations.untimed_retries = self.untimed_retries.get();
@@ -252,7 +262,7 @@ impl Tally {
         Some(result)
     }
 
-    /// Its state is left for `trust` to judge.
+    /// The cache state stays `Unknown` here. `analysis::conclude` decides it.
     fn cache_use(&self) -> Option<CacheUse> {
         let (working_set, client_memory) = (self.working_set, self.client_memory);
         let has_read = !self.simulated && self.overall.totals.read_bytes > 0;
@@ -261,76 +271,4 @@ impl Tally {
 }
 
 #[cfg(test)]
-mod tests {
-    use stallbench_common::node_report::{NodeReport, Totals};
-    use stallbench_common::op::Op;
-    use stallbench_common::plan::{Checkpoint, Draft};
-    use stallbench_common::progress::Latencies;
-
-    use super::*;
-    use crate::merge::RoundLatencies;
-
-    const GIB: f64 = (1 << 30) as f64;
-
-    /// Each round gives each node's start and finish, in seconds; every node writes `bytes`.
-    fn merged(bytes: f64, rounds: &[&[(f64, f64)]]) -> WorkloadResult {
-        let plan =
-            Draft::from_toml("test", "[[workload]]\nkind = 'checkpoint'\nbytes_per_rank = 1")
-                .unwrap();
-        let names = (0..rounds[0].len()).map(|node| format!("n{node}")).collect();
-        let mut tally = Tally::new(plan.finish(&[]).unwrap().workloads.remove(0), names);
-        tally.released(ClusterTime(0), Duration::from_secs(1));
-        for (index, spans) in (0..).zip(rounds) {
-            let mut latencies = RoundLatencies::default();
-            let report = |(position, span): (u32, &(f64, f64))| {
-                latencies.add(
-                    position,
-                    &Latencies { op: Op::Write, counts: vec![(1, 1)], contended: false },
-                );
-                let [start, finish] = [span.0, span.1].map(Duration::from_secs_f64);
-                let totals = Totals { write_bytes: bytes as u64, ..Totals::default() };
-                (
-                    position,
-                    1,
-                    NodeReport {
-                        first_start: start,
-                        last_start: start,
-                        finish,
-                        totals,
-                        ..NodeReport::default()
-                    },
-                )
-            };
-            let reports = (0..).zip(*spans).map(report).collect();
-            let mut measured = Measured::new(Default::default(), reports, latencies);
-            measured.add_time("stall", Duration::ZERO);
-            tally.add_round(Checkpoint::SAVE, index, &measured);
-        }
-        tally.end_repeat(&[]);
-        tally.result(1).unwrap()
-    }
-
-    #[test]
-    fn throughput_is_total_bytes_over_total_time() {
-        let result = merged(GIB, &[&[(0.0, 1.0)], &[(0.0, 9.0)]]);
-        assert_eq!(result.value("write_throughput"), Some(0.2 * GIB));
-        assert_eq!((result.value("stall_mean"), result.value("stall_max")), (Some(5.0), Some(9.0)));
-    }
-
-    #[test]
-    fn the_stall_is_the_slowest_ranks() {
-        let result = merged(GIB, &[&[(0.0, 0.1), (0.0, 2.0), (0.0, 0.12)]]);
-        assert_eq!(
-            (result.value("stall_max"), result.straggler.as_deref()),
-            (Some(2.0), Some("n1"))
-        );
-        assert_eq!(merged(GIB, &[&[(0.0, 1.8), (0.0, 2.0), (0.0, 1.7)]]).straggler, None);
-    }
-
-    #[test]
-    fn rates_of_different_moments_are_not_added() {
-        let result = merged(15e6, &[&[(0.0, 0.015), (2.0, 2.015)]]);
-        assert!((result.value("write_throughput").unwrap() - 30e6 / 2.015).abs() < 1.0);
-        assert_eq!(result.value("start_skew"), Some(2.0));
-    }
-}
+mod tests;

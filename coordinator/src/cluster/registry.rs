@@ -1,9 +1,10 @@
-//! Who has joined, who was turned away, and where each agent's messages go.
+//! Tracks which agents have joined or been refused, and routes their messages to the open phases.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use stallbench_common::VERSION;
@@ -11,26 +12,34 @@ use stallbench_common::facts::HostFacts;
 use stallbench_common::hostlist::MAX_NAME_LENGTH;
 use stallbench_common::text::{abridge, printable};
 use stallbench_proto::{Hello, PROTOCOL_VERSION, PhaseEvent, ToAgent};
+use stallbench_results::result::Problem;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use crate::launch::Expected;
-use stallbench_results::result::Problem;
 
 const REFUSALS_KEPT: usize = 16;
+const GOODBYE_GRACE: Duration = Duration::from_secs(2);
 
 pub type Outbox = UnboundedSender<ToAgent>;
-/// A node's number and its message; none when the node is lost.
+/// A node's number and its message. `None` means that the node is lost.
 pub type Event = (u32, Option<PhaseEvent>);
 
-pub struct Member {
+/// How an agent's clock relates to cluster time, in seconds.
+#[derive(Clone, Copy, Default)]
+pub struct ClockSync {
+    pub offset: f64,
+    /// The largest uncertainty of the offset so far.
+    pub error: f64,
+}
+
+pub struct AgentHandle {
     pub name: String,
     pub address: IpAddr,
     pub host: HostFacts,
-    /// The clock offset and the widest error so far, in seconds.
-    pub clock: Mutex<(f64, f64)>,
-    /// Given when the roster closes.
+    pub clock: Mutex<ClockSync>,
+    /// The node number, which is assigned once all agents have joined.
     number: OnceLock<u32>,
     outbox: Mutex<Option<Outbox>>,
     synchronized: AtomicBool,
@@ -39,8 +48,8 @@ pub struct Member {
     lost_because: OnceLock<String>,
 }
 
-impl Member {
-    /// A closed stream is noticed by the task that reads it.
+impl AgentHandle {
+    /// Ignores a closed stream, because the task that reads from the agent reports that.
     pub(super) fn send(&self, message: ToAgent) {
         if let Some(outbox) = &*self.outbox.lock() {
             let _ = outbox.send(message);
@@ -62,14 +71,14 @@ impl Member {
 
 #[derive(Default)]
 struct State {
-    members: BTreeMap<String, Arc<Member>>,
+    agents: BTreeMap<String, Arc<AgentHandle>>,
     synchronized: usize,
     closed: bool,
-    dismissed: bool,
+    disconnecting: bool,
     refusals: Vec<String>,
 }
 
-pub struct Roster {
+pub struct AgentRegistry {
     pub expected: Expected,
     pub(super) lost: CancellationToken,
     state: Mutex<State>,
@@ -77,7 +86,7 @@ pub struct Roster {
     pub(super) phases: RwLock<HashMap<u64, UnboundedSender<Event>>>,
 }
 
-impl Roster {
+impl AgentRegistry {
     pub fn new(expected: Expected) -> Self {
         let (lost, changed) = (CancellationToken::new(), Notify::new());
         Self { expected, lost, changed, state: Mutex::default(), phases: RwLock::default() }
@@ -88,7 +97,7 @@ impl Roster {
         hello: Hello,
         address: IpAddr,
         outbox: Outbox,
-    ) -> Result<Arc<Member>, String> {
+    ) -> Result<Arc<AgentHandle>, String> {
         let Hello { protocol, name, version, host } = hello;
         let mut state = self.state.lock();
         if protocol != PROTOCOL_VERSION || version != VERSION {
@@ -102,10 +111,10 @@ impl Roster {
                 "a name must be 1 to {MAX_NAME_LENGTH} bytes, without control characters"
             ));
         }
-        if let Some(twin) = state.members.get(&name) {
+        if let Some(existing) = state.agents.get(&name) {
             return Err(format!(
                 "duplicate name: an agent at {} is already called {name}; give each its own --name",
-                twin.address
+                existing.address
             ));
         }
         let listed = self.expected.names();
@@ -115,10 +124,10 @@ impl Roster {
                 abridge(listed, 4)
             ));
         }
-        if state.closed || state.members.len() == self.expected.count() {
+        if state.closed || state.agents.len() == self.expected.count() {
             return Err(format!("the run already has its {} agents", self.expected.count()));
         }
-        let member = Arc::new(Member {
+        let agent = Arc::new(AgentHandle {
             host,
             name: name.clone(),
             address,
@@ -129,8 +138,8 @@ impl Roster {
             open_phases: AtomicU32::new(0),
             lost_because: OnceLock::new(),
         });
-        state.members.insert(name, member.clone());
-        Ok(member)
+        state.agents.insert(name, agent.clone());
+        Ok(agent)
     }
 
     /// Logs each distinct refusal once, and keeps it for the message on a join timeout.
@@ -142,49 +151,50 @@ impl Roster {
         }
     }
 
-    pub(super) fn note_synchronized(&self, member: &Member) {
+    pub(super) fn note_synchronized(&self, agent: &AgentHandle) {
         let mut state = self.state.lock();
-        member.synchronized.store(true, SeqCst);
+        agent.synchronized.store(true, SeqCst);
         state.synchronized += 1;
         self.changed.notify_waiters();
     }
 
-    /// Before the run an agent may leave and come back. During it, it is lost.
-    pub(super) fn note_gone(&self, member: &Member, cause: String) {
+    /// An agent that disconnects before the run starts may join again. After that, its node is
+    /// lost.
+    pub(super) fn note_gone(&self, agent: &AgentHandle, cause: String) {
         let mut state = self.state.lock();
-        match member.number.get() {
-            _ if state.dismissed => {}
+        match agent.number.get() {
+            _ if state.disconnecting => {}
             None => {
-                state.members.remove(&member.name);
-                state.synchronized -= usize::from(member.synchronized.load(SeqCst));
+                state.agents.remove(&agent.name);
+                state.synchronized -= usize::from(agent.synchronized.load(SeqCst));
             }
             Some(number) => {
                 if !self.lost.is_cancelled() {
-                    tracing::error!("{}: {cause}", member.name);
+                    tracing::error!("{}: {cause}", agent.name);
                 }
-                let _ = member.lost_because.set(cause);
+                let _ = agent.lost_because.set(cause);
                 self.phases.read().values().for_each(|phase| drop(phase.send((*number, None))));
                 self.lost.cancel();
             }
         }
-        member.outbox.lock().take();
+        agent.outbox.lock().take();
         self.changed.notify_waiters();
     }
 
-    pub(super) fn route(&self, member: &Member, phase: u64, event: PhaseEvent) {
+    pub(super) fn route(&self, agent: &AgentHandle, phase: u64, event: PhaseEvent) {
         if matches!(event, PhaseEvent::Finished { .. }) {
-            let _ = member.open_phases.fetch_update(SeqCst, SeqCst, |open| open.checked_sub(1));
+            let _ = agent.open_phases.fetch_update(SeqCst, SeqCst, |open| open.checked_sub(1));
             self.changed.notify_waiters();
         }
-        if let Some((events, number)) = self.phases.read().get(&phase).zip(member.number.get()) {
+        if let Some((events, number)) = self.phases.read().get(&phase).zip(agent.number.get()) {
             let _ = events.send((*number, Some(event)));
         }
     }
 
-    pub(super) async fn until(&self, mut holds: impl FnMut() -> bool) {
+    pub(super) async fn until(&self, mut condition: impl FnMut() -> bool) {
         loop {
             let changed = self.changed.notified();
-            if holds() {
+            if condition() {
                 return;
             }
             changed.await;
@@ -195,37 +205,33 @@ impl Roster {
         self.state.lock().closed
     }
 
-    /// Waits for every agent, and numbers them: as listed, or else by name.
-    pub async fn assemble(&self, report: impl Fn(usize)) -> Vec<Arc<Member>> {
-        let mut members = Vec::new();
+    /// Waits for every agent, and numbers them in the order listed, or by name if there is no list.
+    pub async fn wait_for_all(&self, report: impl Fn(usize)) -> Vec<Arc<AgentHandle>> {
+        let mut agents = Vec::new();
         self.until(|| {
             let mut state = self.state.lock();
             report(state.synchronized);
             state.closed = state.synchronized == self.expected.count();
             if state.closed {
                 let listed: HashMap<_, _> = self.expected.names().iter().zip(0..).collect();
-                members.extend(state.members.values().cloned());
-                members.sort_by_cached_key(|member| {
-                    (listed.get(&member.name).copied(), natural_order(&member.name))
+                agents.extend(state.agents.values().cloned());
+                agents.sort_by_cached_key(|agent| {
+                    (listed.get(&agent.name).copied(), natural_order(&agent.name))
                 });
-                members.iter().zip(0..).for_each(|(member, number)| _ = member.number.set(number));
+                agents.iter().zip(0..).for_each(|(agent, number)| _ = agent.number.set(number));
             }
             state.closed
         })
         .await;
-        members
+        agents
     }
 
-    /// Who is missing, as far as that can be known, and who was turned away.
-    pub fn absences(&self) -> String {
+    /// Says which agents have joined, which are missing, and which were refused.
+    pub fn join_status(&self) -> String {
         let state = self.state.lock();
-        let missing: Vec<_> = self
-            .expected
-            .names()
-            .iter()
-            .filter(|name| !state.members.contains_key(*name))
-            .collect();
-        let joined: Vec<_> = state.members.keys().collect();
+        let missing: Vec<_> =
+            self.expected.names().iter().filter(|name| !state.agents.contains_key(*name)).collect();
+        let joined: Vec<_> = state.agents.keys().collect();
         let mut text = format!("{} of {} agents joined", state.synchronized, self.expected.count());
         if !missing.is_empty() {
             text += &format!("; missing: {}", abridge(&missing, 20));
@@ -239,10 +245,16 @@ impl Roster {
         state.refusals.iter().take(4).fold(text, |text, refusal| format!("{text}; {refusal}"))
     }
 
-    pub(super) fn dismiss(&self) -> Vec<Arc<Member>> {
-        let mut state = self.state.lock();
-        (state.closed, state.dismissed) = (true, true);
-        state.members.values().cloned().collect()
+    /// Tells every agent that the run is over, and waits briefly for them to disconnect.
+    pub async fn disconnect_all(&self) {
+        let agents: Vec<_> = {
+            let mut state = self.state.lock();
+            (state.closed, state.disconnecting) = (true, true);
+            state.agents.values().cloned().collect()
+        };
+        agents.iter().for_each(|agent| agent.send(ToAgent::Goodbye));
+        let all_gone = self.until(|| agents.iter().all(|agent| agent.is_gone()));
+        let _ = tokio::time::timeout(GOODBYE_GRACE, all_gone).await;
     }
 }
 
@@ -258,11 +270,11 @@ mod tests {
 
     #[test]
     fn another_protocol_or_release_is_refused() {
-        let roster = Roster::new(Expected::Count(1));
+        let registry = AgentRegistry::new(Expected::Count(1));
         let admit = |protocol, version: &str| {
             let host = HostFacts::default();
             let hello = Hello { protocol, name: "n1".into(), version: version.into(), host };
-            roster
+            registry
                 .admit(hello, [127, 0, 0, 1].into(), tokio::sync::mpsc::unbounded_channel().0)
                 .err()
         };

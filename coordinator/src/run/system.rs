@@ -1,4 +1,4 @@
-//! One storage system's part in a run: its plan, its folders, its tallies and its result.
+//! One storage system's part of a run: its plan, its folders, its measurements and its result.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,27 +6,31 @@ use stallbench_common::VERSION;
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::job::Task;
 use stallbench_common::place::Place;
-use stallbench_common::plan::{ClusterShape, Footprint, Plan, PlanError};
+use stallbench_common::plan::{Footprint, Plan, PlanError};
 use stallbench_common::token::random_bytes;
-
-use super::company::Company;
-use super::drill::Drill;
-use super::group::Turn;
-use super::preflight::{Sites, place_of};
-use super::{Finished, Halt, Settings, System, space};
-use crate::cluster::{Cluster, ClusterClock, Fault, Goal, fault};
-use crate::merge::Tally;
 use stallbench_results::analysis;
 use stallbench_results::result::{
     FORMAT, Node, OutputFolder, RunFacts, RunResult, Status, StoreError, Warning, code,
 };
 
-/// How long one operation of the cleanup may hang: after a good run, and after a bad one.
-const CLEANUP_PATIENCE: Duration = Duration::from_secs(120);
-const HASTY_PATIENCE: Duration = Duration::from_secs(5);
+use super::cleanup::Leftovers;
+use super::concurrent::ConcurrentGroup;
+use super::drill::Drill;
+use super::error::EarlyExit;
+use super::places::{Places, place_of};
+use super::repeat::RepeatContext;
+use super::request::{Finished, Settings, System};
+use super::space;
+use super::workloads::kind_driver;
+use crate::cluster::{Cluster, ClusterClock, Fault, Goal, fault};
+use crate::merge::WorkloadAccumulator;
 
-pub struct Side {
-    /// Tells it from the other side in progress lines.
+/// How long one operation of the cleanup may hang, after a good run and after a failed one.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(120);
+const CLEANUP_TIMEOUT_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+pub struct SystemRun {
+    /// A prefix for progress lines that tells the two systems of `--versus` apart.
     pub heading: &'static str,
     plan: Plan,
     out: OutputFolder,
@@ -36,11 +40,11 @@ pub struct Side {
     clock: ClusterClock,
     began: ClusterTime,
     footprints: Vec<Footprint>,
-    tallies: Vec<Tally>,
-    sites: Sites,
+    accumulators: Vec<WorkloadAccumulator>,
+    places: Places,
     drill: Drill,
     /// Preflight has passed.
-    fit: bool,
+    preflight_passed: bool,
     leftovers: Vec<String>,
     warnings: Vec<Warning>,
 }
@@ -51,7 +55,7 @@ pub fn compact_time(time: SystemTime) -> String {
     text.replace(['-', ':', 'Z'], "").replace('T', "-")
 }
 
-impl Side {
+impl SystemRun {
     pub fn new(System { plan, out }: System, settings: &Settings, clock: ClusterClock) -> Self {
         let now = SystemTime::now();
         let started_at = humantime::format_rfc3339_seconds(now).to_string();
@@ -76,10 +80,10 @@ impl Side {
             began: clock.now(),
             clock,
             footprints: Vec::new(),
-            tallies: Vec::new(),
-            sites: Sites::new(id, settings.stall_timeout),
+            accumulators: Vec::new(),
+            places: Places::new(id, settings.stall_timeout),
             drill: Drill::default(),
-            fit: false,
+            preflight_passed: false,
             leftovers: Vec::new(),
             warnings: Vec::new(),
         }
@@ -90,52 +94,61 @@ impl Side {
     }
 
     pub fn resolve(&mut self, cluster: &Cluster) -> Result<(), PlanError> {
-        let (names, hosts): (Vec<_>, Vec<_>) =
-            cluster.members.iter().map(|m| (m.name.clone(), m.host.clone())).unzip();
-        (self.plan, self.footprints) =
-            self.plan.resolve(ClusterShape::Joined { names: &names, hosts: &hosts })?;
+        (self.plan, self.footprints) = self.plan.resolve(cluster.shape())?;
         for (planned, footprint) in self.plan.workloads.iter().zip(&self.footprints) {
-            let mut tally = Tally::new(
+            let mut accumulator = WorkloadAccumulator::new(
                 planned.clone(),
-                footprint.nodes.iter().map(|node| names[*node].clone()).collect(),
+                footprint.nodes.iter().map(|node| cluster.agents[*node].name.clone()).collect(),
             );
-            tally.simulated = place_of(&self.plan, planned) == Place::Null;
-            tally.client_memory = footprint.client_memory.unwrap_or(0);
-            tally.working_set = footprint.bytes;
-            tally.put_size = self.plan.put_size(planned, footprint);
-            tally.run_began = self.began;
-            self.tallies.push(tally);
+            accumulator.simulated = place_of(&self.plan, planned) == Place::Null;
+            accumulator.client_memory = footprint.client_memory.unwrap_or(0);
+            accumulator.working_set = footprint.bytes;
+            accumulator.put_size = self.plan.put_size(planned, footprint);
+            accumulator.run_began = self.began;
+            self.accumulators.push(accumulator);
         }
         Ok(())
     }
 
     pub async fn preflight(&mut self, cluster: &Cluster) -> Result<(), Fault> {
         cluster.live.begin("checking the targets".into(), Goal::Unknown);
-        self.sites.inspect(cluster, &self.plan, &self.footprints).await?;
+        self.places.inspect(cluster, &self.plan, &self.footprints).await?;
         let mut footprints = self.footprints.clone();
         for (workload, footprint) in footprints.iter_mut().enumerate() {
-            let (turn, tallies, _) = self.turn(cluster, 0);
-            let alone = Company::of(1, &cluster.clock).remove(0);
-            if !turn.driver(workload, &mut tallies[workload], alone).needs_space().await? {
+            let (context, accumulators, _) = self.repeat_context(cluster, 0);
+            let alone = ConcurrentGroup::of(1, &cluster.clock).remove(0);
+            let driver = context.driver(workload, &mut accumulators[workload], alone);
+            if !kind_driver(&driver.planned.kind).needs_space(&driver).await? {
                 (footprint.space, footprint.inodes) = (0, 0);
             }
         }
         self.warnings =
-            space::check(cluster, &self.sites, &self.plan, &footprints, self.settings.keep)?;
-        self.fit = true;
-        self.save_meanwhile(cluster);
+            space::check(cluster, &self.places, &self.plan, &footprints, self.settings.keep)?;
+        self.preflight_passed = true;
+        self.save_progress(cluster);
         Ok(())
     }
 
-    fn turn<'a>(
+    fn repeat_context<'a>(
         &'a mut self,
         cluster: &'a Cluster,
         repeat: u32,
-    ) -> (Turn<'a>, &'a mut [Tally], &'a mut Drill) {
-        let Self { sites, plan, footprints, settings, nonce, tallies, drill, heading, .. } = self;
+    ) -> (RepeatContext<'a>, &'a mut [WorkloadAccumulator], &'a mut Drill) {
+        let Self {
+            places, plan, footprints, settings, nonce, accumulators, drill, heading, ..
+        } = self;
         (
-            Turn { cluster, sites, plan, footprints, settings, heading, nonce: *nonce, repeat },
-            tallies,
+            RepeatContext {
+                cluster,
+                places,
+                plan,
+                footprints,
+                settings,
+                heading,
+                nonce: *nonce,
+                repeat,
+            },
+            accumulators,
             drill,
         )
     }
@@ -146,28 +159,34 @@ impl Side {
         group: &[usize],
         repeat: u32,
     ) -> Result<(), Fault> {
-        let (turn, tallies, drill) = self.turn(cluster, repeat);
-        turn.run(group, tallies, drill).await
+        let (context, accumulators, drill) = self.repeat_context(cluster, repeat);
+        context.run(group, accumulators, drill).await
     }
 
     /// Undoes the events of a run that has ended early.
     pub async fn end_drill(&mut self) {
-        let (incidents, problems) = self.drill.wind_up().await;
-        self.tallies.iter_mut().for_each(|tally| tally.add_incidents(&incidents));
+        let (fired_events, problems) = self.drill.finish().await;
+        self.accumulators
+            .iter_mut()
+            .for_each(|accumulator| accumulator.add_event_effects(&fired_events));
         self.warnings.extend(
             problems.into_iter().map(|p| Warning::new(code::DRILL_CUT_SHORT, None, p.message)),
         );
     }
 
-    /// A failure here spoils no figure, so it only leaves a warning and the folder's name.
-    pub async fn clean_up(&mut self, cluster: &Cluster, hasty: bool) {
-        let patience =
-            self.settings.stall_timeout.min(if hasty { HASTY_PATIENCE } else { CLEANUP_PATIENCE });
+    /// A failed cleanup doesn't affect the figures, so it only adds a warning and lists the
+    /// leftover folders.
+    pub async fn clean_up(&mut self, cluster: &Cluster, after_failure: bool) {
+        let timeout = self.settings.stall_timeout.min(if after_failure {
+            CLEANUP_TIMEOUT_AFTER_FAILURE
+        } else {
+            CLEANUP_TIMEOUT
+        });
         // A run that failed its preflight has written nothing worth keeping.
-        let keep = self.settings.keep && self.fit;
-        let (leftovers, problems) =
-            self.sites.vacate(cluster, Task::CleanUp { keep }, patience).await;
-        self.leftovers = if keep { self.sites.folders(cluster) } else { leftovers };
+        let keep = self.settings.keep && self.preflight_passed;
+        let Leftovers { folders, problems } =
+            self.places.clean_up(cluster, Task::CleanUp { keep }, timeout).await;
+        self.leftovers = if keep { self.places.folders(cluster) } else { folders };
         self.warnings.extend(problems.into_iter().take(4).map(|problem| {
             let message = format!(
                 "cleanup failed on {}: {}",
@@ -178,16 +197,17 @@ impl Side {
         }));
     }
 
-    /// Until the run ends, its result says that it hasn't, in case the coordinator is killed.
+    /// Saves a result that is marked as unfinished, which is what remains if the coordinator is
+    /// killed.
     pub fn save_unfinished(&mut self, cluster: Option<&Cluster>) -> Result<(), StoreError> {
         let unfinished =
             fault(None, "the run has not ended: it is still going, or its coordinator was killed");
         let mut result = self.result(cluster, Status::Invalid, unfinished);
-        result.leftovers = cluster.map(|cluster| self.sites.folders(cluster)).unwrap_or_default();
+        result.leftovers = cluster.map(|cluster| self.places.folders(cluster)).unwrap_or_default();
         self.out.save(&result)
     }
 
-    pub fn save_meanwhile(&mut self, cluster: &Cluster) {
+    pub fn save_progress(&mut self, cluster: &Cluster) {
         if let Err(error) = self.save_unfinished(Some(cluster)) {
             tracing::warn!("{error}");
         }
@@ -197,15 +217,17 @@ impl Side {
         self.out.discard();
     }
 
-    pub fn finish(mut self, cluster: Option<&Cluster>, halt: Option<&Halt>) -> Finished {
-        let result = match halt {
+    pub fn finish(mut self, cluster: Option<&Cluster>, early_exit: Option<&EarlyExit>) -> Finished {
+        let result = match early_exit {
             None => self.result(cluster, Status::Passed, Fault::new()),
-            Some(Halt::Fault(problems)) => self.result(cluster, Status::Invalid, problems.clone()),
-            Some(Halt::Interrupted(problems)) => {
+            Some(EarlyExit::Fault(problems)) => {
+                self.result(cluster, Status::Invalid, problems.clone())
+            }
+            Some(EarlyExit::Interrupted(problems)) => {
                 let signal = fault(None, "the run was interrupted by a signal");
                 self.result(cluster, Status::Interrupted, [signal, problems.clone()].concat())
             }
-            Some(Halt::Refused(refusal)) => {
+            Some(EarlyExit::Refused(refusal)) => {
                 self.result(cluster, Status::Invalid, fault(None, refusal.to_string()))
             }
         };
@@ -213,18 +235,18 @@ impl Side {
     }
 
     fn result(&self, cluster: Option<&Cluster>, status: Status, problems: Fault) -> RunResult {
-        let members = cluster.iter().flat_map(|cluster| &cluster.members).enumerate();
-        let nodes = members.map(|(number, member)| {
-            let (clock_offset, clock_error) = *member.clock.lock();
+        let agents = cluster.iter().flat_map(|cluster| &cluster.agents).enumerate();
+        let nodes = agents.map(|(number, agent)| {
+            let clock = *agent.clock.lock();
             let (name, address, host) =
-                (member.name.clone(), member.address.to_string(), member.host.clone());
+                (agent.name.clone(), agent.address.to_string(), agent.host.clone());
             Node {
                 name,
                 address,
-                clock_offset,
-                clock_error,
+                clock_offset: clock.offset,
+                clock_error: clock.error,
                 host,
-                targets: self.sites.disclosure(&self.plan, number),
+                targets: self.places.disclosure(&self.plan, number),
             }
         });
         let mut result = RunResult {
@@ -234,7 +256,7 @@ impl Side {
             limits: Vec::new(),
             problems,
             lost_nodes: cluster
-                .filter(|c| c.outlives_losses() && status.is_valid())
+                .filter(|c| c.tolerates_losses() && status.is_valid())
                 .map(Cluster::lost_nodes)
                 .unwrap_or_default(),
             warnings: self.warnings.clone(),
@@ -246,9 +268,9 @@ impl Side {
             plan: self.plan.clone(),
             nodes: nodes.collect(),
             workloads: self
-                .tallies
+                .accumulators
                 .iter()
-                .filter_map(|tally| tally.result(self.settings.repeats))
+                .filter_map(|accumulator| accumulator.result(self.settings.repeats))
                 .collect(),
         };
         analysis::conclude(&mut result).expect("the limits were checked before the run");

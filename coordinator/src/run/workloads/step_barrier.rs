@@ -1,4 +1,5 @@
-//! The steps of one epoch: when each starts, when training pauses, and where the time went.
+//! The barrier between an epoch's steps: it sets each step's start, pauses for checkpoints, and
+//! accounts for the time.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -10,49 +11,52 @@ use stallbench_common::metric::{CONTENDED, QUIET};
 use stallbench_common::plan::Epoch;
 use tokio::sync::oneshot;
 
-use super::Driver;
-use super::pauses::{Pause, Pauses};
+use super::checkpoint_link::{CheckpointLink, Pause};
+use super::driver::Driver;
 use super::timed::Timing;
 use crate::merge::{Figure, Figures};
-use crate::run::company::Company;
+use crate::run::concurrent::ConcurrentGroup;
 
 /// Steps start at `start[k] = max(start[k - 1] + compute, latest ready[k])`, or after a checkpoint.
 pub struct StepBarrier<'a> {
     spec: &'a Epoch,
-    /// Fewer than planned, once the deadline has cut the epoch short.
+    /// The number of steps in this epoch. It is lowered when the deadline cuts the epoch short.
     steps: u64,
     deadline: Option<ClusterTime>,
     /// The steps of earlier epochs, which count towards the next checkpoint.
     steps_before: u64,
-    pauses: &'a Pauses,
-    company: Company,
+    checkpoint_link: &'a CheckpointLink,
+    concurrent: ConcurrentGroup,
     first_start: ClusterTime,
-    /// The latest step that has a start.
+    /// The latest step whose start has been set, with that start.
     latest: Option<(u64, ClusterTime)>,
-    /// The checkpoint before the next barrier, until it is over, and after.
-    awaited: Option<oneshot::Receiver<Pause>>,
+    /// The reply to a checkpoint request, which holds the next barrier. It moves to `pause` on
+    /// arrival.
+    pending_pause: Option<oneshot::Receiver<Pause>>,
     pause: Option<Pause>,
     stalls: Histogram,
     checkpoint_stall: Duration,
-    /// The most of a pause that can be the harness's, and the sum of what was. That is not lost time.
-    allowance: Duration,
+    /// Up to `max_overhead` of each pause counts as stallbench's own overhead. `harness_time` sums
+    /// that up, and it is not counted as lost time.
+    max_overhead: Duration,
     harness_time: Duration,
-    /// Stretches that lie ahead, where others' bursts are not known yet; true for compute.
-    unsorted: VecDeque<(Range<ClusterTime>, bool)>,
-    /// Compute time and elapsed time.
+    /// Intervals that are not yet split into contended and quiet time, because they end in the
+    /// future. The flag is true for compute time.
+    unclassified: VecDeque<(Range<ClusterTime>, bool)>,
+    /// The compute time and the elapsed time, during other workloads' bursts and outside them.
     contended: [Duration; 2],
     quiet: [Duration; 2],
 }
 
-/// How an epoch went.
-pub struct Course {
+/// The steps that an epoch completed, and its duration without stallbench's own overhead.
+pub struct EpochOutcome {
     pub steps: u64,
     pub seconds: f64,
 }
 
 impl Timing for StepBarrier<'_> {
-    fn agree(&mut self, step: u64, latest_ready: i64) -> Option<i64> {
-        if self.awaited.is_some() || step >= self.steps {
+    fn barrier_result(&mut self, step: u64, latest_ready: i64) -> Option<i64> {
+        if self.pending_pause.is_some() || step >= self.steps {
             return None;
         }
         let mut start = ClusterTime(latest_ready);
@@ -61,22 +65,22 @@ impl Timing for StepBarrier<'_> {
             Some(unstalled) => {
                 self.stalls.record(start.since(unstalled).as_nanos() as u64, 1);
                 start = start.max(unstalled);
-                self.note(unstalled..start, false);
+                self.record_interval(unstalled..start, false);
             }
         }
         self.latest = Some((step, start));
         if self.deadline.is_some_and(|deadline| start + self.spec.compute.0 >= deadline) {
             self.steps = step + 1;
         }
-        self.call_for_checkpoint(step, start);
+        self.request_checkpoint(step, start);
         Some(start.0)
     }
 
     async fn changed(&mut self) {
-        if let Some(awaited) = &mut self.awaited
-            && let Ok(pause) = awaited.await
+        if let Some(pending_pause) = &mut self.pending_pause
+            && let Ok(pause) = pending_pause.await
         {
-            (self.awaited, self.pause) = (None, Some(pause));
+            (self.pending_pause, self.pause) = (None, Some(pause));
             return;
         }
         std::future::pending().await
@@ -95,24 +99,24 @@ impl<'a> StepBarrier<'a> {
         spec: &'a Epoch,
         steps: u64,
         index: u64,
-        pauses: &'a Pauses,
+        checkpoint_link: &'a CheckpointLink,
     ) -> Self {
         Self {
             spec,
             steps,
             deadline: driver.deadline(),
             steps_before: index * steps,
-            pauses,
-            company: driver.company.clone(),
+            checkpoint_link,
+            concurrent: driver.concurrent.clone(),
             first_start: driver.now(),
             latest: None,
-            awaited: None,
+            pending_pause: None,
             pause: None,
             stalls: Histogram::default(),
             checkpoint_stall: Duration::ZERO,
-            allowance: driver.cluster.allowance(),
+            max_overhead: driver.cluster.max_overhead(),
             harness_time: Duration::ZERO,
-            unsorted: VecDeque::new(),
+            unclassified: VecDeque::new(),
             contended: Default::default(),
             quiet: Default::default(),
         }
@@ -123,43 +127,45 @@ impl<'a> StepBarrier<'a> {
         let (earlier, start) = self.latest?;
         let computed = start + self.spec.compute.0 * (step - earlier) as u32;
         // Utilization leaves the first step out.
-        self.note(start.max(self.first_start + self.spec.compute.0)..computed, true);
+        self.record_interval(start.max(self.first_start + self.spec.compute.0)..computed, true);
         let Some(Pause { resume, stall }) = self.pause.take() else { return Some(computed) };
         let paused = resume.since(computed).max(stall);
         self.checkpoint_stall += stall;
-        let excused = (paused - stall).min(self.allowance);
+        let excused = (paused - stall).min(self.max_overhead);
         self.harness_time += excused;
-        self.note(computed + excused..computed + paused, false);
+        self.record_interval(computed + excused..computed + paused, false);
         Some(computed + paused)
     }
 
-    /// Calls as soon as the time is known, so that the checkpoint is ready when training stops.
-    fn call_for_checkpoint(&mut self, step: u64, start: ClusterTime) {
+    /// Requests a checkpoint as soon as its time is known, so that it is prepared when training
+    /// stops.
+    fn request_checkpoint(&mut self, step: u64, start: ClusterTime) {
         let Some(every) = self.spec.checkpoint_every else { return };
         let next = match step + 1 == self.steps {
             true => self.steps,
             false => (step + 1).next_multiple_of(self.spec.sync_every).min(self.steps - 1),
         };
         if (self.steps_before + next) / every > (self.steps_before + step) / every {
-            self.awaited =
-                Some(self.pauses.call(start + self.spec.compute.0 * (next - step) as u32));
+            self.pending_pause = Some(
+                self.checkpoint_link.request(start + self.spec.compute.0 * (next - step) as u32),
+            );
         }
     }
 
-    fn note(&mut self, stretch: Range<ClusterTime>, is_compute: bool) {
-        if self.company.has_neighbours && !stretch.is_empty() {
-            self.unsorted.push_back((stretch, is_compute));
-            self.sort_until(self.company.clock.now());
+    fn record_interval(&mut self, interval: Range<ClusterTime>, is_compute: bool) {
+        if self.concurrent.has_neighbours && !interval.is_empty() {
+            self.unclassified.push_back((interval, is_compute));
+            self.classify_until(self.concurrent.clock.now());
         }
     }
 
-    fn sort_until(&mut self, known: ClusterTime) {
-        while let Some((stretch, is_compute)) =
-            self.unsorted.front().filter(|s| s.0.end <= known).cloned()
+    fn classify_until(&mut self, known: ClusterTime) {
+        while let Some((interval, is_compute)) =
+            self.unclassified.front().filter(|s| s.0.end <= known).cloned()
         {
-            self.unsorted.pop_front();
-            let covered = self.company.bursts_of_others(stretch.start).cover(stretch.clone());
-            let free = stretch.end.since(stretch.start) - covered;
+            self.unclassified.pop_front();
+            let covered = self.concurrent.bursts_of_others(interval.start).cover(interval.clone());
+            let free = interval.end.since(interval.start) - covered;
             for ([compute, elapsed], part) in
                 [(&mut self.contended, covered), (&mut self.quiet, free)]
             {
@@ -175,13 +181,13 @@ impl<'a> StepBarrier<'a> {
         mut self,
         release: ClusterTime,
         figures: &mut Figures<EXACT>,
-    ) -> Option<Course> {
-        if self.awaited.is_some() {
+    ) -> Option<EpochOutcome> {
+        if self.pending_pause.is_some() {
             self.changed().await;
         }
         let end = self.advance_to(self.steps)?;
-        self.company.clock.sleep_until(end).await;
-        self.sort_until(end);
+        self.concurrent.clock.sleep_until(end).await;
+        self.classify_until(end);
 
         let compute = self.spec.compute.0.as_secs_f64();
         let whole = (end.since(release) - self.harness_time).as_secs_f64();
@@ -206,6 +212,6 @@ impl<'a> StepBarrier<'a> {
                 figures.add(&format!("{prefix}utilization"), Figure::Ratio(computing, elapsed));
             }
         }
-        Some(Course { steps: self.steps, seconds: whole })
+        Some(EpochOutcome { steps: self.steps, seconds: whole })
     }
 }

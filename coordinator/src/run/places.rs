@@ -1,0 +1,91 @@
+//! The places (targets and datasets) that a run uses, and what preflight found out about each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use stallbench_common::facts::TargetFacts;
+use stallbench_common::job::{Job, NodeAssignment, Task};
+use stallbench_common::node_report::{DatasetScan, NodeReport};
+use stallbench_common::place::Place;
+use stallbench_common::plan::{Plan, Workload};
+use stallbench_results::result::disclosure_key;
+
+use crate::cluster::{Cluster, Fault, PhaseRequest};
+
+pub fn place_of(plan: &Plan, workload: &Workload) -> Place {
+    match workload.dataset() {
+        Some(path) => Place::Dataset { path: path.clone() },
+        None => place_named(plan, &workload.common.target),
+    }
+}
+
+pub fn place_named(plan: &Plan, target: &str) -> Place {
+    match plan.target(target) {
+        target if target.is_null() => Place::Null,
+        target => Place::Target { path: target.path.unwrap_or_default(), shared: target.shared },
+    }
+}
+
+/// Every place that a workload uses, with its key in the result's `targets`.
+pub fn places_of(plan: &Plan, workload: &Workload) -> impl Iterator<Item = (String, Place)> {
+    let second = workload.second_target().map(|(_, name)| (name.into(), place_named(plan, name)));
+    [(disclosure_key(workload), place_of(plan, workload))].into_iter().chain(second)
+}
+
+#[derive(Default)]
+pub struct PlaceState {
+    /// The nodes that use this place.
+    pub nodes: BTreeSet<usize>,
+    /// True if any workload uses direct I/O here.
+    pub direct: bool,
+    /// True once the run may have created a folder here.
+    pub claimed: bool,
+    /// By node. Empty until preflight has passed here.
+    pub facts: BTreeMap<usize, TargetFacts>,
+    pub scan: Option<DatasetScan>,
+}
+
+pub struct Places {
+    pub run_id: String,
+    pub stall_limit: Duration,
+    pub(super) states: BTreeMap<Place, PlaceState>,
+}
+
+impl Places {
+    pub fn new(run_id: String, stall_limit: Duration) -> Self {
+        Self { run_id, stall_limit, states: BTreeMap::new() }
+    }
+
+    pub fn facts(&self, place: &Place, node: usize) -> Option<&TargetFacts> {
+        self.states.get(place)?.facts.get(&node)
+    }
+
+    pub fn scan(&self, place: &Place) -> Option<DatasetScan> {
+        self.states.get(place)?.scan
+    }
+
+    pub fn disclosure(&self, plan: &Plan, node: usize) -> BTreeMap<String, TargetFacts> {
+        let places = plan.workloads.iter().flat_map(|workload| places_of(plan, workload));
+        places.filter_map(|(name, place)| Some((name, self.facts(&place, node)?.clone()))).collect()
+    }
+
+    /// Runs an untimed task at `place` on `nodes`.
+    pub(super) async fn run_task(
+        &self,
+        cluster: &Cluster,
+        place: &Place,
+        task: Task,
+        nodes: &[usize],
+        stall_limit: Duration,
+    ) -> Result<Vec<NodeReport>, Fault> {
+        let assignments: Vec<_> = nodes
+            .iter()
+            .map(|node| NodeAssignment { node: *node as u32, ..NodeAssignment::default() })
+            .collect();
+        let job = Job { run_id: self.run_id.clone(), place: place.clone(), task };
+        let request =
+            PhaseRequest { job, assignments: &assignments, release_from: None, stall_limit };
+        let outcome = cluster.run_phase(request, &mut ()).await?;
+        Ok(outcome.reports.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs one repeat of a group of concurrent workloads, with their events.
+
+use futures_util::future::try_join_all;
+use stallbench_common::permutation::derive;
+use stallbench_common::plan::{Footprint, Plan};
+
+use super::concurrent::ConcurrentGroup;
+use super::drill::Drill;
+use super::places::{Places, place_named, place_of};
+use super::request::Settings;
+use super::workloads::{CheckpointLink, Driver, run_workload};
+use crate::cluster::{Cluster, Fault};
+use crate::merge::WorkloadAccumulator;
+
+/// What every workload of a repeat has in common.
+#[derive(Clone, Copy)]
+pub struct RepeatContext<'a> {
+    pub cluster: &'a Cluster,
+    pub places: &'a Places,
+    pub plan: &'a Plan,
+    pub footprints: &'a [Footprint],
+    pub settings: &'a Settings,
+    /// The prefix of each progress line.
+    pub heading: &'a str,
+    pub nonce: u64,
+    pub repeat: u32,
+}
+
+impl<'a> RepeatContext<'a> {
+    pub fn driver(
+        self,
+        workload: usize,
+        accumulator: &'a mut WorkloadAccumulator,
+        concurrent: ConcurrentGroup,
+    ) -> Driver<'a> {
+        let (planned, repeats) = (&self.plan.workloads[workload], self.settings.repeats);
+        // An epoch that reads a staged copy finds it where the stage put it.
+        let owner =
+            planned.staged_by().and_then(|name| self.plan.position(name)).unwrap_or(workload);
+        let (name, folder) = (&planned.common.name, &self.plan.workloads[owner].common.name);
+        let number = (repeats > 1).then_some(self.repeat + 1);
+        let ordinal = number.map(|number| format!(" ({number} of {repeats})")).unwrap_or_default();
+        Driver {
+            cluster: self.cluster,
+            places: self.places,
+            place: place_of(self.plan, planned),
+            other_place: planned.second_target().map(|(_, name)| place_named(self.plan, name)),
+            planned,
+            footprint: &self.footprints[workload],
+            accumulator,
+            // Each repeat gets a new folder, so that no client has anything cached about it.
+            folder: number.map_or(folder.clone(), |number| format!("{folder}.{number}")),
+            label: format!("{}{name}{ordinal}", self.heading),
+            seed: self.plan.seed,
+            nonce: derive(derive(self.nonce, owner as u64), self.repeat.into()),
+            keep: self.settings.keep && self.repeat + 1 == repeats,
+            concurrent,
+            checkpoint_link: CheckpointLink::None,
+            first_release: None,
+            time_limit: None,
+        }
+    }
+
+    /// `group` lists workloads in ascending order; `accumulators` are those of the whole plan.
+    pub async fn run(
+        self,
+        group: &[usize],
+        accumulators: &'a mut [WorkloadAccumulator],
+        drill: &mut Drill,
+    ) -> Result<(), Fault> {
+        let handles = ConcurrentGroup::of(group.len(), &self.cluster.clock);
+        let (own, others): (Vec<_>, Vec<_>) =
+            accumulators.iter_mut().enumerate().partition(|(index, _)| group.contains(index));
+        let driver =
+            |((index, accumulator), concurrent)| self.driver(index, accumulator, concurrent);
+        let mut drivers: Vec<_> = own.into_iter().zip(handles.clone()).map(driver).collect();
+        self.link_workloads(group, &mut drivers);
+        self.schedule_events(group, &mut drivers, drill);
+
+        let measuring = try_join_all(drivers.iter_mut().map(run_workload));
+        drill.failed.run_until_cancelled(measuring).await.transpose()?;
+        // Undo the events before removing files, which needs the storage to be back.
+        let (fired_events, problems) = drill.finish().await;
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        drivers.iter_mut().for_each(|driver| driver.accumulator.end_repeat(&fired_events));
+        let groups = self.plan.groups();
+        for driver in &mut drivers {
+            driver.remove_files(self.plan.last_reader(driver.planned, &groups).is_some()).await?;
+        }
+        // A staged copy is removed once the last workload that reads it has ended.
+        for (index, accumulator) in others {
+            let planned = &self.plan.workloads[index];
+            let last_reader =
+                planned.second_target().and_then(|_| self.plan.last_reader(planned, &groups));
+            if last_reader.is_some_and(|last| groups[last] == group) {
+                self.driver(index, accumulator, handles[0].clone()).remove_copy().await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn index_in_group(self, group: &[usize], name: &str) -> Option<usize> {
+        group.binary_search(&self.plan.position(name)?).ok()
+    }
+
+    /// Tells each workload whether it has neighbours, and connects epochs to their checkpoints.
+    fn link_workloads(self, group: &[usize], drivers: &mut [Driver]) {
+        for driver in drivers.iter_mut().filter(|_| group.len() > 1) {
+            driver.concurrent.has_neighbours = self.plan.has_neighbours(driver.planned);
+        }
+        for epoch in 0..drivers.len() {
+            if let Some(called) = drivers[epoch]
+                .planned
+                .called_checkpoint()
+                .and_then(|n| self.index_in_group(group, n))
+            {
+                (drivers[epoch].checkpoint_link, drivers[called].checkpoint_link) =
+                    CheckpointLink::pair();
+                drivers[epoch].concurrent.partner = Some(called);
+                drivers[called].concurrent.partner = Some(epoch);
+            }
+        }
+    }
+
+    /// Schedules the events whose time counts from a workload of this group.
+    fn schedule_events(self, group: &[usize], drivers: &mut [Driver], drill: &mut Drill) {
+        for event in &self.plan.events {
+            let reference = event.workload.as_ref().unwrap_or(&self.plan.workloads[0].common.name);
+            if let Some(reference) = self.index_in_group(group, reference) {
+                let target =
+                    self.plan.target_of(drivers[reference].planned).path.unwrap_or_default();
+                drill.schedule(
+                    event.clone(),
+                    drivers[reference].concurrent.clone(),
+                    target,
+                    self.settings.stall_timeout,
+                );
+                drivers.iter_mut().for_each(|driver| driver.accumulator.expect_events());
+            }
+        }
+    }
+}

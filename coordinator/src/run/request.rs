@@ -1,0 +1,42 @@
+//! What the caller asks of a run, and what it gets back.
+
+use std::time::Duration;
+
+use stallbench_common::plan::Plan;
+use stallbench_results::result::{OutputFolder, RunResult, StoreError};
+
+use crate::launch::Agents;
+
+/// A plan whose targets all have absolute paths, and where its result goes.
+pub struct System {
+    pub plan: Plan,
+    pub out: OutputFolder,
+}
+
+pub struct Request {
+    /// One system, or two that alternate on the same agents for `--versus`.
+    pub systems: Vec<System>,
+    pub agents: Agents,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub repeats: u32,
+    /// Leaves the written data in place.
+    pub keep: bool,
+    /// The command line, which is recorded in the result.
+    pub command: String,
+    pub join_timeout: Duration,
+    /// A node that is silent for this long is lost.
+    pub node_timeout: Duration,
+    /// One operation that takes this long ends the run.
+    pub stall_timeout: Duration,
+}
+
+pub struct Finished {
+    pub result: RunResult,
+    pub out: OutputFolder,
+    /// Why the result is not on disk, if it isn't.
+    pub unsaved: Option<StoreError>,
+}

@@ -1,0 +1,55 @@
+//! Runs a workload of any kind.
+
+use std::time::Duration;
+
+use stallbench_common::plan::Kind;
+
+use super::checkpoint_link::CheckpointLink;
+use super::driver::Driver;
+use super::kind::KindDriver;
+use crate::cluster::{Fault, Goal, fault, stall};
+
+/// A new workload kind needs an arm here, and nowhere else in the coordinator.
+pub fn kind_driver(kind: &Kind) -> &dyn KindDriver {
+    match kind {
+        Kind::Checkpoint(spec) => spec,
+        Kind::Epoch(spec) => spec,
+        Kind::Stream(spec) => spec,
+        Kind::Metadata(spec) => spec,
+        Kind::Load(spec) => spec,
+        Kind::Stage(spec) => spec,
+    }
+}
+
+/// Runs one repeat of the workload within its `timeout`. The caller removes its files afterwards.
+pub async fn run_workload(driver: &mut Driver<'_>) -> Result<(), Fault> {
+    let timeout = driver.planned.common.timeout.map_or(Duration::MAX, |span| span.0);
+    let phases = async {
+        driver.show("preparing", Goal::Unknown);
+        driver.make_folders().await?;
+        kind_driver(&driver.planned.kind).run(driver).await
+    };
+    match tokio::time::timeout(timeout, phases).await {
+        Ok(outcome) => outcome?,
+        Err(_) => return Err(timed_out(driver, timeout)),
+    }
+    driver.end_burst();
+    driver.accumulator.degraded |= driver.losses() > 0;
+    // Closing the link tells a checkpoint workload that its epoch will request no more.
+    driver.checkpoint_link = CheckpointLink::None;
+    if let Some(start) = driver.first_release {
+        driver.accumulator.bursts = driver.concurrent.bursts_of_others(start);
+    }
+    Ok(())
+}
+
+fn timed_out(driver: &Driver, timeout: Duration) -> Fault {
+    let (name, timeout) = (&driver.planned.common.name, humantime::format_duration(timeout));
+    let stalled = driver.cluster.live.snapshot().stalled;
+    let stalled = stalled.into_iter().flat_map(|(node, stuck)| stall(&node, stuck));
+    let message = format!(
+        "{name} did not end within its timeout of {timeout}; raise `timeout`, or make the \
+         workload smaller"
+    );
+    fault(None, message).into_iter().chain(stalled).collect()
+}

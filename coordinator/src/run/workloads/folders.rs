@@ -1,0 +1,48 @@
+//! Creates and removes a workload's folder on each tier that it uses.
+
+use stallbench_common::plan::Step;
+
+use super::driver::Driver;
+use crate::cluster::{Fault, Goal};
+
+impl Driver<'_> {
+    pub(super) async fn make_folders(&mut self) -> Result<(), Fault> {
+        self.make_folder().await?;
+        if self.other_place.is_some() {
+            self.change_tier();
+            self.make_folder().await?;
+            self.change_tier();
+        }
+        Ok(())
+    }
+
+    /// With `keep_copy`, the files on the other tier stay until [`Driver::remove_copy`].
+    pub async fn remove_files(&mut self, keep_copy: bool) -> Result<(), Fault> {
+        self.remove_folder().await?;
+        if self.other_place.is_some() && !keep_copy {
+            self.remove_copy().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn remove_copy(&mut self) -> Result<(), Fault> {
+        self.change_tier();
+        self.remove_folder().await
+    }
+
+    async fn make_folder(&self) -> Result<(), Fault> {
+        if self.owns_folder() {
+            self.untimed_with_failover(&self.leaders(), Step::MakeFolder).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_folder(&self) -> Result<(), Fault> {
+        if !self.keep && self.owns_folder() {
+            self.show("removing its files", Goal::Unknown);
+            self.untimed(&self.assignments(0), Step::EmptyFolder).await?;
+            self.untimed_with_failover(&self.leaders(), Step::RemoveFolder).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! The options of `stallbench run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::bail;
+use stallbench_common::plan::Plan;
+use stallbench_common::units::Span;
+use stallbench_coordinator::run::Settings;
+
+use super::folders::{check_outside_datasets, fresh_folder};
+use super::sweep_args::SweepArgs;
+use crate::commands::launch::LaunchArgs;
+use crate::plan_source::PlanArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub(super) plan: PlanArgs,
+    /// Where results go; an earlier one is never overwritten [default: stallbench-results/NAME-TIME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Runs the plan N times, which gives each metric a spread
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    repeat: u32,
+    /// Alternates with a second storage system on the same agents, and compares the two; takes the same values as --target, and may be repeated
+    #[arg(long, value_name = "[NAME=]DIR")]
+    pub(super) versus: Vec<String>,
+    #[command(flatten)]
+    pub(super) sweep: SweepArgs,
+    /// Leaves the written data in place
+    #[arg(long)]
+    keep: bool,
+    /// Lets the plan's events run their commands, on this machine
+    #[arg(long)]
+    allow_commands: bool,
+    /// Ends the run when one operation takes this long
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = timeout)]
+    stall_timeout: Duration,
+    #[command(flatten)]
+    pub(super) launch: LaunchArgs,
+    /// How long to wait for all agents to join
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = timeout)]
+    join_timeout: Duration,
+    /// A node that is silent for this long is lost
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = timeout)]
+    node_timeout: Duration,
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let Span(span) = text.parse()?;
+    if span < Duration::from_secs(1) { Err("it must be at least 1s".into()) } else { Ok(span) }
+}
+
+impl Args {
+    /// Refuses commands that were not allowed and writes into a dataset. Returns the folder for the
+    /// results.
+    pub(super) fn check_and_choose_folder(&self, plans: &[&Plan]) -> anyhow::Result<PathBuf> {
+        let mut commands = plans.iter().flat_map(|plan| plan.commands());
+        if let Some(command) = commands.next().filter(|_| !self.allow_commands) {
+            bail!(
+                "the plan's events run commands on this machine, such as {command:?}; read them \
+                 all, and pass --allow-commands"
+            );
+        }
+        let out = self.out.clone().unwrap_or_else(|| fresh_folder(&plans[0].name));
+        check_outside_datasets(plans, &out)?;
+        Ok(out)
+    }
+
+    pub(super) fn settings(&self) -> anyhow::Result<Settings> {
+        let words: Vec<_> =
+            std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+        Ok(Settings {
+            repeats: self.repeat,
+            keep: self.keep,
+            command: format!("stallbench {}", shlex::try_join(words.iter().map(String::as_str))?),
+            join_timeout: self.join_timeout,
+            node_timeout: self.node_timeout,
+            stall_timeout: self.stall_timeout,
+        })
+    }
+}
