@@ -22,6 +22,5 @@ pub use clock::AgentClock;
 pub use content::Content;
 pub use failure::{Failure, Outcome};
 pub use probe::host::hostname;
-pub use probe::residency::Residency;
 pub use session::{AgentError, AgentOptions, Environment, serve, serve_channels};
 pub use stop::StopSignal;

@@ -14,6 +14,9 @@ pub struct HostFacts {
     pub cpus: u32,
     /// RAM in bytes.
     pub memory: u64,
+    /// In bytes. Zero in results of release 0.1.
+    #[serde(default)]
+    pub page_size: u64,
 }
 
 /// What the page-cache probe can tell on a filesystem.
@@ -29,6 +32,20 @@ pub enum CacheProbe {
     /// It can't see what is cached.
     #[default]
     Blind,
+}
+
+/// Whether a counter of the kernel's followed the I/O of preflight's trial.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WitnessTrial {
+    /// As in results of release 0.1.
+    #[default]
+    NotTried,
+    Followed,
+    NotFollowed,
+    /// None followed, but this is a network filesystem whose client is in the kernel. The
+    /// page-cache probe is relied on instead.
+    ProbeOnly,
 }
 
 /// One node's view of one target or dataset folder.
@@ -52,11 +69,16 @@ pub struct TargetFacts {
     pub direct_requested: bool,
     /// Whether a file opened for direct I/O was read, and nothing says that it was cached.
     pub direct_effective: bool,
-    /// Of a dataset: the file that was tried holds no data, as after `truncate` or `fallocate`.
+    /// Of a dataset: over a twentieth of a sample of its files are empty or largely holes.
     #[serde(default)]
     pub sparse: bool,
     /// The layout of a new file, where the filesystem tells it.
     pub stripes: Option<Stripes>,
+    #[serde(default)]
+    pub witness_trial: WitnessTrial,
+    /// The version of the filesystem's client, where it tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_version: Option<String>,
 }
 
 impl TargetFacts {
@@ -67,10 +89,21 @@ impl TargetFacts {
 
     /// Mount options without those that name the client or the one server that it happens to use.
     pub fn comparable_options(&self) -> String {
-        let own = ["clientaddr=", "addr=", "mountaddr=", "fsid=", "mountport="];
+        let own = ["clientaddr=", "addr=", "mountaddr=", "fsid=", "mountport=", "localports="];
         let options = self.mount_options.split(',');
         let common = options.filter(|option| !own.iter().any(|name| option.starts_with(name)));
         Vec::from_iter(common).join(",")
+    }
+
+    /// Whether a process of the user's serves the mount, with whatever caches it may have.
+    pub fn is_fuse(&self) -> bool {
+        self.filesystem.starts_with("fuse") || self.filesystem == "moosefs"
+    }
+
+    /// Whether the filesystem lies directly on a block device of this node.
+    pub fn is_on_block_device(&self) -> bool {
+        // GPFS may name itself like a device.
+        self.source.starts_with("/dev/") && !self.is_fuse() && self.filesystem != "gpfs"
     }
 
     /// Whether the mount caches on a local disk, behind the page cache.

@@ -19,5 +19,6 @@ pub mod progress;
 pub mod text;
 pub mod token;
 pub mod units;
+pub mod witness;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

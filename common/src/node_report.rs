@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use crate::facts::TargetFacts;
+use crate::progress::Latencies;
+use crate::witness::CounterReading;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeReport {
@@ -34,6 +36,20 @@ pub struct NodeReport {
     pub scan: Option<DatasetScan>,
     /// The nonce of a kept dataset that was found.
     pub kept_nonce: Option<u64>,
+    /// Of a timed phase. Where a direction has several, each of them must show the bytes.
+    pub readings: Vec<CounterReading>,
+    /// Of a paced stream: the transfers that were due but never made, each with its wait so far.
+    pub overdue: Vec<Latencies>,
+    /// Of an epoch with `sync_every` above 1: the steps that waited for this node's own data.
+    pub step_waits: Vec<StepWait>,
+    /// The sum of the waits that `step_waits` had no room for.
+    pub unlisted_step_wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepWait {
+    pub step: u64,
+    pub wait: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,6 +83,9 @@ impl QueueEngine {
 pub struct Totals {
     pub read_bytes: u64,
     pub write_bytes: u64,
+    /// Bytes moved during the ramp-up, which no figure includes but a witness sees.
+    pub ramp_up_read_bytes: u64,
+    pub ramp_up_write_bytes: u64,
     /// Names seen while listing folders.
     pub entries: u64,
     /// Workers' time in storage operations.
@@ -95,6 +114,8 @@ impl std::ops::AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.read_bytes += other.read_bytes;
         self.write_bytes += other.write_bytes;
+        self.ramp_up_read_bytes += other.ramp_up_read_bytes;
+        self.ramp_up_write_bytes += other.ramp_up_write_bytes;
         self.entries += other.entries;
         self.io_time += other.io_time;
         self.harness_time += other.harness_time;

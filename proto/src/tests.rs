@@ -5,9 +5,10 @@ use std::time::Duration;
 use prost::Message;
 use stallbench_common::facts::{CacheProbe, Stripes, TargetFacts};
 use stallbench_common::failure::{FailureKind, NodeFailure};
-use stallbench_common::node_report::{DatasetScan, NodeReport, QueueEngine, Totals};
+use stallbench_common::node_report::{DatasetScan, NodeReport, QueueEngine, StepWait, Totals};
 use stallbench_common::op::Op;
 use stallbench_common::progress::{Latencies, Progress};
+use stallbench_common::witness::{Counter, CounterReading, Direction};
 
 use super::*;
 
@@ -48,6 +49,16 @@ fn a_report_arrives_with_each_figure_in_its_own_field() {
         target: Some(target),
         scan: Some(DatasetScan { files: 12, skipped: 13, digest: 14 }),
         kept_nonce: Some(0),
+        readings: vec![CounterReading {
+            counter: Counter::Nfs,
+            direction: Direction::Write,
+            scope: "n1".into(),
+            before: 17,
+            after: 18,
+        }],
+        overdue: vec![Latencies { op: Op::Read, contended: false, counts: vec![(19, 20)] }],
+        step_waits: vec![StepWait { step: 21, wait: ns(22) }],
+        unlisted_step_wait: ns(23),
     };
     let latencies = Op::ALL.map(|op| Latencies { op, contended: true, counts: vec![(15, 16)] });
     let progress = Progress { latencies: latencies.into(), ..Default::default() };

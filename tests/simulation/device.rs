@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use stallbench_agent::storage::{
-    Access, Backend, Directory, File, LeaseFile, OnProgress, Root, Storage, UploadRules,
+    Access, Backend, Directory, File, LeaseFile, OnProgress, PlaceInfo, Root, Storage, UploadRules,
 };
-use stallbench_agent::{AgentClock, Failure, Outcome, Residency, StopSignal};
+use stallbench_agent::{AgentClock, Failure, Outcome, StopSignal};
 use stallbench_common::clock::duration;
 use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::op::Op;
@@ -114,14 +114,14 @@ impl Directory for Device {
         _: &str,
         _: bool,
         _: &dyn AgentClock,
-    ) -> Outcome<(TargetFacts, Residency)> {
+    ) -> Outcome<(TargetFacts, PlaceInfo)> {
         let facts = TargetFacts {
             path: TARGET.into(),
             filesystem: "simulated".into(),
             cache_probe: CacheProbe::Works,
             ..TargetFacts::default()
         };
-        Ok((facts, Residency::default()))
+        Ok((facts, PlaceInfo::default()))
     }
 
     constant! {

@@ -20,6 +20,7 @@ pub fn facts() -> HostFacts {
         arch: uname.machine().to_string_lossy().into(),
         cpus: std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32),
         memory: system.totalram * u64::from(system.mem_unit),
+        page_size: rustix::param::page_size() as u64,
     }
 }
 

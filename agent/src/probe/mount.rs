@@ -49,7 +49,7 @@ fn parse(line: &str) -> Option<Mount> {
     })
 }
 
-fn unescape(field: &str) -> String {
+pub fn unescape(field: &str) -> String {
     field
         .replace("\\043", "#")
         .replace("\\040", " ")

@@ -86,8 +86,8 @@ fn inspect_target(
         )
     })?;
     phase.note_progress(Op::Write)?;
-    let (facts, residency) =
+    let (facts, info) =
         target.inspect_target(run, &format!(".trial-{node}"), direct, phase.clock())?;
     let report = NodeReport { target: Some(facts), ..NodeReport::default() };
-    Ok((report, PlaceInfo { residency, listing: None }))
+    Ok((report, info))
 }

@@ -14,6 +14,7 @@ use super::{LeaseFile, LeaseState, Storage, UploadRules};
 use crate::clock::AgentClock;
 use crate::failure::{Failure, Outcome, if_found};
 use crate::probe::residency::Residency;
+use crate::probe::witness::Witness;
 
 /// At most this many bytes are read from a marker, a lease or a manifest.
 pub const SMALL_FILE_LIMIT: u64 = 64 << 10;
@@ -25,6 +26,7 @@ pub type OnProgress<'a> = &'a mut dyn FnMut() -> Outcome;
 #[derive(Clone, Default)]
 pub struct PlaceInfo {
     pub residency: Residency,
+    pub witness: Witness,
     /// The files of a user's dataset.
     pub listing: Option<Arc<Listing>>,
 }
@@ -84,7 +86,7 @@ pub trait Directory: Send + Sync {
         trial: &str,
         direct: bool,
         clock: &dyn AgentClock,
-    ) -> Outcome<(TargetFacts, Residency)>;
+    ) -> Outcome<(TargetFacts, PlaceInfo)>;
     /// Preflight of a user's dataset. It lists the files and writes nothing.
     fn inspect_dataset(
         &self,

@@ -207,7 +207,7 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn record(&mut self, op: Op, latency: i64, bytes: u64) {
         if self.timestamp < self.record_from {
-            return;
+            return self.count_ramp_up(op, bytes);
         }
         match op {
             Op::Read => self.counters.count(bytes, 0),
@@ -223,6 +223,16 @@ impl<'a> Worker<'a> {
                 self.charge_harness();
                 self.batch_due = self.timestamp + BATCH_AGE;
             }
+        }
+    }
+
+    /// No figure includes these bytes, but a witness sees them.
+    #[cold]
+    fn count_ramp_up(&mut self, op: Op, bytes: u64) {
+        match op {
+            Op::Read if self.started.is_some() => self.totals.ramp_up_read_bytes += bytes,
+            Op::Write if self.started.is_some() => self.totals.ramp_up_write_bytes += bytes,
+            _ => {}
         }
     }
 

@@ -13,6 +13,7 @@ use super::start::StartBarrier;
 use super::{IoRules, Worker, WorkerReport, pinning};
 use crate::failure::{Failure, Outcome};
 use crate::phase::Phase;
+use crate::probe::witness::{Watch, Witness};
 use crate::storage::Storage;
 
 const STACK_BYTES: usize = 2 << 20;
@@ -36,6 +37,9 @@ pub struct WorkerPool<'a> {
     /// The node's position in the workload. It offsets the pinning, so that agents on one host use
     /// different CPUs.
     pub position: u64,
+    /// They differ for a copy from one place to another.
+    pub read_witness: &'a Witness,
+    pub write_witness: &'a Witness,
 }
 
 impl<'a> WorkerPool<'a> {
@@ -61,7 +65,12 @@ impl<'a> WorkerPool<'a> {
         work: impl Fn(&mut Worker<'a>, u64) -> Outcome<T> + Sync,
     ) -> Outcome<(NodeReport, Vec<T>)> {
         self.phase.own_counters.set_idle();
-        let barrier = Arc::new(StartBarrier::new(threads as usize));
+        let watch = if self.phase.timed {
+            Watch::new(self.read_witness, self.write_witness)
+        } else {
+            Watch::default()
+        };
+        let barrier = Arc::new(StartBarrier::new(threads as usize, watch));
         let cpu_sets = pinning::cpu_sets(if self.phase.timed { self.pin } else { Pinning::None })?;
         let run_worker = |index: u64| {
             // The default slack of 50 µs would be added to every wake-up.
@@ -91,7 +100,7 @@ impl<'a> WorkerPool<'a> {
         });
         let (reports, outputs): (Vec<_>, Vec<_>) =
             outcomes.ok_or(Failure::Stopped)?.into_iter().unzip();
-        Ok((sum_up(&reports), outputs))
+        Ok((NodeReport { readings: barrier.readings(), ..sum_up(&reports) }, outputs))
     }
 
     /// Runs `work` on one worker that starts at once.

@@ -2,16 +2,24 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use parking_lot::Mutex;
+use stallbench_common::witness::CounterReading;
+
 use crate::failure::Outcome;
 use crate::phase::Phase;
+use crate::probe::witness::Watch;
+
+/// The witnesses are read again this many nanoseconds before the release, or earlier if they are slow.
+const WITNESS_LEAD: i64 = 2_000_000;
 
 pub struct StartBarrier {
     missing: AtomicUsize,
+    watch: Mutex<Watch>,
 }
 
 impl StartBarrier {
-    pub fn new(workers: usize) -> Self {
-        Self { missing: AtomicUsize::new(workers) }
+    pub fn new(workers: usize, watch: Watch) -> Self {
+        Self { missing: AtomicUsize::new(workers), watch: Mutex::new(watch) }
     }
 
     /// Returns the release instant and the end of the quiet time after it, on this node's clock.
@@ -21,10 +29,33 @@ impl StartBarrier {
             return phase.check().map(|()| (phase.clock().now(), 0));
         }
         if self.missing.fetch_sub(1, SeqCst) == 1 {
-            phase.send_ready();
+            self.announce_ready(phase)?;
         }
         let release = phase.await_release()?;
         phase.sleep_until(release.at)?;
         Ok((release.at, release.quiet_until))
+    }
+
+    /// The witnesses' start values must be from before the release, but not from long before:
+    /// traffic in between would count as the phase's.
+    fn announce_ready(&self, phase: &Phase) -> Outcome {
+        let (mut watch, began) = (self.watch.lock(), phase.clock().now());
+        *watch = watch.started();
+        let lead = WITNESS_LEAD.max(4 * (phase.clock().now() - began));
+        phase.send_ready();
+        let release = phase.await_release()?.at;
+        phase.sleep_until(release - lead)?;
+        if phase.clock().now() < release - lead / 2 {
+            let later = watch.started();
+            if phase.clock().now() < release {
+                *watch = later;
+            }
+        }
+        Ok(())
+    }
+
+    /// To be called once every worker has finished.
+    pub fn readings(&self) -> Vec<CounterReading> {
+        self.watch.lock().readings()
     }
 }

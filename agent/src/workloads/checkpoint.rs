@@ -95,22 +95,25 @@ fn drain(from: &Context, to: &Context, spec: &Checkpoint, index: u64) -> Outcome
     let (source, destination) = (from.storage()?, to.storage()?);
     let copier = Copier::new(from.pool(&*source), to.pool(&*destination));
     let (committed, pending) = (checkpoint_folder(index, true), pending_folder(to, index));
-    to.pool(&*destination).run(to.ranks_per_node() * spec.writers, |worker, thread| {
-        let [originals, copies] = [&committed, &pending]
-            .map(|folder| parts(to, spec, index, folder, thread, spec.writers));
-        file_part::reserve(worker, &copies)?;
-        copier.await_folders(worker, &committed, &pending)?;
-        worker.start()?;
-        originals.iter().zip(&copies).try_for_each(|(original, copy)| {
-            copier.copy(
-                worker,
-                [&original.path, &copy.path].map(|path| path.as_bytes()),
-                copy.range.clone(),
-                copy.file_size,
-                copy.content,
-            )
-        })
-    })
+    to.copying_pool(&*destination, from).run(
+        to.ranks_per_node() * spec.writers,
+        |worker, thread| {
+            let [originals, copies] = [&committed, &pending]
+                .map(|folder| parts(to, spec, index, folder, thread, spec.writers));
+            file_part::reserve(worker, &copies)?;
+            copier.await_folders(worker, &committed, &pending)?;
+            worker.start()?;
+            originals.iter().zip(&copies).try_for_each(|(original, copy)| {
+                copier.copy(
+                    worker,
+                    [&original.path, &copy.path].map(|path| path.as_bytes()),
+                    copy.range.clone(),
+                    copy.file_size,
+                    copy.content,
+                )
+            })
+        },
+    )
 }
 
 fn pending_folder(context: &Context, index: u64) -> String {

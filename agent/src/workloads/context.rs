@@ -86,7 +86,25 @@ impl<'a> Context<'a> {
         let rules = IoRules::new(&self.task.workload.common, self.place_info.residency);
         let rules = IoRules { in_bucket: self.is_in_bucket(), ..rules };
         let (pin, position) = (self.task.workload.common.pin, self.assignment.position.into());
-        WorkerPool { phase: self.phase, storage, rules, pin, position }
+        let witness = &self.place_info.witness;
+        WorkerPool {
+            phase: self.phase,
+            storage,
+            rules,
+            pin,
+            position,
+            read_witness: witness,
+            write_witness: witness,
+        }
+    }
+
+    /// For a step that writes to `storage` here what it reads at `from`.
+    pub fn copying_pool<'s>(
+        &'s self,
+        storage: &'s dyn Storage,
+        from: &'s Context,
+    ) -> WorkerPool<'s> {
+        WorkerPool { read_witness: &from.place_info.witness, ..self.pool(storage) }
     }
 
     pub fn is_in_bucket(&self) -> bool {

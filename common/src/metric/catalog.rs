@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::definition::Requirement::{Events, Neighbours, Staging};
 use super::definition::{Basis, Better, Definition as D};
 use crate::op::Op;
+use crate::witness::Direction::{Read, Write};
 
 /// Prefixes that confine a metric to the time when another workload was at work, or when none was.
 pub const CONTENDED: &str = "contended_";
@@ -18,12 +19,20 @@ const OF_BUCKETS: [(&str, D); 3] = [
     ("requests_throttled", D::COUNT.per_node()),
 ];
 
-const OF_EVERY_KIND: [(&str, D); 9] = [
+const OF_WITNESSES: [(&str, D); 4] = [
+    (Read.witnessed_metric(), D::BYTES.per_node()),
+    (Write.witnessed_metric(), D::BYTES.per_node()),
+    (Read.proven_metric(), D::SHARE.per_node()),
+    (Write.proven_metric(), D::SHARE.per_node()),
+];
+
+const OF_EVERY_KIND: [(&str, D); 10] = [
     ("contended_fraction", D::SHARE.requiring(Neighbours)),
     ("dip_max", D::LOSS.requiring(Events)),
     ("gap_max", D::WAIT.requiring(Events)),
     ("recovery_max", D::WAIT.requiring(Events)),
     ("cached_fraction", D::SHARE.per_node()),
+    ("estimated_cached_fraction", D::SHARE),
     ("start_skew", D::OVERHEAD),
     ("harness_fraction", D::SHARE.per_node()),
     ("client_cpu_fraction", D::SHARE.per_node()),
@@ -69,7 +78,7 @@ impl Statistic {
         let of_window = basis.difference(Basis::SINGLE_WRITES);
         let definition = match self {
             Self::Throughput | Self::Bytes if !moves_bytes => return None,
-            Self::Throughput => D::THROUGHPUT.resting_on(of_window),
+            Self::Throughput => D::THROUGHPUT.resting_on(of_window).with_floor(),
             Self::Bytes => D::BYTES,
             Self::Rate => D::RATE.resting_on(of_window),
             Self::Ops => D::COUNT,
@@ -95,13 +104,22 @@ impl Catalog {
         self.definitions.get(name).copied()
     }
 
+    /// For a percentile: the name of its histogram, and the metric that counts what is in it.
+    pub fn samples_of(&self, name: &str) -> Option<(String, String)> {
+        self.get(name)?.quantile?;
+        let (histogram, _) = name.rsplit_once('_')?;
+        Some((histogram.into(), format!("{histogram}_ops")))
+    }
+
     /// `operations` come with what their speed rests on. `own` metrics that are also reported for
     /// contended and quiet time are named in `split`.
     pub(crate) fn new(own: &[(&str, D)], operations: &[(Op, Basis)], split: &[&str]) -> Self {
         let mut catalog = Self::default();
         let uses_buckets = operations.iter().any(|(op, _)| *op == Op::FirstByte);
         let of_buckets = OF_BUCKETS.iter().filter(|_| uses_buckets);
-        for (name, definition) in own.iter().chain(of_buckets).chain(&OF_EVERY_KIND) {
+        for (name, definition) in
+            own.iter().chain(of_buckets).chain(&OF_EVERY_KIND).chain(&OF_WITNESSES)
+        {
             catalog.add(name.to_string(), *definition);
         }
         let of_ops = of_operations(operations);
@@ -110,7 +128,7 @@ impl Catalog {
         let own_split = Vec::from_iter(own_split.map(|(name, own)| (name.to_string(), *own)));
         for prefix in [CONTENDED, QUIET] {
             for (name, whole) in of_ops.iter().chain(&own_split) {
-                let part = D { per_node: false, ..whole.requiring(Neighbours) };
+                let part = D { per_node: false, has_floor: false, ..whole.requiring(Neighbours) };
                 catalog.add(format!("{prefix}{name}"), part);
             }
         }
@@ -119,7 +137,9 @@ impl Catalog {
 
     /// Adds the metrics of the operations that copy a staged checkpoint to its second tier.
     pub(crate) fn with_drain(mut self, operations: &[(Op, Basis)]) -> Self {
-        for (name, whole) in of_operations(operations) {
+        let of_witnesses = OF_WITNESSES.iter().filter(|_| !operations.is_empty());
+        let of_witnesses = of_witnesses.map(|(name, definition)| (name.to_string(), *definition));
+        for (name, whole) in of_operations(operations).into_iter().chain(of_witnesses) {
             self.add(format!("{DRAIN}{name}"), D { per_node: false, ..whole.requiring(Staging) });
         }
         self

@@ -23,6 +23,12 @@ bitflags::bitflags! {
         const SINGLE_WRITES = 1 << 2;
         /// Its look-ups of names and attributes were answered by the storage.
         const LOOKUPS = 1 << 3;
+        /// Its steps waited as a long, synchronous job's would: prefetching hid nothing, and every
+        /// node waited for the slowest.
+        const STEPS = 1 << 4;
+        /// As `READS` and `WRITES`, for the drain of a staged checkpoint.
+        const DRAIN_READS = 1 << 5;
+        const DRAIN_WRITES = 1 << 6;
     }
 }
 
@@ -53,6 +59,9 @@ pub struct Definition {
     /// The operation that it is computed from.
     pub op: Option<Op>,
     pub requires: Option<Requirement>,
+    /// It has a lower bound that needs less proof, on which a limit can be judged instead: for a
+    /// throughput, the bytes that are proven; for utilization, the time with every wait included.
+    pub has_floor: bool,
 }
 
 impl Definition {
@@ -78,6 +87,7 @@ impl Definition {
             quantile: None,
             op: None,
             requires: None,
+            has_floor: false,
         }
     }
 
@@ -103,6 +113,10 @@ impl Definition {
 
     pub const fn requiring(self, requirement: Requirement) -> Self {
         Self { requires: Some(requirement), ..self }
+    }
+
+    pub const fn with_floor(self) -> Self {
+        Self { has_floor: true, ..self }
     }
 
     /// True for operations or bytes a second.

@@ -79,8 +79,12 @@ impl Common {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CachePolicy {
+    /// Drops the files' pages before they are read.
     Evict,
+    /// Leaves them, and means to measure the cache: its figures can pass limits.
     Keep,
+    /// Leaves them, but a figure still passes a limit only if it came from the storage.
+    Ignore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -88,8 +88,8 @@ pub(super) mod timed {
     pub const READ: (Op, Basis) = (Op::Read, Basis::READS);
     pub const FIRST_BYTE: (Op, Basis) = (Op::FirstByte, Basis::READS);
     pub const WRITE: (Op, Basis) = (Op::Write, Basis::WRITES.union(Basis::SINGLE_WRITES));
-    pub const FSYNC: (Op, Basis) = (Op::Fsync, Basis::empty());
-    pub const CLOSE: (Op, Basis) = (Op::Close, Basis::empty());
+    pub const FSYNC: (Op, Basis) = (Op::Fsync, Basis::WRITES);
+    pub const CLOSE: (Op, Basis) = (Op::Close, Basis::WRITES);
     pub const REMOVE: (Op, Basis) = (Op::Remove, Basis::empty());
 }
 

@@ -22,6 +22,9 @@ pub struct Plan {
     pub duration: Option<Span>,
     #[serde(default)]
     pub on_lost_node: LossPolicy,
+    /// The findings that the user takes on themselves, each as `CODE` or `WORKLOAD.CODE`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<String>,
     #[serde(default, rename = "target")]
     pub targets: BTreeMap<String, Target>,
     /// They run in this order.

@@ -1,6 +1,7 @@
 //! Accumulates one workload's rounds and repeats, and builds its result.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use stallbench_common::histogram::{COARSE, EXACT};
 use stallbench_common::node_report::{QueueEngine, Totals};
 use stallbench_common::plan::Workload;
 use stallbench_common::progress::Slot;
+use stallbench_common::witness::{Counter, Direction};
 use stallbench_results::result::{
     CacheState, CacheUse, CheckpointBar, Metric, NodeFigures, Observations, Repeat, Round,
     WorkloadResult, spread,
@@ -20,6 +22,7 @@ use super::outage::{self, FiredEvent};
 use super::round::Measured;
 use super::series::Timeline;
 use super::straggler::NodeSpeeds;
+use super::witness::{self, Claims};
 
 const CLUSTER_SLOTS: usize = 1024;
 const NODE_SLOTS: usize = 128;
@@ -58,6 +61,9 @@ pub struct WorkloadAccumulator {
     idle: Vec<Range<ClusterTime>>,
     engine: Option<QueueEngine>,
     untimed_retries: Cell<u64>,
+    /// The kinds of counter that witnessed its bytes, and what it claims of them in this repeat.
+    counters: BTreeSet<Counter>,
+    claims: Claims,
     overall: Figures<EXACT>,
     nodes: Vec<NodeAccumulator>,
     speeds: NodeSpeeds,
@@ -90,6 +96,8 @@ impl WorkloadAccumulator {
             idle: Vec::new(),
             engine: None,
             untimed_retries: Cell::new(0),
+            counters: BTreeSet::new(),
+            claims: Claims::default(),
             overall: Figures::default(),
             nodes: names.into_iter().map(node).collect(),
             speeds: NodeSpeeds::default(),
@@ -143,6 +151,28 @@ impl WorkloadAccumulator {
         for node in &measured.nodes {
             self.nodes[node.position as usize].figures.merge(&node.figures);
             self.engine = self.engine.max(node.report.engine);
+        }
+        Direction::BOTH.into_iter().for_each(|direction| self.add_claims(measured, direction));
+    }
+
+    fn add_claims(&mut self, measured: &Measured, direction: Direction) {
+        let Totals { probed_bytes, cached_bytes, .. } = measured.figures.totals;
+        let share = match direction {
+            Direction::Read if measured.phase.metric_prefix.is_empty() => {
+                1.0 - cached_bytes as f64 / probed_bytes.max(1) as f64
+            }
+            // A drain is meant to read from a cache, and unsynced writes may never be flushed.
+            Direction::Read => 0.0,
+            Direction::Write => {
+                f64::from(self.planned.common.direct || self.planned.syncs_writes())
+            }
+        };
+        for (node, seen) in measured.nodes.iter().zip(measured.witnessed(direction)) {
+            let (Some(seen), report) = (seen, &node.report) else { continue };
+            let counted = witness::counted(&report.totals, direction).0 as f64;
+            self.counters
+                .extend(witness::readings(report, direction).map(|reading| reading.counter));
+            self.claims.add(report, direction, seen.min(counted * share));
         }
     }
 
@@ -224,6 +254,7 @@ impl WorkloadAccumulator {
         let name_of = |position: &u32| self.nodes[*position as usize].name.clone();
         observations.slow_nodes = slow.nodes.iter().map(name_of).collect();
         observations.untimed_retries = self.untimed_retries.get();
+        let counters = Vec::from_iter(self.counters.iter().map(|counter| counter.name()));
         let mut result = WorkloadResult {
             name: self.planned.common.name.clone(),
             kind,
@@ -234,6 +265,7 @@ impl WorkloadAccumulator {
             straggler: slow.straggler.as_ref().map(name_of),
             cache: self.cache_use(),
             engine: self.engine.map(|engine| engine.name().into()),
+            witness: (!counters.is_empty()).then(|| counters.join("+")),
             observations,
             put_size: self.put_size,
             reused_dataset: self.reused_dataset,
@@ -267,6 +299,22 @@ impl WorkloadAccumulator {
         let (working_set, client_memory) = (self.working_set, self.client_memory);
         let has_read = !self.simulated && self.overall.totals.read_bytes > 0;
         has_read.then_some(CacheUse { state: CacheState::Unknown, working_set, client_memory })
+    }
+}
+
+/// At the end of a repeat of workloads that ran at the same time: notes for each by how much their
+/// claims together exceed what their witnesses saw.
+pub fn compare_claims<'a>(group: impl Iterator<Item = &'a mut WorkloadAccumulator>) {
+    let mut group = Vec::from_iter(group);
+    let claims = Vec::from_iter(group.iter_mut().map(|own| std::mem::take(&mut own.claims)));
+    for direction in Direction::BOTH.into_iter().filter(|_| claims.len() > 1) {
+        for (own, shortfall) in group.iter_mut().zip(Claims::shortfalls(&claims, direction)) {
+            let worst = match direction {
+                Direction::Read => &mut own.observed.group_read_shortfall,
+                Direction::Write => &mut own.observed.group_write_shortfall,
+            };
+            *worst = Some(worst.unwrap_or(0.0).max(shortfall));
+        }
     }
 }
 

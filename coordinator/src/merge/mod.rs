@@ -7,8 +7,9 @@ mod outage;
 mod round;
 mod series;
 mod straggler;
+mod witness;
 
-pub use accumulator::WorkloadAccumulator;
+pub use accumulator::{WorkloadAccumulator, compare_claims};
 pub use figures::{Figure, Figures};
 pub use intervals::IntervalSet;
 pub use outage::FiredEvent;

@@ -11,9 +11,11 @@ use stallbench_common::node_report::{NodeReport, Totals};
 use stallbench_common::op::Op;
 use stallbench_common::plan::Phase;
 use stallbench_common::progress::Latencies;
+use stallbench_common::witness::Direction;
 
 use super::figures::{Figure, Figures};
 use super::intervals::IntervalSet;
+use super::witness;
 
 /// Merges latencies as they arrive.
 #[derive(Default)]
@@ -130,7 +132,39 @@ impl Measured {
             "client_cpu_fraction",
             Figure::Ratio(totals.cpu_time.as_secs_f64().min(cpu_seconds), cpu_seconds),
         );
-        Self { phase, start, window, figures, nodes }
+        let mut measured = Self { phase, start, window, figures, nodes };
+        Direction::BOTH.into_iter().for_each(|direction| measured.add_witness(direction));
+        measured
+    }
+
+    /// What the witness saw of each node's bytes, in the order of `nodes`.
+    pub fn witnessed(&self, direction: Direction) -> Vec<Option<f64>> {
+        witness::witnessed(&Vec::from_iter(self.nodes.iter().map(|node| &node.report)), direction)
+    }
+
+    fn add_witness(&mut self, direction: Direction) {
+        let names = [direction.witnessed_metric(), direction.proven_metric()];
+        let [bytes, share] = names.map(|name| format!("{}{name}", self.phase.metric_prefix));
+        let witnessed = self.witnessed(direction);
+        for (node, seen) in self.nodes.iter_mut().zip(witnessed) {
+            let Some(seen) = seen else { continue };
+            let counted = witness::counted(&node.report.totals, direction).0 as f64;
+            // A surplus on one node, or in one round, makes up for no shortfall elsewhere.
+            for (name, figure) in
+                [(&bytes, Figure::Sum(seen)), (&share, Figure::Ratio(seen.min(counted), counted))]
+            {
+                node.figures.add(name, figure);
+                self.figures.add(name, figure);
+            }
+        }
+    }
+
+    /// Adds bytes that a model, and not the probe, says came from the page cache.
+    pub fn add_estimated_hits(&mut self, bytes: u64) {
+        let totals = &mut self.figures.totals;
+        totals.cached_bytes += bytes;
+        let share = Figure::Ratio(bytes as f64, totals.probed_bytes as f64);
+        self.figures.add("estimated_cached_fraction", share);
     }
 
     /// Writes how far each node's ranks got into `extents`, which are by position.

@@ -10,7 +10,7 @@ use super::places::{Places, place_named, place_of};
 use super::request::Settings;
 use super::workloads::{CheckpointLink, Driver, run_workload};
 use crate::cluster::{Cluster, Fault};
-use crate::merge::WorkloadAccumulator;
+use crate::merge::{WorkloadAccumulator, compare_claims};
 
 /// What every workload of a repeat has in common.
 #[derive(Clone, Copy)]
@@ -84,6 +84,7 @@ impl<'a> RepeatContext<'a> {
         if !problems.is_empty() {
             return Err(problems);
         }
+        compare_claims(drivers.iter_mut().map(|driver| &mut *driver.accumulator));
         drivers.iter_mut().for_each(|driver| driver.accumulator.end_repeat(&fired_events));
         let groups = self.plan.groups();
         for driver in &mut drivers {

@@ -1,10 +1,13 @@
 //! Facts, progress, reports and failures.
 
-use stallbench_common::facts::{CacheProbe, HostFacts, Stripes, TargetFacts};
+use stallbench_common::facts::{CacheProbe, HostFacts, Stripes, TargetFacts, WitnessTrial};
 use stallbench_common::failure::{FailureKind, NodeFailure};
-use stallbench_common::node_report::{DatasetScan, NodeReport, QueueEngine, TimeByCall, Totals};
+use stallbench_common::node_report::{
+    DatasetScan, NodeReport, QueueEngine, StepWait, TimeByCall, Totals,
+};
 use stallbench_common::op::Op;
 use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
+use stallbench_common::witness::{Counter, CounterReading, Direction};
 
 use super::field::{Field, Malformed, enumeration, message, required, unless_zero};
 use crate::wire;
@@ -37,9 +40,12 @@ enumeration!(FailureKind {
     Stopped
 });
 enumeration!(CacheProbe { Blind, Works, InMemory, Unevictable });
+enumeration!(WitnessTrial { NotTried, Followed, NotFollowed, ProbeOnly });
+enumeration!(Counter { ProcessIo, BlockDevice, Nfs, Network, Rdma, Nothing });
+enumeration!(Direction { Read, Write });
 enumeration!(QueueEngine { IoUring, Threads });
 
-message!(HostFacts { hostname, boot_id, kernel, arch, cpus, memory });
+message!(HostFacts { hostname, boot_id, kernel, arch, cpus, memory, page_size });
 message!(TargetFacts {
     path,
     filesystem,
@@ -54,12 +60,16 @@ message!(TargetFacts {
     direct_requested,
     direct_effective,
     sparse,
-    stripes
+    stripes,
+    witness_trial,
+    client_version
 });
 message!(Stripes { count, size });
 message!(DatasetScan { files, skipped, digest });
 message!(Progress { slots, latencies, stuck });
 message!(Slot { at, read_bytes, write_bytes, ops });
+message!(CounterReading { counter, direction, scope, before, after });
+message!(StepWait { step, wait });
 message!(Stuck { op, elapsed });
 message!(TimeByCall { open, write, fsync, close });
 message!(Totals {
@@ -77,7 +87,9 @@ message!(Totals {
     contended_write_bytes,
     requests,
     retries,
-    throttled
+    throttled,
+    ramp_up_read_bytes,
+    ramp_up_write_bytes
 });
 
 impl Field for Latencies {
@@ -119,6 +131,10 @@ impl Field for NodeReport {
             target: self.target.encode(),
             scan: self.scan.encode(),
             kept_nonce: self.kept_nonce,
+            readings: self.readings.encode(),
+            overdue: self.overdue.encode(),
+            step_waits: self.step_waits.encode(),
+            unlisted_step_wait: self.unlisted_step_wait.encode(),
         }
     }
 
@@ -140,6 +156,10 @@ impl Field for NodeReport {
             target: Field::decode(wire.target)?,
             scan: Field::decode(wire.scan)?,
             kept_nonce: wire.kept_nonce,
+            readings: Field::decode(wire.readings)?,
+            overdue: Field::decode(wire.overdue)?,
+            step_waits: Field::decode(wire.step_waits)?,
+            unlisted_step_wait: Field::decode(wire.unlisted_step_wait)?,
         })
     }
 }

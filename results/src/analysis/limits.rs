@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use stallbench_common::plan::{Limit, PlanError};
 
-use crate::result::{LimitVerdict, RunResult, Status, Values, Warning, WorkloadResult, code};
+use crate::result::{
+    LimitVerdict, RunResult, Status, Values, Verdict, Warning, WorkloadResult, code,
+};
 use crate::trust::Findings;
 use crate::trust::rules::InvalidRun;
 
@@ -32,57 +34,82 @@ pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
 }
 
 fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> LimitVerdict {
-    let workload = result.workload(&limit.workload);
-    let worst = workload.and_then(|workload| worst(workload, limit));
-    let reason = match workload.zip(findings).filter(|_| worst.is_some()) {
-        Some((workload, findings)) => {
-            let finding = findings.against_limit(&limit.metric);
-            finding
-                .map(|finding| finding.reason.clone())
-                .or_else(|| missing_figure(workload, limit))
-        }
-        None => Some(InvalidRun::reason(result).unwrap_or(UNMEASURED).into()),
-    };
-    let (measured, node) = worst.unzip();
-    let inside = |value: f64| {
-        if limit.comparison.is_ceiling() { limit.required - value } else { value - limit.required }
-    };
-    LimitVerdict {
+    let mut verdict = LimitVerdict {
         name: limit.key.clone(),
         comparison: limit.comparison.symbol().into(),
         required: limit.required,
-        measured,
+        measured: None,
         unit: limit.definition.unit,
-        margin: measured
-            .filter(|_| limit.required > 0.0)
-            .map(|value| inside(value) / limit.required),
-        passed: reason.is_none()
-            && measured.is_some_and(|value| limit.comparison.holds(value, limit.required)),
-        node: node.flatten(),
-        reason,
+        margin: None,
+        passed: false,
+        verdict: Verdict::Unproven,
+        proven: None,
+        node: None,
+        reason: Some(InvalidRun::reason(result).unwrap_or(UNMEASURED).into()),
+        code: None,
+        remedy: None,
+    };
+    let Some((workload, findings)) = result.workload(&limit.workload).zip(findings) else {
+        return verdict;
+    };
+    let overall = workload.values();
+    let samples = samples(workload, &overall, limit);
+    let badness = |value: f64| if limit.comparison.is_ceiling() { value } else { -value };
+    let Some(worst) = samples.iter().max_by(|a, b| badness(a.value).total_cmp(&badness(b.value)))
+    else {
+        return verdict;
+    };
+    let floors = samples.iter().filter_map(|each| findings.floor(limit, each.value, each.others));
+    let floor = floors.filter(|floor| floor.0 < worst.value).min_by(|a, b| a.0.total_cmp(&b.0));
+    let holds = |value| limit.comparison.holds(value, limit.required);
+
+    let mut blocking = findings.blocking(limit);
+    if !holds(worst.value) && !limit.is_reversed() {
+        // The storage itself can only have done worse than a flattered figure.
+        blocking.retain(|finding| !finding.flatters);
     }
+    let short_floor = floor.filter(|(floor, _)| holds(worst.value) && !holds(*floor));
+    let cause = blocking.first().copied().or(short_floor.map(|(_, finding)| finding));
+    verdict.reason =
+        cause.map(|cause| cause.reason.clone()).or_else(|| missing_figure(workload, limit));
+    verdict.code = cause.map(|cause| cause.code.into());
+    verdict.remedy = cause.and_then(|cause| cause.advice.clone());
+    verdict.verdict = match verdict.reason {
+        Some(_) => Verdict::Unproven,
+        None if holds(worst.value) => Verdict::Met,
+        None => Verdict::Missed,
+    };
+    verdict.passed = verdict.verdict == Verdict::Met;
+    (verdict.measured, verdict.node) = (Some(worst.value), worst.node.cloned());
+    verdict.proven = floor.map(|(floor, _)| floor);
+    let judged = verdict.proven.filter(|_| holds(worst.value)).unwrap_or(worst.value);
+    let inside = badness(limit.required) - badness(judged);
+    verdict.margin = (limit.required > 0.0).then(|| inside / limit.required);
+    verdict
 }
 
-/// The value furthest on the wrong side, and its node for a limit on nodes.
-fn worst(workload: &WorkloadResult, limit: &Limit) -> Option<(f64, Option<String>)> {
-    let values: Vec<(f64, Option<&String>)> = match limit.worst_node {
-        true => workload
-            .nodes
-            .iter()
-            .filter_map(|n| Some((*n.metrics.get(&limit.metric)?, Some(&n.name))))
-            .collect(),
-        false => workload
-            .repeats
-            .iter()
-            .filter_map(|repeat| repeat.metrics.get(&limit.metric).copied())
-            // The figure that reports show must meet the limit too.
-            .chain(workload.value(&limit.metric))
-            .map(|value| (value, None))
-            .collect(),
+/// One of the values that must all meet a limit.
+struct Sample<'a> {
+    value: f64,
+    /// The other figures of the same repeat or node.
+    others: &'a Values,
+    node: Option<&'a String>,
+}
+
+fn samples<'a>(
+    workload: &'a WorkloadResult,
+    overall: &'a Values,
+    limit: &Limit,
+) -> Vec<Sample<'a>> {
+    let sample = |others: &'a Values, node| {
+        Some(Sample { value: *others.get(&limit.metric)?, others, node })
     };
-    let badness = |value: f64| if limit.comparison.is_ceiling() { value } else { -value };
-    let worst = values.into_iter().max_by(|a, b| badness(a.0).total_cmp(&badness(b.0)))?;
-    Some((worst.0, worst.1.cloned()))
+    if limit.worst_node {
+        return workload.nodes.iter().filter_map(|n| sample(&n.metrics, Some(&n.name))).collect();
+    }
+    // The figure that reports show must meet the limit too.
+    let all = workload.repeats.iter().map(|repeat| &repeat.metrics).chain([overall]);
+    all.filter_map(|values| sample(values, None)).collect()
 }
 
 /// A node or a repeat that finished no operation has no figure, and must not drop out for that.

@@ -18,6 +18,13 @@ pub struct Observations {
     /// An upper estimate of the share of buffered writes that replaced others before a sync.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overwritten_fraction: Option<f64>,
+    /// Workloads that ran at the same time and share a witness claim more reads than it saw. This
+    /// is the excess, as a share of this workload's reads, in the worst repeat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_read_shortfall: Option<f64>,
+    /// The same for writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_write_shortfall: Option<f64>,
     /// Links and special files in a user's dataset, which are not read.
     pub files_skipped: u64,
     /// Several agents read the same files through one page cache.

@@ -107,11 +107,34 @@ pub struct LimitVerdict {
     pub unit: Unit,
     /// How far inside the limit, as a share of it; negative when outside.
     pub margin: Option<f64>,
+    /// True only if the verdict is `met`.
     pub passed: bool,
+    #[serde(default)]
+    pub verdict: Verdict,
+    /// The value that was judged, where less than `measured` is proven.
+    #[serde(default)]
+    pub proven: Option<f64>,
     /// The worst node, for a limit on it.
     pub node: Option<String>,
-    /// Why it can't pass, whatever the value.
+    /// Why it is unproven.
     pub reason: Option<String>,
+    /// The code of the finding behind that reason, which `--accept` takes.
+    #[serde(default)]
+    pub code: Option<String>,
+    /// What to change so that it can be proven.
+    #[serde(default)]
+    pub remedy: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Met,
+    /// The storage fell short.
+    Missed,
+    /// The run doesn't show whether the storage meets the limit.
+    #[default]
+    Unproven,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -28,4 +28,15 @@ pub mod code {
     pub const SEVERAL_FILESYSTEMS: &str = "several_filesystems";
     pub const BRIEF_MEASUREMENT: &str = "brief_measurement";
     pub const WOULD_BE_NEARLY_FULL: &str = "would_be_nearly_full";
+
+    pub const ALL: [&str; 8] = [
+        REVERSED_LIMIT,
+        NO_BREAK_EVEN,
+        MAY_FILL_TARGET,
+        DRILL_CUT_SHORT,
+        CLEANUP_FAILED,
+        SEVERAL_FILESYSTEMS,
+        BRIEF_MEASUREMENT,
+        WOULD_BE_NEARLY_FULL,
+    ];
 }

@@ -37,6 +37,10 @@ pub struct WorkloadResult {
     pub straggler: Option<String>,
     /// Present if it read anything.
     pub cache: Option<CacheUse>,
+    /// The counters that witnessed its bytes, such as `network` or `process_io+block_device`, or
+    /// `none` if no counter follows the target. Null where no witness was asked.
+    #[serde(default)]
+    pub witness: Option<String>,
     /// `io_uring` or `threads`, for a queue depth above 1.
     pub engine: Option<String>,
     /// The size of its writes to a bucket, which S3's limits on parts decide.
@@ -71,7 +75,7 @@ pub struct CacheUse {
 pub enum CacheState {
     /// At most half was found in the clients' RAM; `cached_fraction` says how much.
     Cold,
-    /// Most of it came from the clients' RAM.
+    /// Most of it came from the clients' RAM, or from another cache on them.
     Cached,
     /// Direct I/O passed the page cache by.
     Bypassed,
@@ -177,6 +181,11 @@ impl WorkloadResult {
     /// True for a round that no job waits for.
     pub fn is_housekeeping(&self, round: &Round) -> bool {
         self.kind.declaration().is_housekeeping(&round.phase)
+    }
+
+    /// The figures over all repeats, without their units.
+    pub fn values(&self) -> Values {
+        self.metrics.iter().map(|(name, metric)| (name.clone(), metric.value)).collect()
     }
 
     /// One value for each complete repeat that has the metric.

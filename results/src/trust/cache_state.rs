@@ -1,11 +1,14 @@
 //! Sums up, in `cache.state`, where a workload's reads came from.
 
+use stallbench_common::witness::Counter;
+
 use super::mount_cache::MountCache;
+use super::proof::Proof;
 use super::rule::Subject;
 use crate::result::{CacheState, RunResult};
 
 /// Above this share from the clients' RAM, a repeat's reads are mostly cached.
-const MOSTLY: f64 = 0.5;
+pub(super) const MOSTLY: f64 = 0.5;
 
 /// For a result that a run has just measured.
 pub fn set_cache_states(result: &mut RunResult) {
@@ -23,13 +26,25 @@ fn state(subject: &Subject) -> CacheState {
     let is_hidden = subject.views.iter().any(|view| {
         MountCache::of(subject.planned, view).is_some() || (direct && !view.direct_effective)
     });
+    let witnessed = Proof::of_reads(subject).witnessed(&subject.overall);
     match subject.value("cached_fraction") {
+        // Where no counter follows the target, a count of zero says nothing about caches.
+        _ if witnessed.is_some_and(|share| share < MOSTLY)
+            && subject.workload.witness.as_deref() != Some(Counter::Nothing.name()) =>
+        {
+            CacheState::Cached
+        }
         _ if repeats.any(|r| r.metrics.get("cached_fraction") > Some(&MOSTLY)) => {
             CacheState::Cached
         }
-        _ if is_hidden => CacheState::Unknown,
+        _ if witnessed.is_some_and(|share| share < MOSTLY)
+            || (is_hidden && !subject.has_witness()) =>
+        {
+            CacheState::Unknown
+        }
         _ if direct => CacheState::Bypassed,
         Some(_) => CacheState::Cold,
+        None if subject.has_witness() => CacheState::Cold,
         None => CacheState::Unknown,
     }
 }

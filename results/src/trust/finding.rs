@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stallbench_common::metric::{Basis, Definition};
 
+use crate::result::Values;
+
 /// What a finding means for the metrics that it affects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -24,12 +26,16 @@ pub enum Bound {
     /// An epoch kept up with its compute, or a stream with its `throughput_limit`.
     Demand,
     ClientCpu,
+    /// Together the nodes got about as much as the sum of what each got alone.
+    ClientLink,
     /// The barrier between an epoch's steps took longer than a step.
     Barrier,
     /// Other I/O went on in the same window.
     OtherIo,
     /// The plan's events may have disturbed it.
     Drill,
+    /// An epoch opens only as fast as it reads.
+    Reads,
 }
 
 impl Bound {
@@ -37,8 +43,10 @@ impl Bound {
         match self {
             Bound::Demand => "the storage kept up with the demand",
             Bound::ClientCpu => "the client's CPU was the limit",
+            Bound::ClientLink => "the nodes' own links may have been the limit",
             Bound::Barrier => "the step barrier was too slow",
             Bound::OtherIo => "other I/O shared the storage",
+            Bound::Reads => "an epoch opens only as fast as it reads",
             Bound::Drill => "a failure drill went on",
         }
     }
@@ -55,6 +63,7 @@ pub enum Caveat {
     WarmMetadata,
     SparseDataset,
     Unsynced,
+    Unwitnessed,
 }
 
 impl Caveat {
@@ -76,10 +85,23 @@ impl Caveat {
             Self::CacheUnknown => ("cache_unknown", "may have read from the clients' RAM"),
             Self::WarmMetadata => ("warm_metadata", "looked items up on the host that made them"),
             Self::SparseDataset => ("sparse_dataset", "read files that hold no data"),
-            Self::Unsynced => ("unsynced", "wrote bytes that never left the clients' RAM"),
+            Self::Unsynced => ("unsynced", "wrote bytes that may not have left the clients' RAM"),
+            Self::Unwitnessed => ("unwitnessed", "moved bytes that are not shown to reach storage"),
         }
     }
 }
+
+/// One metric of a workload, as a limit or a comparison asks about it.
+#[derive(Clone, Copy)]
+pub struct Figure<'a> {
+    pub name: &'a str,
+    pub metric: Definition,
+    /// Each node's own figure is meant, not the cluster's.
+    pub of_nodes: bool,
+}
+
+/// From a figure and the others of the same repeat or node, to the part of it that is proven.
+type Floor = Box<dyn Fn(f64, &Values) -> f64>;
 
 pub struct Finding {
     /// Its rule's. The judge fills it in.
@@ -87,17 +109,37 @@ pub struct Finding {
     pub effect: Effect,
     /// The cause in a few words, to stand beside a figure.
     pub reason: String,
-    /// The numbers behind it and the remedy. None where the reader is told in another way.
-    pub warning: Option<String>,
+    /// The numbers behind it and the remedy.
+    pub advice: Option<String>,
+    /// The advice is a warning of the run. Otherwise it shows only beside an unproven limit.
+    pub is_warning: bool,
     pub caveat: Option<Caveat>,
-    affects: Box<dyn Fn(&Definition) -> bool>,
+    /// It can only make a figure look better, so a limit that is missed all the same is missed.
+    pub flatters: bool,
+    affects: Box<dyn Fn(&Figure) -> bool>,
+    /// For the metrics that rest on this basis and have a floor.
+    floor: Option<(Basis, Floor)>,
 }
 
 impl Finding {
     /// It affects every metric, until it is narrowed.
     pub(super) fn new(effect: Effect, reason: impl Into<String>) -> Self {
-        let (reason, affects) = (reason.into(), Box::new(|_: &Definition| true));
-        Self { code: "", effect, reason, warning: None, caveat: None, affects }
+        Self {
+            code: "",
+            effect,
+            reason: reason.into(),
+            advice: None,
+            is_warning: false,
+            caveat: None,
+            flatters: false,
+            affects: Box::new(|_| true),
+            floor: None,
+        }
+    }
+
+    /// For a cause that can only make figures look better.
+    pub(super) fn flattering(effect: Effect, reason: impl Into<String>) -> Self {
+        Self { flatters: true, ..Self::new(effect, reason) }
     }
 
     pub(super) fn note(warning: impl Into<String>) -> Self {
@@ -108,8 +150,12 @@ impl Finding {
         Self::new(Effect::LowerBound(bound), bound.words())
     }
 
-    pub(super) fn only(self, affects: impl Fn(&Definition) -> bool + 'static) -> Self {
+    pub(super) fn only_figures(self, affects: impl Fn(&Figure) -> bool + 'static) -> Self {
         Self { affects: Box::new(affects), ..self }
+    }
+
+    pub(super) fn only(self, affects: impl Fn(&Definition) -> bool + 'static) -> Self {
+        self.only_figures(move |figure| affects(&figure.metric))
     }
 
     /// Narrows it to the metrics that rest on `basis`.
@@ -117,8 +163,21 @@ impl Finding {
         self.only(move |metric| metric.rests_on.intersects(basis))
     }
 
+    /// Has a limit judged on `floor`, whatever the effect, where the metric allows that.
+    pub(super) fn with_floor(
+        self,
+        basis: Basis,
+        floor: impl Fn(f64, &Values) -> f64 + 'static,
+    ) -> Self {
+        Self { floor: Some((basis, Box::new(floor))), ..self }
+    }
+
+    pub(super) fn advise(self, advice: impl Into<String>) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
     pub(super) fn warn(self, warning: impl Into<String>) -> Self {
-        Self { warning: Some(warning.into()), ..self }
+        Self { is_warning: true, ..self.advise(warning) }
     }
 
     pub(super) fn labelled(self, caveat: Caveat) -> Self {
@@ -126,6 +185,18 @@ impl Finding {
     }
 
     pub fn affects(&self, metric: &Definition) -> bool {
-        (self.affects)(metric)
+        self.affects_figure(&Figure { name: "", metric: *metric, of_nodes: false })
+    }
+
+    pub(super) fn affects_figure(&self, figure: &Figure) -> bool {
+        (self.affects)(figure)
+    }
+
+    /// None where the plan means to measure the cause, as with `cache = "keep"`.
+    pub(super) fn floor_of(&self, metric: &Definition) -> Option<&Floor> {
+        let (basis, floor) = self.floor.as_ref().filter(|_| self.effect != Effect::NotCapacity)?;
+        // Utilization rests on reads too, but no share of the bytes gives a floor for it.
+        let fits = metric.is_rate() != basis.contains(Basis::STEPS);
+        (fits && metric.has_floor && metric.rests_on.intersects(*basis)).then_some(floor)
     }
 }

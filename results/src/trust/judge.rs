@@ -2,17 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::plan::KindName;
+use stallbench_common::plan::{CachePolicy, KindName, Limit};
 
-use super::finding::{Bound, Caveat, Effect, Finding};
+use super::accept::{is_accepted, parse};
+use super::finding::{Bound, Caveat, Effect, Figure, Finding};
 use super::rule::{Rule, Subject};
 use super::rules::{RULES, RUN_RULES};
-use crate::result::{RunResult, Warning, WorkloadResult};
+use crate::result::{RunResult, Values, Warning, WorkloadResult};
 
 /// All that the rules find about one workload, the gravest cause first.
 pub struct Findings {
     kind: KindName,
-    all: Vec<Finding>,
+    in_force: Vec<Finding>,
+    /// Those that the plan's `accept` names. They are still shown, but have no effect.
+    accepted: Vec<Finding>,
 }
 
 impl Findings {
@@ -23,12 +26,35 @@ impl Findings {
             finding.code = rule.code();
             Some(finding)
         };
-        Self { kind: workload.kind, all: RULES.iter().filter_map(check).collect() }
+        let (accepted, in_force) = (RULES.iter().filter_map(check))
+            .partition(|finding| is_accepted(&result.plan, &workload.name, finding.code));
+        Self { kind: workload.kind, in_force, accepted }
     }
 
-    /// Why the metric can't pass a limit or win a comparison, if it can't.
+    /// Why the metric as measured is no evidence, if it isn't. Then it wins no comparison.
     pub fn against_limit(&self, metric: &str) -> Option<&Finding> {
         self.affecting(metric).find(|finding| finding.effect == Effect::NoEvidence)
+    }
+
+    /// What keeps a limit from being met, whatever its value.
+    pub fn blocking(&self, limit: &Limit) -> Vec<&Finding> {
+        let (metric, of_nodes) = (limit.definition, limit.worst_node);
+        let figure = Figure { name: &limit.metric, metric, of_nodes };
+        let blocks = |finding: &&Finding| {
+            // A floor is no help to a limit that asks for less.
+            let has_floor = finding.floor_of(&metric).is_some() && !limit.is_reversed();
+            finding.effect == Effect::NoEvidence && finding.affects_figure(&figure) && !has_floor
+        };
+        self.in_force.iter().filter(blocks).collect()
+    }
+
+    /// The part of a repeat's or a node's `value` that is proven, and why, if it is not all of it.
+    pub fn floor(&self, limit: &Limit, value: f64, others: &Values) -> Option<(f64, &Finding)> {
+        let floors = self.in_force.iter().filter_map(|finding| {
+            Some((finding.floor_of(&limit.definition)?(value, others), finding))
+        });
+        let lowest = floors.min_by(|a, b| a.0.total_cmp(&b.0));
+        lowest.filter(|(floor, _)| *floor < value && !limit.is_reversed())
     }
 
     /// Why the metric is no measure of the storage's capacity, if it isn't.
@@ -46,25 +72,51 @@ impl Findings {
     }
 
     pub fn by(&self, rule: &dyn Rule) -> Option<&Finding> {
-        self.all.iter().find(|finding| finding.code == rule.code())
+        self.in_force.iter().find(|finding| finding.code == rule.code())
     }
 
     pub fn caveats(&self) -> BTreeSet<Caveat> {
-        self.all.iter().filter_map(|finding| finding.caveat).collect()
+        self.in_force.iter().chain(&self.accepted).filter_map(|finding| finding.caveat).collect()
     }
 
-    fn affecting(&self, metric: &str) -> impl Iterator<Item = &Finding> {
-        let metric = self.kind.metric(metric);
-        self.all.iter().filter(move |finding| metric.is_none_or(|metric| finding.affects(&metric)))
+    fn affecting(&self, name: &str) -> impl Iterator<Item = &Finding> {
+        let figure = self.kind.metric(name).map(|metric| Figure { name, metric, of_nodes: false });
+        self.in_force.iter().filter(move |f| figure.is_none_or(|figure| f.affects_figure(&figure)))
+    }
+}
+
+/// What the user has taken on themselves, which every verdict must mention.
+pub struct Waivers {
+    /// The entries of `accept`. One for a single workload is listed only if it has that finding.
+    pub accepted: Vec<String>,
+    /// The workloads with `cache = "keep"`.
+    pub cache_kept: Vec<String>,
+}
+
+impl Waivers {
+    pub fn of(result: &RunResult) -> Self {
+        let listed = |entry: &String| match parse(entry) {
+            (None, code) => Some(code),
+            (Some(name), code) => {
+                let accepted = Findings::of(result, result.workload(name)?).accepted;
+                let is_used = accepted.iter().any(|finding| finding.code == code);
+                is_used.then(|| format!("{name}.{code}"))
+            }
+        };
+        let accepted = BTreeSet::from_iter(result.plan.accept.iter().filter_map(listed));
+        let keys = result.plan.workloads.iter().map(|workload| &workload.common);
+        let kept =
+            keys.filter(|keys| keys.cache == CachePolicy::Keep).map(|keys| keys.name.clone());
+        Self { accepted: accepted.into_iter().collect(), cache_kept: kept.collect() }
     }
 }
 
 /// The warnings of every rule: each workload's, and then the run's.
 pub fn warnings(result: &RunResult) -> Vec<Warning> {
     let of_workloads = result.workloads.iter().flat_map(|workload| {
-        let warn =
-            |found: Finding| Some(Warning::new(found.code, Some(&workload.name), found.warning?));
-        Findings::of(result, workload).all.into_iter().filter_map(warn)
+        let Findings { in_force, accepted, .. } = Findings::of(result, workload);
+        let warned = in_force.into_iter().chain(accepted).filter(|finding| finding.is_warning);
+        warned.filter_map(|f| Some(Warning::new(f.code, Some(&workload.name), f.advice?)))
     });
     of_workloads.chain(RUN_RULES.iter().flat_map(|rule| rule.warnings(result))).collect()
 }

@@ -3,16 +3,19 @@
 //! Each rule looks at a saved result and may give a finding. Limits, comparisons, sweeps, sizing
 //! and reports all ask [`Findings`]; none of them looks at the evidence itself.
 
+mod accept;
 mod cache_state;
 mod finding;
 mod judge;
 mod mount_cache;
+mod proof;
 mod rule;
 pub mod rules;
 #[cfg(test)]
 mod tests;
 
+pub use accept::check_accepted;
 pub use cache_state::set_cache_states;
 pub use finding::{Bound, Caveat, Effect, Finding};
-pub use judge::{Findings, warnings};
+pub use judge::{Findings, Waivers, warnings};
 pub use rule::{Rule, RunRule};

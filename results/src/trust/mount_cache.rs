@@ -22,7 +22,7 @@ pub enum MountCache {
 impl MountCache {
     /// A cache that is so likely to be in use that the cache state is unknown.
     pub fn of(planned: &Workload, view: &TargetFacts) -> Option<Self> {
-        let is_fuse = view.filesystem.starts_with("fuse") || view.filesystem == "moosefs";
+        let is_fuse = view.is_fuse();
         match &planned.kind {
             Kind::Stream(spec)
                 if is_fuse && spec.loops() && spec.region_bytes() < FUSE_BUFFERS.0 =>

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::facts::TargetFacts;
+use stallbench_common::facts::{TargetFacts, WitnessTrial};
 use stallbench_common::plan::{CachePolicy, Epoch, Kind, Stream, Workload};
 
 use super::finding::{Effect, Finding};
-use crate::result::{Observations, RunResult, Warning, WorkloadResult, disclosure_key};
+use crate::result::{Observations, RunResult, Values, Warning, WorkloadResult, disclosure_key};
 
 /// One reason to doubt a workload's figures.
 pub trait Rule {
@@ -33,6 +33,8 @@ pub struct Subject<'a> {
     pub planned: &'a Workload,
     /// How each of its nodes saw the place where it did its I/O.
     pub views: Vec<&'a TargetFacts>,
+    /// The workload's figures over all repeats.
+    pub overall: Values,
 }
 
 impl<'a> Subject<'a> {
@@ -42,7 +44,7 @@ impl<'a> Subject<'a> {
         let (nodes, place) = (result.nodes.iter(), disclosure_key(planned));
         let own = nodes.filter(|node| names.contains(&node.name));
         let views = own.filter_map(|node| node.targets.get(&place)).collect();
-        Some(Self { result, workload, planned, views })
+        Some(Self { result, workload, planned, views, overall: workload.values() })
     }
 
     pub(super) fn value(&self, metric: &str) -> Option<f64> {
@@ -55,6 +57,27 @@ impl<'a> Subject<'a> {
 
     pub(super) fn is_buffered(&self) -> bool {
         !self.planned.common.direct
+    }
+
+    /// The figures of the whole workload, and of each repeat.
+    pub(super) fn cluster_values(&self) -> impl Iterator<Item = &Values> {
+        [&self.overall]
+            .into_iter()
+            .chain(self.workload.repeats.iter().map(|repeat| &repeat.metrics))
+    }
+
+    /// Whether counters of the kernel's were read around its phases on every node.
+    pub(super) fn has_witness(&self) -> bool {
+        self.workload.witness.is_some()
+            && self.views.iter().all(|view| view.witness_trial != WitnessTrial::ProbeOnly)
+    }
+
+    /// "set `direct = true`, or " where that would get past the client's cache.
+    pub(super) fn direct_advice(&self) -> &'static str {
+        // ZFS takes the flag and caches all the same, and a bucket has no use for it.
+        let is_useless = self.views.iter().any(|view| view.filesystem == "zfs")
+            || self.result.plan.target_of(self.planned).is_bucket();
+        if self.is_buffered() && !is_useless { "set `direct = true`, or " } else { "" }
     }
 
     pub(super) fn epoch(&self) -> Option<&Epoch> {
@@ -70,7 +93,7 @@ impl<'a> Subject<'a> {
     pub(super) fn effect_of_cache(&self) -> Effect {
         match self.planned.common.cache {
             CachePolicy::Keep => Effect::NotCapacity,
-            CachePolicy::Evict => Effect::NoEvidence,
+            CachePolicy::Evict | CachePolicy::Ignore => Effect::NoEvidence,
         }
     }
 }

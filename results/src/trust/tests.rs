@@ -1,15 +1,6 @@
-use std::collections::BTreeSet;
-
-use super::rules::{RULES, RUN_RULES};
 use super::*;
 use crate::fixture;
 use crate::result::Warning;
-
-#[test]
-fn every_rule_has_a_code_of_its_own() {
-    let codes = RULES.iter().map(|rule| rule.code()).chain(RUN_RULES.iter().map(|r| r.code()));
-    assert_eq!(BTreeSet::from_iter(codes).len(), RULES.len() + RUN_RULES.len());
-}
 
 #[test]
 fn a_finding_comes_from_an_observation_and_never_from_a_warning() {

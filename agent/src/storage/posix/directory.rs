@@ -16,7 +16,6 @@ use super::folder::Folder;
 use super::inspect;
 use crate::clock::AgentClock;
 use crate::failure::{Failure, Outcome};
-use crate::probe::residency::Residency;
 use crate::storage::{
     Directory, LeaseFile, LeaseState, OnProgress, PlaceInfo, Storage, UploadRules,
 };
@@ -107,7 +106,7 @@ impl Directory for Folder {
         trial: &str,
         direct: bool,
         clock: &dyn AgentClock,
-    ) -> Outcome<(TargetFacts, Residency)> {
+    ) -> Outcome<(TargetFacts, PlaceInfo)> {
         inspect::target(self, run, trial, direct, clock)
     }
 

@@ -1,11 +1,11 @@
 //! Preflight on one node: checks that a folder is usable, and describes its filesystem.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::fs::{File, read_to_string};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,38 +14,50 @@ use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::listing::Listing;
 use stallbench_common::node_report::{DatasetScan, NodeReport};
 use stallbench_common::op::Op;
+use stallbench_common::permutation::Permutation;
 use stallbench_common::token::random_bytes;
+use stallbench_common::witness::Direction;
 
 use super::folder::Folder;
 use crate::buffer::Buffer;
 use crate::clock::AgentClock;
 use crate::content::Content;
 use crate::failure::{Failure, Outcome};
+use crate::probe::holes::hole_bytes;
 use crate::probe::residency::{self, Residency};
-use crate::probe::{mount, stripes};
+use crate::probe::{fstab, mount, stripes, witness};
 use crate::storage::{OnProgress, PlaceInfo};
 
-const TRIAL_BYTES: usize = 32 << 10;
+const PROBE_BYTES: usize = 32 << 10;
 /// At most this many of a dataset's files are considered for testing the cache probe.
 const TRIAL_CANDIDATES: u64 = 1000;
 const DIRECT_ATTEMPTS: usize = 10;
 const DIRECT_PAUSE: std::time::Duration = std::time::Duration::from_millis(50);
 
-/// Writes a file called `trial` in the run's folder, and tests the cache probe and direct I/O on it.
+/// Writes a file called `trial` in the run's folder, and tests the witnesses, the cache probe and
+/// direct I/O on it.
 pub fn target(
     target: &Folder,
     run: &str,
     trial: &str,
     direct: bool,
     clock: &dyn AgentClock,
-) -> Outcome<(TargetFacts, Residency)> {
-    let (folder, mut bytes) = (target.child(run)?, vec![0; TRIAL_BYTES]);
+) -> Outcome<(TargetFacts, PlaceInfo)> {
+    let (folder, mut bytes) = (target.child(run)?, vec![0; witness::TRIAL_BYTES]);
     Content::new(u64::from_le_bytes(random_bytes())).fill(&mut bytes, 0);
-    let stripes = stripes::of(folder.write_new(trial, &bytes)?);
-    let described = describe(&folder, Some(Path::new(trial)), direct, clock);
-    folder.remove_file(trial)?;
-    let (facts, residency) = described?;
-    Ok((TargetFacts { path: target.path.to_string_lossy().into(), stripes, ..facts }, residency))
+    let mut facts = describe(&folder)?;
+    let mut stripes = None;
+    let write = || {
+        stripes = stripes::of(folder.write_new(trial, &bytes)?);
+        Ok(bytes.len() as u64)
+    };
+    let tried = witness::choose(&mut facts, Direction::Write, write).and_then(|witness| {
+        let residency = try_caches(&folder, Some(Path::new(trial)), direct, clock, &mut facts)?;
+        Ok(PlaceInfo { residency, witness, listing: None })
+    });
+    let removed = folder.remove_file(trial);
+    let info = tried.and_then(|info| removed.map(|()| info))?;
+    Ok((TargetFacts { path: target.path.to_string_lossy().into(), stripes, ..facts }, info))
 }
 
 /// Lists a user's dataset, and tests the cache probe and direct I/O on one of its files without
@@ -61,55 +73,74 @@ pub fn dataset(
     let user = rustix::process::geteuid();
     let candidates = (0..listing.files().min(TRIAL_CANDIDATES)).filter_map(|file| {
         let stat = fs::statat(folder, listing.path(file), fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
-        let fitness = (residency::is_visible(&stat, user), stat.st_size.min(TRIAL_BYTES as i64));
+        let fitness = (residency::is_visible(&stat, user), stat.st_size.min(PROBE_BYTES as i64));
         (stat.st_size > 0).then_some((file, fitness))
     });
     let mut trial = None;
     for (file, fitness) in candidates {
         trial = trial.max(Some((fitness, file)));
-        if fitness == (true, TRIAL_BYTES as i64) {
+        if fitness == (true, PROBE_BYTES as i64) {
             break;
         }
     }
     let trial = trial.map(|(_, file)| Path::new(OsStr::from_bytes(listing.path(file).to_bytes())));
-    let (mut facts, residency) = describe(folder, trial, direct, clock)?;
-    // This must follow the eviction in `describe`, because cached zeros would count as data.
-    let seek_data = |name| {
-        Ok::<_, Failure>(fs::seek(folder.file(name, OFlags::RDONLY)?, fs::SeekFrom::Data(0)))
+    let mut facts = describe(folder)?;
+    let read = || {
+        let Some(name) = trial else { return Ok(0) };
+        let file = folder.file(name, OFlags::RDONLY)?;
+        residency::evict(file.as_fd(), None);
+        let read = io::copy(&mut (&file).take(witness::TRIAL_BYTES as u64), &mut io::sink());
+        read.map_err(|error| Failure::io(Op::Read, folder.path.join(name), error))
     };
-    facts.sparse = trial.map(seek_data).transpose()? == Some(Err(rustix::io::Errno::NXIO));
+    let witness = witness::choose(&mut facts, Direction::Read, read)?;
+    let residency = try_caches(folder, trial, direct, clock, &mut facts)?;
+    facts.sparse = is_sparse(folder, &listing, on_progress)?;
     let scan =
         DatasetScan { files: listing.files(), skipped: listing.skipped, digest: listing.digest() };
     let report = NodeReport { target: Some(facts), scan: Some(scan), ..NodeReport::default() };
-    Ok((report, PlaceInfo { residency, listing: Some(Arc::new(listing)) }))
+    Ok((report, PlaceInfo { residency, witness, listing: Some(Arc::new(listing)) }))
 }
 
-fn describe(
-    folder: &Folder,
-    trial: Option<&Path>,
-    direct: bool,
-    clock: &dyn AgentClock,
-) -> Outcome<(TargetFacts, Residency)> {
+/// True if over a twentieth of a sample of the files are empty, or of their bytes are holes. The
+/// sample is small, since opening a file warms its metadata.
+fn is_sparse(folder: &Folder, listing: &Listing, on_progress: OnProgress) -> Outcome<bool> {
+    let count = (listing.files() / 16).clamp(32, 256).min(listing.files());
+    let order = Permutation::new(listing.files().max(1), 0);
+    let (mut empty, mut holes, mut bytes) = (0, 0u64, 0u64);
+    for index in 0..count {
+        on_progress()?;
+        let name = Path::new(OsStr::from_bytes(listing.path(order.at(index)).to_bytes()));
+        let file = folder.file(name, OFlags::RDONLY)?;
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
+        // Only a file that seems short of blocks is evicted, since the plan may want it cached.
+        let has_blocks = file.metadata().is_ok_and(|metadata| metadata.blocks() * 512 >= size);
+        if !has_blocks {
+            residency::evict(file.as_fd(), None);
+        }
+        empty += u64::from(size == 0);
+        holes = holes.saturating_add(hole_bytes(file.as_fd(), size));
+        bytes = bytes.saturating_add(size);
+    }
+    // A lone marker file, such as `_SUCCESS`, is no reason to doubt a dataset.
+    Ok(empty > (count / 20).max(u64::from(count > 1)) || holes > bytes / 20)
+}
+
+/// What the mount says of itself. Fails below a mount point that is not mounted.
+fn describe(folder: &Folder) -> Outcome<TargetFacts> {
     let mount = mount::of(&folder.path);
+    if let Some(point) = fstab::unmounted_above(&folder.path, Path::new(&mount.point)) {
+        let message = format!(
+            "{point:?} is a mount point on this node, but nothing is mounted there, so the run would \
+             measure the disk of {:?}; mount it, or choose a folder outside it",
+            mount.point
+        );
+        return Err(Failure::unusable(&point, message));
+    }
     let space =
         fs::fstatvfs(folder).map_err(|errno| Failure::io(Op::DirStat, &folder.path, errno))?;
-    let (cache_probe, residency) = match trial {
-        _ if ["tmpfs", "ramfs", "devtmpfs"].contains(&mount.filesystem.as_str()) => {
-            (CacheProbe::InMemory, Residency::Always)
-        }
-        Some(name) => try_cache_probe(&folder.file(name, OFlags::RDONLY)?)
-            .map_err(|error| Failure::io(Op::Read, folder.path.join(name), error))?,
-        None => (CacheProbe::Blind, Residency::Unavailable),
-    };
-    let direct_effective = match trial {
-        // ZFS accepts O_DIRECT but may cache anyway, in its own cache that no probe can see.
-        Some(name) if direct => {
-            let probe = (cache_probe == CacheProbe::Works).then_some(residency);
-            try_direct(folder, name, probe, clock)? && mount.filesystem != "zfs"
-        }
-        _ => false,
-    };
-    let facts = TargetFacts {
+    let is_ram = ["tmpfs", "ramfs", "devtmpfs"].contains(&mount.filesystem.as_str());
+    let version = (mount.filesystem == "lustre").then(|| read_to_string("/sys/fs/lustre/version"));
+    Ok(TargetFacts {
         path: folder.path.to_string_lossy().into(),
         filesystem: mount.filesystem,
         source: mount.source,
@@ -119,26 +150,52 @@ fn describe(
         capacity: (space.f_blocks.saturating_sub(space.f_bfree) + space.f_bavail)
             .saturating_mul(space.f_frsize),
         free: space.f_bavail.saturating_mul(space.f_frsize),
-        free_inodes: (space.f_files > 0).then_some(space.f_favail),
-        cache_probe,
-        direct_requested: direct,
-        direct_effective,
-        sparse: false,
-        stripes: None,
+        // rclone says that none is free. Where that is true, the trial file can't be made.
+        free_inodes: (space.f_files > 0 && space.f_favail > 0).then_some(space.f_favail),
+        cache_probe: if is_ram { CacheProbe::InMemory } else { CacheProbe::Blind },
+        client_version: version.and_then(Result::ok).map(|text| text.trim().into()),
+        ..TargetFacts::default()
+    })
+}
+
+/// Tests the cache probe and direct I/O on the file `trial`, and notes the outcome in `facts`.
+fn try_caches(
+    folder: &Folder,
+    trial: Option<&Path>,
+    direct: bool,
+    clock: &dyn AgentClock,
+    facts: &mut TargetFacts,
+) -> Outcome<Residency> {
+    let residency;
+    (facts.cache_probe, residency) = match trial {
+        _ if facts.cache_probe == CacheProbe::InMemory => (CacheProbe::InMemory, Residency::Always),
+        Some(name) => try_cache_probe(&folder.file(name, OFlags::RDONLY)?)
+            .map_err(|error| Failure::io(Op::Read, folder.path.join(name), error))?,
+        None => (CacheProbe::Blind, Residency::Unavailable),
     };
-    Ok((facts, residency))
+    facts.direct_requested = direct;
+    if let Some(name) = trial.filter(|_| direct) {
+        let probe = (facts.cache_probe == CacheProbe::Works).then_some(residency);
+        // ZFS accepts O_DIRECT but may cache anyway, in its own cache that no probe can see.
+        facts.direct_effective =
+            try_direct(folder, name, probe, clock)? && facts.filesystem != "zfs";
+    }
+    Ok(residency)
 }
 
 /// Picks a residency probe that reports a file that was just read as cached, and checks whether
 /// eviction works.
 fn try_cache_probe(file: &File) -> io::Result<(CacheProbe, Residency)> {
-    let len = file.read_at(&mut vec![0; TRIAL_BYTES], 0)? as u64;
-    let visible = len > 0 && residency::is_visible(&fs::fstat(file)?, rustix::process::geteuid());
-    let sees_it = |method: &Residency| visible && method.share(file.as_fd(), 0..len) > Some(0.9);
+    let len = file.read_at(&mut vec![0; PROBE_BYTES], 0)? as u64;
+    let is_own = residency::is_visible(&fs::fstat(file)?, rustix::process::geteuid());
+    let sees_it = |method: &Residency| len > 0 && method.share(file.as_fd(), 0..len) > Some(0.9);
     let method = [Residency::Cachestat, Residency::Mincore].into_iter().find(sees_it);
     residency::evict(file.as_fd(), None);
     Ok(match method {
         None => (CacheProbe::Blind, Residency::Unavailable),
+        // To a user who may not write the file, `mincore` calls everything cached. A server that maps
+        // users to another may still let this one write, so only the eviction tells.
+        Some(method) if sees_it(&method) && !is_own => (CacheProbe::Blind, Residency::Unavailable),
         Some(method) if sees_it(&method) => (CacheProbe::Unevictable, method),
         Some(method) => (CacheProbe::Works, method),
     })

@@ -9,13 +9,17 @@ use object_store::path::Path as Key;
 use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::layout::{DRAFT_NOTE, LEASE, MANIFEST, MARKER, is_run_folder_name};
 use stallbench_common::op::Op;
+use stallbench_common::token::random_bytes;
+use stallbench_common::witness::Direction;
 
 use super::client::Client;
 use super::operations::Objects;
 use super::prefix::Prefix;
 use crate::clock::AgentClock;
+use crate::content::Content;
 use crate::failure::{Failure, Outcome, if_found};
-use crate::probe::residency::Residency;
+use crate::probe::witness;
+use crate::storage::PlaceInfo;
 use crate::storage::directory::SMALL_FILE_LIMIT;
 use crate::storage::lease::LEASE_RENEWAL;
 use crate::storage::{Directory, LeaseFile, OnProgress, Storage, UploadRules};
@@ -134,11 +138,9 @@ impl Directory for Prefix {
         trial: &str,
         _: bool,
         _: &dyn AgentClock,
-    ) -> Outcome<(TargetFacts, Residency)> {
+    ) -> Outcome<(TargetFacts, PlaceInfo)> {
         let folder = self.below(run);
-        folder.write_text(trial, run)?;
-        folder.on_object(Op::Remove, trial, |key| self.client.delete(key))?;
-        let facts = TargetFacts {
+        let mut facts = TargetFacts {
             path: self.url.to_string_lossy().into(),
             filesystem: "s3".into(),
             source: self.client.bucket.name.clone(),
@@ -146,7 +148,13 @@ impl Directory for Prefix {
             cache_probe: CacheProbe::Works,
             ..TargetFacts::default()
         };
-        Ok((facts, Residency::default()))
+        let mut bytes = vec![0; witness::TRIAL_BYTES];
+        Content::new(u64::from_le_bytes(random_bytes())).fill(&mut bytes, 0);
+        let put = || folder.on_object(Op::Write, trial, |key| self.client.put(key, &bytes));
+        let witness =
+            witness::choose(&mut facts, Direction::Write, || put().map(|_| bytes.len() as u64))?;
+        folder.on_object(Op::Remove, trial, |key| self.client.delete(key))?;
+        Ok((facts, PlaceInfo { witness, ..PlaceInfo::default() }))
     }
 
     fn into_storage(self: Box<Self>, rules: Option<UploadRules>) -> Arc<dyn Storage> {

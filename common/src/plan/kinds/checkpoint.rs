@@ -91,6 +91,7 @@ pub enum CheckpointAction {
 }
 
 const STALL: D = D::WAIT.resting_on(Basis::WRITES);
+const DRAIN_TIME: D = D::WAIT.resting_on(Basis::DRAIN_WRITES).requiring(Staging);
 const RESTORE_TIME: D = D::WAIT.of(Op::Read).resting_on(Basis::READS).per_node();
 
 impl WorkloadKind for Checkpoint {
@@ -101,7 +102,14 @@ impl WorkloadKind for Checkpoint {
             word_keys: &["layout", "model"],
             phases: &[Self::SAVE, Self::DRAIN, Self::RESTORE, Self::RETIRE],
             operations: &[OPEN, WRITE, FSYNC, CLOSE, READ, FIRST_BYTE, REMOVE],
-            drain_operations: &[OPEN, WRITE, FSYNC, CLOSE, READ, FIRST_BYTE],
+            drain_operations: &[
+                OPEN,
+                (Op::Write, Basis::DRAIN_WRITES.union(Basis::SINGLE_WRITES)),
+                (Op::Fsync, Basis::DRAIN_WRITES),
+                (Op::Close, Basis::DRAIN_WRITES),
+                (Op::Read, Basis::DRAIN_READS),
+                (Op::FirstByte, Basis::DRAIN_READS),
+            ],
             metrics: &[
                 ("stall_mean", STALL.per_node()),
                 ("stall_max", STALL.per_node()),
@@ -112,12 +120,12 @@ impl WorkloadKind for Checkpoint {
                 ("stall_commit", D::WAIT),
                 ("stall_harness", D::OVERHEAD),
                 ("idle_fraction", D::LOSS.resting_on(Basis::WRITES)),
-                ("stall_backpressure", STALL.requiring(Staging)),
-                ("backpressure_max", STALL.requiring(Staging)),
-                ("drain_mean", STALL.requiring(Staging).per_node()),
-                ("drain_max", STALL.requiring(Staging).per_node()),
-                ("time_to_safe_mean", STALL.requiring(Staging)),
-                ("time_to_safe_max", STALL.requiring(Staging)),
+                ("stall_backpressure", DRAIN_TIME),
+                ("backpressure_max", DRAIN_TIME),
+                ("drain_mean", DRAIN_TIME.per_node()),
+                ("drain_max", DRAIN_TIME.per_node()),
+                ("time_to_safe_mean", DRAIN_TIME),
+                ("time_to_safe_max", DRAIN_TIME),
                 ("checkpoints", D::COUNT),
                 ("restore_mean", RESTORE_TIME),
                 ("restore_max", RESTORE_TIME),

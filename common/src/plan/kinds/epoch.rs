@@ -99,6 +99,9 @@ pub struct EpochStep {
     pub kept: bool,
 }
 
+const UTILIZATION: D = D::new(Unit::Ratio, Better::Higher);
+const STEP_WAIT: D = D::WAIT.resting_on(Basis::STEPS);
+
 impl WorkloadKind for Epoch {
     const DECLARATION: Declaration = {
         use timed::*;
@@ -108,15 +111,16 @@ impl WorkloadKind for Epoch {
             phases: &[Self::EPOCH],
             operations: &[(Op::Sample, Basis::READS), OPEN, READ, FIRST_BYTE, CLOSE],
             metrics: &[
-                ("utilization", D::new(Unit::Ratio, Better::Higher)),
-                ("stall_total", D::WAIT.total()),
+                ("utilization", UTILIZATION.resting_on(Basis::STEPS).with_floor()),
+                ("utilization_floor", UTILIZATION.resting_on(Basis::STEPS)),
+                ("stall_total", STEP_WAIT.total()),
                 ("checkpoint_stall_total", D::WAIT.total().requiring(Requirement::Pauses)),
                 ("lost_fraction", D::LOSS),
                 ("epoch_mean", D::WAIT),
                 ("epoch_max", D::WAIT),
                 ("epochs", D::COUNT),
-                ("step_stall_p99", D::WAIT.quantile(0.99)),
-                ("step_stall_max", D::WAIT.quantile(1.0)),
+                ("step_stall_p99", STEP_WAIT.quantile(0.99)),
+                ("step_stall_max", STEP_WAIT.quantile(1.0)),
                 ("first_step_mean", D::WAIT),
                 ("first_step_max", D::WAIT),
                 ("samples", D::COUNT.per_node()),

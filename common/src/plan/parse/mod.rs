@@ -55,6 +55,7 @@ impl Draft {
             (root.remove("workload"), root.remove("target"), root.remove("limits"));
         let events = root.remove("event");
         normalize_words(&mut root, &["on_lost_node"]);
+        split_list(&mut root, "accept");
         let mut plan: Plan = self.convert("", root)?;
 
         for (name, target) in self.table("target", targets, "write [target.NAME]")? {
@@ -278,11 +279,16 @@ fn into_table(value: Value) -> Option<Table> {
     if let Value::Object(table) = value { Some(table) } else { None }
 }
 
+/// Lets a list be written as one text with commas.
+fn split_list(table: &mut Table, key: &str) {
+    if let Some(Value::String(list)) = table.get(key) {
+        table[key] = list.split(',').map(str::trim).collect();
+    }
+}
+
 /// Makes letter case and `_` or `-` not matter in the values of `keys`.
 fn normalize_words(workload: &mut Table, keys: &[&str]) {
-    if let Some(Value::String(list)) = workload.get("ops") {
-        workload["ops"] = list.split(',').collect();
-    }
+    split_list(workload, "ops");
     for (_, value) in workload.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
         let words =
             if let Value::Array(items) = value { items } else { std::slice::from_mut(value) };

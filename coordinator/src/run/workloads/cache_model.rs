@@ -12,7 +12,7 @@ const PAGE: u64 = 4096;
 /// Adds the expected cache hits to the cached bytes, and records the share of writes that overwrite
 /// unsynced pages.
 pub fn apply(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Measured) {
-    let (common, totals) = (&driver.planned.common, &mut measured.figures.totals);
+    let (common, totals) = (&driver.planned.common, measured.figures.totals);
     let moved = (totals.read_bytes + totals.write_bytes) as f64;
     if common.direct || !driver.writes() || driver.place.bucket_url().is_some() || moved == 0.0 {
         return;
@@ -42,7 +42,7 @@ pub fn apply(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Me
             1.0 - weighted.sum::<f64>() / sizes.iter().map(|size| f64::from(size.1)).sum::<f64>();
     }
     let uncached = (totals.probed_bytes - totals.cached_bytes) as f64;
-    totals.cached_bytes += (uncached * (1.0 - first_touch).min(resident)) as u64;
+    measured.add_estimated_hits((uncached * (1.0 - first_touch).min(resident)) as u64);
 
     let block = spec.largest_block(common).0 as f64;
     let between_syncs = spec.fsync_every.map_or(1.0, |every| every as f64 * block / region);

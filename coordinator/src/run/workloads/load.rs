@@ -34,9 +34,9 @@ impl KindDriver for Load {
             if !driver.planned.common.direct && driver.writes() && caches < nodes {
                 // Agents that share a page cache fetch each byte only once, which a probe before
                 // the reads can't see.
-                let totals = &mut measured.figures.totals;
-                totals.cached_bytes = totals.probed_bytes
-                    - (totals.probed_bytes - totals.cached_bytes) / nodes * caches;
+                let uncached =
+                    measured.figures.totals.probed_bytes - measured.figures.totals.cached_bytes;
+                measured.add_estimated_hits(uncached - uncached / nodes * caches);
                 driver.accumulator.observed.shared_page_cache = true;
             }
             driver.accumulator.add_round(index, &measured);

@@ -11,8 +11,8 @@ use stallbench_common::plan::{KindName, Workload};
 
 use super::cluster::Resource;
 use crate::result::{RunResult, WorkloadResult, host_count};
-use crate::trust::Findings;
-use crate::trust::rules::{InvalidRun, RamFilesystem};
+use crate::trust::rules::{ClientLinks, InvalidRun, RamFilesystem};
+use crate::trust::{Effect, Findings};
 
 /// A tolerance for rounding errors, so that 72 GB/s covers 48 times 1.5 GB/s.
 const ROUNDING: f64 = 1e-12;
@@ -156,10 +156,11 @@ fn measured(
     let names: BTreeSet<_> = workload.nodes.iter().map(|node| &node.name).collect();
     let members = result.nodes.iter().filter(|node| names.contains(&node.name));
     let hosts = host_count(members) as u64;
-    let opens_follow_reads = (resource, workload.kind) == (Resource::OpenRate, KindName::Epoch);
+    // More nodes have more links, so a ceiling holds for them only if it was not the links'.
+    let links =
+        findings.by(&ClientLinks).filter(|found| nodes > hosts && found.effect == Effect::Note);
     let at_least = findings.bounds(metric).next().map(|bound| bound.words());
-    let at_least =
-        at_least.or(opens_follow_reads.then_some("an epoch opens only as fast as it reads"));
+    let at_least = at_least.or(links.map(|finding| finding.reason.as_str()));
     let phase = workload.rounds().find(|round| round.metrics.contains_key(metric));
     Some(Ok(Supply {
         usable: usable_by(nodes, value, hosts),

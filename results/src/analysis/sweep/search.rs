@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use stallbench_common::plan::Limit;
 
 use crate::result::RunResult;
-use crate::trust::rules::{FewSteps, ShrunkCluster};
-use crate::trust::{Bound, Findings};
+use crate::trust::rules::{FewSteps, LooseBarrier, ShrunkCluster};
+use crate::trust::{Bound, Findings, Rule};
 
 /// Every node of a workload has the same number of ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -112,7 +112,10 @@ impl Search {
     pub fn record(&mut self, result: &RunResult) {
         let verdict = result.limits.iter().find(|verdict| verdict.name == self.limit.key);
         let (Some(layout), Some(verdict)) = (self.next_layout(), verdict) else { return };
-        self.reason = verdict.reason.clone();
+        // A trial whose floor misses the limit is too many accelerators, and no reason to give up.
+        let failed_on = |rule: &dyn Rule| verdict.code.as_deref() == Some(rule.code());
+        let has_low_floor = failed_on(&FewSteps) || failed_on(&LooseBarrier);
+        self.reason = verdict.reason.clone().filter(|_| !has_low_floor);
         let workload = result.workload(&self.limit.workload).filter(|_| self.reason.is_none());
         let Some(findings) = workload.map(|workload| Findings::of(result, workload)) else {
             return;
@@ -124,13 +127,18 @@ impl Search {
         let metric = &self.limit.metric;
         let is_bound_by = |cause| findings.bounds(metric).any(|bound| bound == cause);
         let ceiling = match verdict.passed {
-            true if findings.by(&FewSteps).is_some() => Ceiling::Dataset,
             true => {
                 let caveat =
                     findings.against_capacity(metric).map(|finding| finding.reason.clone());
                 (self.met, self.caveat) = (Some(layout), caveat);
                 return;
             }
+            false
+                if failed_on(&FewSteps) && findings.by(&FewSteps).is_some_and(|f| f.is_warning) =>
+            {
+                Ceiling::Dataset
+            }
+            false if failed_on(&LooseBarrier) => Ceiling::Barrier,
             false if is_bound_by(Bound::ClientCpu) => Ceiling::ClientCpu,
             false if is_bound_by(Bound::Barrier) => Ceiling::Barrier,
             false => Ceiling::Storage,
@@ -164,8 +172,9 @@ mod tests {
     use stallbench_common::plan::{Draft, KindName};
 
     use super::*;
+    use crate::analysis::limits;
     use crate::fixture;
-    use crate::result::{LimitVerdict, Metric, WorkloadResult};
+    use crate::result::{Metric, WorkloadResult};
 
     /// An epoch of 100 steps on two ranks, at 50% utilization.
     const EPOCH: [(&str, f64); 4] =
@@ -175,6 +184,7 @@ mod tests {
 
     fn set(workload: &mut WorkloadResult, metric: &str, value: f64) {
         workload.metrics.insert(metric.into(), Metric { value, unit: Unit::Count, spread: None });
+        workload.repeats[0].metrics.insert(metric.into(), value);
     }
 
     /// Applies `change` to each result. Up to `true_maximum` accelerators meet the limit.
@@ -192,20 +202,14 @@ mod tests {
         let workload = &mut result.workloads[0];
         workload.kind = KindName::Epoch;
         EPOCH.into_iter().for_each(|(metric, value)| set(workload, metric, value));
-        change(workload);
         let mut trials = Vec::new();
         while let Some(layout) = search.next_layout() {
-            result.limits = vec![LimitVerdict {
-                name: "io.utilization".into(),
-                comparison: ">=".into(),
-                required: 0.9,
-                measured: None,
-                unit: Unit::Ratio,
-                margin: None,
-                passed: layout.accelerators() <= true_maximum,
-                node: None,
-                reason: None,
-            }];
+            let workload = &mut result.workloads[0];
+            let utilization = if layout.accelerators() <= true_maximum { 0.95 } else { 0.5 };
+            set(workload, "utilization", utilization);
+            set(workload, "lost_fraction", 1.0 - utilization);
+            change(workload);
+            limits::judge(&mut result).unwrap();
             search.record(&result);
             trials.push(layout);
         }
@@ -226,7 +230,7 @@ mod tests {
             ),
             (10, |w| set(w, "harness_fraction", 0.2), (10, Ceiling::ClientCpu)),
             (10, |w| w.observations.barrier_round = Some(0.002), (10, Ceiling::Barrier)),
-            (10, |w| set(w, "samples", 10.0), (0, Ceiling::Dataset)),
+            (10, |w| set(w, "lost_fraction", 0.6), (0, Ceiling::Dataset)),
         ];
         for (true_maximum, change, found) in cases {
             let (maximum, _) =

@@ -68,7 +68,7 @@ pub struct Degraded;
 
 impl Rule for Degraded {
     fn code(&self) -> &'static str {
-        "degraded"
+        LostNode.code()
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
@@ -85,7 +85,7 @@ pub struct ShrunkCluster;
 
 impl Rule for ShrunkCluster {
     fn code(&self) -> &'static str {
-        "shrunk_cluster"
+        LostNode.code()
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {

@@ -1,12 +1,19 @@
 //! What can distort an epoch's utilization.
 
 use stallbench_common::metric::Unit::{Ratio, Seconds};
+use stallbench_common::metric::{Basis, Better, Requirement};
 use stallbench_common::text::counted;
 
-use crate::trust::finding::{Bound, Finding};
+use crate::result::Values;
+use crate::trust::finding::{Bound, Effect, Finding};
 use crate::trust::rule::{Rule, Subject};
 
-/// Much of an epoch was read ahead during its first step, which utilization leaves out.
+fn samples_an_epoch(subject: &Subject) -> Option<f64> {
+    let samples = subject.value("samples").unwrap_or(0.0) + subject.value("samples_dropped")?;
+    Some(samples / subject.value("epochs")?)
+}
+
+/// Some of an epoch was read ahead during its first step, which utilization leaves out.
 pub struct FewSteps;
 
 impl Rule for FewSteps {
@@ -19,24 +26,31 @@ impl Rule for FewSteps {
         const STEPS_PER_PREFETCH: u64 = 10;
         const FIRST_STEP_MATTERS: f64 = 0.1;
         let spec = subject.epoch().filter(|spec| !spec.compute.is_zero())?;
-        let samples = subject.value("samples").unwrap_or(0.0) + subject.value("samples_dropped")?;
-        let each_epoch = (samples / subject.value("epochs")?).round() as u64;
+        let each_epoch = samples_an_epoch(subject)?.round() as u64;
         let steps = spec.steps(each_epoch, subject.workload.ranks.max(1));
         let enough = STEPS_PER_PREFETCH * spec.prefetch;
+        // All reading falls within the whole epoch, so prefetching can't flatter this share.
+        let with_first_step = |values: &Values| 1.0 - values.get("lost_fraction").unwrap_or(&1.0);
+        let floor = with_first_step(&subject.overall);
+        let reason = "what is read ahead in an epoch's first step flatters it";
+        let finding = Finding::flattering(Effect::NoEvidence, reason)
+            .on(Basis::STEPS)
+            .with_floor(Basis::STEPS, move |_, values| with_first_step(values));
         if steps < enough {
-            return Some(Finding::note(format!(
+            return Some(finding.warn(format!(
                 "an epoch has only {}, and what is prefetched during the first flatters \
                  utilization; use enough samples for {enough}",
                 counted(steps, "step")
             )));
         }
-        let with_first_step = 1.0 - subject.value("lost_fraction")?;
-        (subject.value("utilization")? - with_first_step > FIRST_STEP_MATTERS).then(|| {
-            Finding::note(format!(
-                "utilization leaves out each epoch's first step, in which much was read ahead; \
-                 with it, it is {}. Use more samples",
-                Ratio.format(with_first_step)
-            ))
+        let advice = format!(
+            "utilization leaves out each epoch's first step, in which data is read ahead; with \
+             it, it is {}. Use more samples",
+            Ratio.format(floor)
+        );
+        Some(match subject.value("utilization")? - floor > FIRST_STEP_MATTERS {
+            true => finding.warn(advice),
+            false => finding.only(|_| false).advise(advice),
         })
     }
 }
@@ -51,11 +65,26 @@ impl Rule for LooseBarrier {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let every = subject.epoch()?.sync_every;
-        (every > 1 && subject.value("utilization").is_some()).then(|| {
-            Finding::note(format!(
-                "nodes met only every {every} steps, so utilization is an upper bound"
-            ))
+        subject.value("utilization").filter(|_| every > 1)?;
+        let advice = format!(
+            "nodes met only every {every} steps, so utilization is an upper bound; a limit is judged \
+             on `utilization_floor`, or set `sync_every = 1`"
+        );
+        // A node's own ranks keep in step all the same, so one node has no other to wait for.
+        if subject.workload.nodes.len() == 1 {
+            return None;
+        }
+        let finding = Finding::flattering(
+            Effect::NoEvidence,
+            "the nodes did not wait for each other at every step",
+        )
+        // Every time that sums the steps up is too short, but no read is any faster.
+        .only(|m| {
+            m.better != Better::Neither && m.op.is_none() && m.requires != Some(Requirement::Events)
         })
+        .warn(advice);
+        let floor = |_, values: &Values| values.get("utilization_floor").copied().unwrap_or(0.0);
+        Some(finding.with_floor(Basis::STEPS, floor))
     }
 }
 
@@ -91,10 +120,17 @@ impl Rule for FilesSkipped {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let skipped = subject.observed().files_skipped;
+        let warning = format!(
+            "only regular files are read, and links and special files were skipped: {skipped}; give the folder that the links \
+             lead to"
+        );
+        // One link may stand for a whole folder of samples, so a few of them are already many.
+        let is_many = skipped as f64 > 0.05 * samples_an_epoch(subject).unwrap_or(0.0);
+        let effect = if is_many { Effect::NoEvidence } else { Effect::Note };
         (skipped > 0).then(|| {
-            Finding::note(format!(
-                "only regular files are read; links and special files skipped: {skipped}"
-            ))
+            Finding::new(effect, "much of the dataset lies behind links, which are not read")
+                .on(Basis::READS)
+                .warn(warning)
         })
     }
 }

@@ -3,15 +3,19 @@
 use stallbench_common::metric::Unit::{Ratio, Seconds};
 use stallbench_common::text::abridge;
 
+use super::streams::BehindSchedule;
 use crate::result::{NodeFigures, Round};
 use crate::trust::finding::{Bound, Finding};
 use crate::trust::rule::{Rule, Subject};
 
-/// False on `null:`, and for an epoch whose readers kept up with its accelerators.
+/// False on `null:`, and for a workload that kept the pace that it was given.
 fn may_be_held_back(subject: &Subject) -> bool {
     let stalls = subject.value("checkpoint_stall_total").zip(subject.value("stall_total"));
     let for_data = stalls.map_or(1.0, |(part, all)| 1.0 - part / all.max(f64::MIN_POSITIVE));
+    let limit = subject.stream().and_then(|spec| spec.throughput_limit);
+    let kept_pace = limit.is_some() && BehindSchedule.check(subject).is_none();
     !subject.workload.simulated
+        && !kept_pace
         && subject.value("utilization").is_none_or(|used| (1.0 - used) * for_data >= 0.02)
 }
 

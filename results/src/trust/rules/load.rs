@@ -1,8 +1,10 @@
 //! Workloads that did not push the storage to its limit, or did not have it to themselves.
 
+use std::collections::BTreeSet;
+
 use stallbench_common::metric::Statistic;
 use stallbench_common::op::Op;
-use stallbench_common::plan::StreamOp;
+use stallbench_common::plan::{Kind, StreamOp, Workload};
 
 use crate::trust::finding::{Bound, Effect, Finding};
 use crate::trust::rule::{Rule, Subject};
@@ -69,5 +71,56 @@ impl Rule for OneAtATime {
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let took_turns = subject.stream()?.one_at_a_time;
         took_turns.then(|| Finding::new(Effect::NotCapacity, "the nodes took turns"))
+    }
+}
+
+/// The nodes' own links may have been the limit. Only a stream that measures each node alone can
+/// show that they were not, so without one this is a note, which sizing for more nodes heeds.
+pub struct ClientLinks;
+
+impl Rule for ClientLinks {
+    fn code(&self) -> &'static str {
+        "client_link"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        /// Of the sum of what the nodes reach alone.
+        const NEAR: f64 = 0.8;
+        if subject.views.iter().all(|view| view.is_on_block_device()) {
+            return None;
+        }
+        let nodes = BTreeSet::from_iter(subject.workload.nodes.iter().map(|node| &node.name));
+        let is_alone = |planned: &&Workload| {
+            planned.common.target == subject.planned.common.target
+                && matches!(&planned.kind, Kind::Stream(spec) if spec.one_at_a_time)
+        };
+        let planned = subject.result.plan.workloads.iter().find(is_alone);
+        let alone = planned.and_then(|planned| subject.result.workload(&planned.common.name));
+        let Some(alone) = alone.filter(|_| nodes.len() > 1) else {
+            return Some(Finding::new(Effect::Note, Bound::ClientLink.words()));
+        };
+        let is_near = |op: &Op| {
+            let name = Statistic::Throughput.name(*op);
+            let own = alone.nodes.iter().filter(|node| nodes.contains(&node.name));
+            let sum: f64 = own.filter_map(|node| node.metrics.get(&name)).sum();
+            subject.value(&name).is_some_and(|together| together >= NEAR * sum)
+        };
+        let ops = Vec::from_iter([Op::Read, Op::Write].into_iter().filter(is_near));
+        let finding = Finding::lower_bound(Bound::ClientLink);
+        (!ops.is_empty()).then(|| finding.only(move |m| m.op.is_some_and(|op| ops.contains(&op))))
+    }
+}
+
+/// An epoch opens a file when it needs the next, and no faster.
+pub struct IncidentalOpens;
+
+impl Rule for IncidentalOpens {
+    fn code(&self) -> &'static str {
+        "incidental_opens"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        subject.epoch()?;
+        Some(Finding::lower_bound(Bound::Reads).only(|metric| metric.op == Some(Op::Open)))
     }
 }

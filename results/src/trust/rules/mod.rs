@@ -5,8 +5,10 @@ mod environment;
 mod epochs;
 mod harness;
 mod load;
+mod percentiles;
 mod reads;
 mod streams;
+mod witness;
 mod writes;
 
 pub use completeness::*;
@@ -14,8 +16,10 @@ pub use environment::*;
 pub use epochs::*;
 pub use harness::*;
 pub use load::*;
+pub use percentiles::*;
 pub use reads::*;
 pub use streams::*;
+pub use witness::*;
 pub use writes::*;
 
 use super::rule::{Rule, RunRule};
@@ -27,18 +31,29 @@ pub(super) const RULES: &[&dyn Rule] = &[
     &Incomplete,
     &Degraded,
     &NoCheckpoint,
+    &RamFilesystem,
     &UnsyncedWrites,
     &OverwrittenWrites,
     &BlurredContention,
     &SparseDataset,
+    &FilesSkipped,
     &ShrunkCluster,
-    &RamFilesystem,
     &WarmMetadata,
     &CachedReads,
     &CacheUnknown,
     &PartlyCachedReads,
+    &UnwitnessedReads,
+    &UnwitnessedWrites,
+    &UnwitnessedDrain,
+    &CachedDrain,
+    &NoWitness,
+    &SharedPageCache,
     &HiddenCache,
     &FitsServerCache,
+    &AbsorbedWrites,
+    &LooseBarrier,
+    &FewSteps,
+    &FewOperations,
     &OneAtATime,
     // Lower bounds.
     &KeptUp,
@@ -47,15 +62,13 @@ pub(super) const RULES: &[&dyn Rule] = &[
     &SlowBarrier,
     &OtherIo,
     &Drill,
+    &ClientLinks,
+    &IncidentalOpens,
     // Notes.
-    &SharedPageCache,
     &ReadAhead,
     &StartSkew,
     &LateCheckpoint,
     &NoOverlap,
-    &FewSteps,
-    &LooseBarrier,
-    &FilesSkipped,
     &ShallowQueue,
     &FlushedRampUp,
     &ResizedWrites,

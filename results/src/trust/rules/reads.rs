@@ -1,30 +1,48 @@
 //! Reads and look-ups that something other than the storage may have answered.
 
 use stallbench_common::facts::CacheProbe;
-use stallbench_common::metric::{Basis, Unit::Ratio};
+use stallbench_common::metric::{Basis, Better, Unit::Ratio};
 use stallbench_common::plan::{CachePolicy, KindName, Pattern};
 use stallbench_common::units::Bytes;
 
-use crate::result::CacheState;
+use crate::result::{CacheState, Values};
+use crate::trust::cache_state::MOSTLY;
 use crate::trust::finding::{Caveat, Effect, Finding};
 use crate::trust::mount_cache::MountCache;
+use crate::trust::proof::{ENOUGH, Proof};
 use crate::trust::rule::{Rule, Subject};
 
-fn is_in_ram(subject: &Subject) -> bool {
+pub(super) fn is_in_ram(subject: &Subject) -> bool {
     subject.views.iter().any(|view| view.cache_probe == CacheProbe::InMemory)
 }
 
-fn cached_share(subject: &Subject) -> String {
-    let remedy = match subject.planned.common.cache {
-        _ if is_in_ram(subject) => "the filesystem itself is RAM",
-        CachePolicy::Keep => "the plan says `cache = \"keep\"`",
-        CachePolicy::Evict => "set `direct = true`, or read more than the RAM holds",
-    };
-    let share = Ratio.format(subject.value("cached_fraction").unwrap_or(0.0));
-    format!("{share} of the reads were cached in the clients' RAM; {remedy}")
+/// Whether the page-cache probe found too much cached, and so explains what the witness missed.
+pub(super) fn probe_explains(subject: &Subject) -> bool {
+    let uncached = |values: &Values| 1.0 - values.get("cached_fraction").copied().unwrap_or(0.0);
+    let least = subject.cluster_values().map(uncached).fold(1.0, f64::min);
+    least < ENOUGH && Proof::of_reads(subject).worst(subject) >= least - (1.0 - ENOUGH)
 }
 
-fn mount_cache(subject: &Subject) -> Option<MountCache> {
+/// The largest share of a repeat's reads that the probe found cached.
+fn most_cached(subject: &Subject) -> Option<f64> {
+    subject.workload.cache?;
+    subject.cluster_values().filter_map(|v| v.get("cached_fraction").copied()).reduce(f64::max)
+}
+
+fn cached_finding(subject: &Subject, reason: &str, caveat: Option<Caveat>) -> Finding {
+    let remedy = match subject.planned.common.cache {
+        _ if is_in_ram(subject) => "the filesystem itself is RAM".into(),
+        CachePolicy::Keep => "the plan says `cache = \"keep\"`".into(),
+        CachePolicy::Ignore => format!("{}set `cache = \"evict\"`", subject.direct_advice()),
+        CachePolicy::Evict => format!("{}read more than the RAM holds", subject.direct_advice()),
+    };
+    let share = Ratio.format(most_cached(subject).unwrap_or(0.0));
+    Proof::of_reads(subject)
+        .finding(subject, reason, caveat)
+        .warn(format!("{share} of the reads were cached in the clients' RAM; {remedy}"))
+}
+
+pub(super) fn mount_cache(subject: &Subject) -> Option<MountCache> {
     let each_node =
         subject.workload.cache?.working_set / subject.workload.nodes.len().max(1) as u64;
     subject.views.iter().find_map(|view| {
@@ -41,8 +59,11 @@ impl Rule for RamFilesystem {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        is_in_ram(subject)
-            .then(|| Finding::new(Effect::NotCapacity, "the filesystem itself is RAM"))
+        is_in_ram(subject).then(|| {
+            Finding::flattering(subject.effect_of_cache(), "the filesystem itself is RAM")
+                .only(|metric| metric.better != Better::Neither)
+                .warn("the target is RAM, so the figures describe no storage; choose another --target")
+        })
     }
 }
 
@@ -55,12 +76,9 @@ impl Rule for CachedReads {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        (subject.workload.cache?.state == CacheState::Cached).then(|| {
-            Finding::new(subject.effect_of_cache(), "the reads came mostly from the clients' RAM")
-                .on(Basis::READS)
-                .labelled(Caveat::Cached)
-                .warn(cached_share(subject))
-        })
+        let reason = "the reads came mostly from the clients' RAM";
+        (most_cached(subject)? > MOSTLY)
+            .then(|| cached_finding(subject, reason, Some(Caveat::Cached)))
     }
 }
 
@@ -73,17 +91,13 @@ impl Rule for PartlyCachedReads {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        const MATTERS: f64 = 0.05;
-        let is_mostly = subject.workload.cache?.state == CacheState::Cached;
-        (!is_mostly && subject.value("cached_fraction")? > MATTERS).then(|| {
-            Finding::new(Effect::NotCapacity, "the reads came partly from the clients' RAM")
-                .on(Basis::READS)
-                .warn(cached_share(subject))
-        })
+        let (share, reason) =
+            (most_cached(subject)?, "the reads came partly from the clients' RAM");
+        (share <= MOSTLY && 1.0 - share < ENOUGH).then(|| cached_finding(subject, reason, None))
     }
 }
 
-/// The probe is blind, and the working set could fit in the clients' RAM.
+/// There is no witness, the probe is blind, and the working set could fit in the clients' RAM.
 pub struct CacheUnknown;
 
 impl Rule for CacheUnknown {
@@ -95,18 +109,18 @@ impl Rule for CacheUnknown {
         /// A working set of this many times the clients' RAM counts as cold.
         const COLD_MULTIPLE: u64 = 3;
         let cache = subject.workload.cache.filter(|cache| cache.state == CacheState::Unknown)?;
-        if cache.working_set / COLD_MULTIPLE >= cache.client_memory {
+        if subject.has_witness() || cache.working_set / COLD_MULTIPLE >= cache.client_memory {
             return None;
         }
         let reason = "the reads may have come from the clients' RAM";
-        let finding = Finding::new(subject.effect_of_cache(), reason)
+        let finding = Finding::flattering(subject.effect_of_cache(), reason)
             .on(Basis::READS)
             .labelled(Caveat::CacheUnknown);
         // `HiddenCache` gives a remedy that takes far less data.
         if mount_cache(subject) == Some(MountCache::FuseBuffers) {
-            return Some(finding);
+            return Some(finding.advise(MountCache::FuseBuffers.remedy()));
         }
-        let direct = if subject.is_buffered() { "set `direct = true`, or " } else { "" };
+        let direct = subject.direct_advice();
         let enough = Bytes(cache.client_memory.saturating_mul(COLD_MULTIPLE));
         Some(finding.warn(format!(
             "the cache state is unknown, since this user or filesystem doesn't show it; \
@@ -115,7 +129,7 @@ impl Rule for CacheUnknown {
     }
 }
 
-/// The mount may have a cache of its own, which the probe doesn't see.
+/// The mount may have a cache of its own, which the probe doesn't see, and there is no witness.
 pub struct HiddenCache;
 
 impl Rule for HiddenCache {
@@ -125,7 +139,7 @@ impl Rule for HiddenCache {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let reason = "the reads may have come from the mount's own cache";
-        let remedy = mount_cache(subject)?.remedy();
+        let remedy = mount_cache(subject).filter(|_| !subject.has_witness())?.remedy();
         Some(Finding::new(Effect::NotCapacity, reason).on(Basis::READS).warn(remedy))
     }
 }
@@ -142,16 +156,16 @@ impl Rule for FitsServerCache {
         let set = Bytes(subject.workload.cache?.working_set);
         let size = subject.result.plan.target_of(subject.planned).server_cache?;
         (set <= size).then(|| {
-            Finding::new(Effect::NotCapacity, "the reads fit in the servers' cache")
+            Finding::flattering(subject.effect_of_cache(), "the reads fit in the servers' cache")
                 .on(Basis::READS)
                 .warn(format!(
-                    "the working set of {set} fits in the servers' cache of {size}; make it larger"
+                    "the working set of {set} fits in the servers' cache of {size}; read more than that"
                 ))
         })
     }
 }
 
-/// A user's dataset has a file that is one hole.
+/// Many files of a user's dataset are empty, or largely holes.
 pub struct SparseDataset;
 
 impl Rule for SparseDataset {
@@ -160,20 +174,24 @@ impl Rule for SparseDataset {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        subject.workload.cache?;
-        subject.views.iter().any(|view| view.sparse).then(|| {
-            Finding::new(Effect::NoEvidence, "the dataset's files hold no data")
-                .on(Basis::READS)
-                .labelled(Caveat::SparseDataset)
-                .warn(
-                    "the file that preflight tried is one hole, so reading it needs no storage; \
-                     fill the files with data, or let the epoch generate them",
-                )
+        // Empty files give no read at all.
+        let has_no_data = subject.planned.dataset().is_some() && subject.workload.cache.is_none();
+        (has_no_data || subject.views.iter().any(|view| view.sparse)).then(|| {
+            Finding::flattering(
+                Effect::NoEvidence,
+                "the dataset's files are empty or largely holes",
+            )
+            .on(Basis::READS)
+            .labelled(Caveat::SparseDataset)
+            .warn(
+                "many files of the dataset are empty or largely holes, and reading those needs \
+                     no storage; fill them with data, or let the epoch generate its files",
+            )
         })
     }
 }
 
-/// Items were looked up through the client that made them.
+/// Items were looked up through a client that had already touched them.
 pub struct WarmMetadata;
 
 impl Rule for WarmMetadata {
@@ -184,7 +202,7 @@ impl Rule for WarmMetadata {
     fn check(&self, subject: &Subject) -> Option<Finding> {
         subject.observed().warm_lookups.then(|| {
             let reason = "the items were looked up on the host that made them";
-            Finding::new(subject.effect_of_cache(), reason)
+            Finding::flattering(subject.effect_of_cache(), reason)
                 .on(Basis::LOOKUPS)
                 .labelled(Caveat::WarmMetadata)
                 .warn(
@@ -205,11 +223,16 @@ impl Rule for SharedPageCache {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let files = if subject.workload.kind == KindName::Load { "weights" } else { "working set" };
+        // A witness, or the estimate in a load's `cached_fraction`, tells how much was fetched.
+        let is_accounted = subject.has_witness() || subject.workload.kind == KindName::Load;
+        let effect = if is_accounted { Effect::Note } else { subject.effect_of_cache() };
         subject.observed().shared_page_cache.then(|| {
-            Finding::note(format!(
-                "agents on one host read the {files} through one page cache; run one agent a \
+            Finding::flattering(effect, "agents on one host shared their reads")
+                .on(Basis::READS)
+                .warn(format!(
+                    "agents on one host read the {files} through one page cache; run one agent a \
                  host, or set `direct = true`"
-            ))
+                ))
         })
     }
 }
@@ -225,8 +248,13 @@ impl Rule for ReadAhead {
     fn check(&self, subject: &Subject) -> Option<Finding> {
         subject.workload.cache?;
         let is_random = subject.stream()?.pattern == Pattern::Random;
-        let is_lustre = subject.views.iter().any(|view| view.filesystem == "lustre");
-        (is_random && is_lustre && subject.is_buffered()).then(|| {
+        let is_old = |version: &String| {
+            Vec::from_iter(version.split('.').take(2).map(|part| part.parse().unwrap_or(0)))
+                < vec![2, 17]
+        };
+        let mut lustre = subject.views.iter().filter(|view| view.filesystem == "lustre");
+        let reads_ahead = lustre.any(|view| view.client_version.as_ref().is_none_or(is_old));
+        (is_random && reads_ahead && subject.is_buffered()).then(|| {
             Finding::note(
                 "Lustre before 2.17 reads ahead of random reads, and those hits count as cold; \
                  set `direct = true`",

@@ -1,0 +1,12 @@
+//! Witnesses: counters of the kernel's that show how many bytes really reached storage.
+//!
+//! All are read without root. Other traffic can only add to one, so a shortfall disproves a
+//! figure and a surplus proves nothing more.
+
+mod choose;
+mod parse;
+mod source;
+mod watch;
+
+pub use choose::{TRIAL_BYTES, Witness, choose};
+pub use watch::Watch;
