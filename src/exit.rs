@@ -3,8 +3,8 @@
 use stallbench_results::result::Status;
 
 pub const HELP: &str = "\
-Exit codes: 0 valid run, every limit met; 1 a limit missed; 2 bad command line or file;
-3 the numbers can't be trusted; 130 interrupted.
+Exit codes: 0 valid run, every limit met; 1 a limit missed or unproven; 2 bad command line
+or file; 3 the numbers can't be trusted; 130 interrupted.
 
 Try: stallbench run quick";
 

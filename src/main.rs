@@ -1,5 +1,6 @@
 //! The command line: parse, call, print, exit.
 
+mod accept;
 mod commands;
 mod exit;
 mod output;

@@ -1,4 +1,4 @@
-//! Builds one plan from the command line's PLAN, `--set`, `--target` and `--limits`.
+//! Builds one plan from the command line's PLAN, `--set`, `--target`, `--limits` and `--accept`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,8 @@ use stallbench_common::plan::{
 };
 use stallbench_common::text::{read_file, suggest};
 use stallbench_results::result;
+
+use crate::accept::AcceptArgs;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
@@ -25,6 +27,8 @@ pub struct PlanArgs {
     /// Adds the limits in a file; may be repeated
     #[arg(long, value_name = "FILE")]
     limits: Vec<PathBuf>,
+    #[command(flatten)]
+    accept: AcceptArgs,
 }
 
 /// A plan before any override. It is kept because a pipe can be read only once.
@@ -71,6 +75,7 @@ impl PlanArgs {
             }
         }
         retarget(&mut plan, &self.target)?;
+        self.accept.add_to_plan(&mut plan)?;
         Ok(plan)
     }
 

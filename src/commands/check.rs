@@ -8,6 +8,7 @@ use stallbench_results::analysis::limits;
 use stallbench_results::report::text;
 use stallbench_results::result::{self, RunResult, Status, to_json};
 
+use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::emit;
 use crate::plan_source::add_limits;
@@ -19,6 +20,8 @@ pub struct Args {
     /// Judges by the limits in a file, instead of the plan's own; may be repeated
     #[arg(long, value_name = "FILE")]
     limits: Vec<PathBuf>,
+    #[command(flatten)]
+    accept: AcceptArgs,
     /// Prints JSON
     #[arg(long)]
     json: bool,
@@ -30,6 +33,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         result.plan.limits.clear();
         add_limits(&mut result.plan, &args.limits)?;
     }
+    args.accept.add_to_plan(&mut result.plan)?;
     limits::judge(&mut result)?;
     if result.status == Status::Passed && result.limits.is_empty() {
         bail!("the plan of {:?} has no limits; give some with --limits FILE", args.result);

@@ -10,6 +10,7 @@ use stallbench_results::report::{comparison_text, html};
 use stallbench_results::result::{self, to_json};
 
 use super::quantities::percentage;
+use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::{emit, print_error};
 
@@ -22,6 +23,8 @@ pub struct Args {
     /// Lists every metric, not only the headline ones
     #[arg(long, conflicts_with_all = ["json", "html"])]
     all: bool,
+    #[command(flatten)]
+    accept: AcceptArgs,
     /// Prints JSON
     #[arg(long)]
     json: bool,
@@ -42,7 +45,9 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         None if args.a.join("b").is_dir() => (args.a.join("a"), args.a.join("b")),
         None => bail!("give two results, or the folder of a run with --versus"),
     };
-    let (a, b) = (result::load(&baseline)?, result::load(&other)?);
+    let (mut a, mut b) = (result::load(&baseline)?, result::load(&other)?);
+    args.accept.add_to_result(&mut a)?;
+    args.accept.add_to_result(&mut b)?;
     let mut comparison = compare(&a, &b);
     if comparison.is_mismatched() && !args.force {
         if !args.json && !args.html {

@@ -59,6 +59,9 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         };
         let workloads: Vec<_> = workloads.map(describe).collect();
         let mut whole = json!({"name": plan.name, "nodes": nodes, "workloads": workloads});
+        if !plan.accept.is_empty() {
+            whole["accept"] = plan.accept.clone().into();
+        }
         if let Some(hosts) = hosts {
             whole["hosts"] = hosts.into();
         }
@@ -110,6 +113,8 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         let doubt = if limit.is_reversed() { "; REVERSED? worse storage meets it" } else { "" };
         lines.push(format!("limit: {} {text}{doubt}", limit.key));
     }
+    lines
+        .extend((!plan.accept.is_empty()).then(|| format!("accepted: {}", plan.accept.join(", "))));
     emit(&lines.iter().map(|line| printable(line) + "\n").collect::<String>())?;
     Ok(Exit::Success)
 }

@@ -10,6 +10,7 @@ use stallbench_results::report::{html, sizing};
 use stallbench_results::result::{self, RunResult, to_json};
 
 use super::quantities::{LARGEST, bytes, number, percentage, rate, seconds, share};
+use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::emit;
 
@@ -21,6 +22,8 @@ pub struct Args {
     /// Uses only the figures of this workload; may be repeated [default: all]
     #[arg(long, value_name = "NAME", requires = "result")]
     workload: Vec<String>,
+    #[command(flatten)]
+    accept: AcceptArgs,
     /// Prints JSON
     #[arg(long)]
     json: bool,
@@ -91,7 +94,12 @@ struct OfferArgs {
 
 /// A shortfall still exits 0, because judging is the job of `check`.
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let result = args.result.as_deref().map(result::load).transpose()?;
+    let mut result = args.result.as_deref().map(result::load).transpose()?;
+    match &mut result {
+        Some(result) => args.accept.add_to_result(result)?,
+        None if args.accept.is_given() => bail!("--accept needs a result to apply to"),
+        None => {}
+    }
     let source = match &result {
         Some(result) => Source::Result(result, known_workloads(result, &args.workload)?),
         None => Source::Offer(args.offer.into()),
