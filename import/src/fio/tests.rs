@@ -243,6 +243,6 @@ fn files_are_cached_and_overwritten_only_where_fio_has_them_already() {
     assert_eq!(second("filename=f rw=write [a] unlink=1 [b]"), "allocate evict");
     assert_eq!(second("name=same rw=write [a] [b]"), "allocate evict");
     assert_eq!(second("invalidate=0 [a] [b]"), "none evict");
-    assert_eq!(second("invalidate=0 filename=f [a] [b] stonewall"), "none keep");
+    assert_eq!(second("invalidate=0 filename=f [a] [b] stonewall"), "none ignore");
     assert!(!stream("size=1m rw=randread norandommap random_generator=lfsr").1.with_replacement);
 }

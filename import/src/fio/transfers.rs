@@ -178,7 +178,7 @@ impl Transfers {
         if self.direct {
             table.set("direct", true);
         } else if self.keeps_cache {
-            table.set("cache", "keep").comment("the files start out in the page cache");
+            table.set("cache", "ignore").comment("the files start out in the page cache");
         }
     }
 }

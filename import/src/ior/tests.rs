@@ -29,7 +29,7 @@ fn the_defaults_match_ior() {
     let plan = plan("ior");
     let (common, stream) = (&plan.workloads[0].common, stream(&plan, 0));
     assert_eq!((common.block_size.0, stream.region_bytes()), (256 << 10, 1 << 20));
-    assert_eq!((stream.layout, common.cache), (Layout::SharedFile, CachePolicy::Keep));
+    assert_eq!((stream.layout, common.cache), (Layout::SharedFile, CachePolicy::Ignore));
     assert_eq!(stream.ops, [StreamOp::Write, StreamOp::Read]);
     assert!(!stream.fsync && !stream.shift && !common.verify);
 }

@@ -66,7 +66,7 @@ pub fn add_test(
     } else if phases.is_read_only {
         table.set("cache", "evict").comment("ior reads an earlier run's files; these start cold");
     } else {
-        table.set("cache", "keep").comment("as in ior; \"evict\" makes reads reach the storage");
+        table.set("cache", "ignore").comment("as in ior; \"evict\" makes reads reach the storage");
     }
     Ok(())
 }

@@ -133,7 +133,7 @@ impl<'a> Job<'a> {
         }
         if self.ops.contains(&"create") {
             table
-                .set("cache", "keep")
+                .set("cache", "ignore")
                 .comment("as in mdtest; \"evict\" makes reads reach the storage");
         }
         table
