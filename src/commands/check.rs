@@ -6,7 +6,8 @@ use anyhow::bail;
 use serde_json::json;
 use stallbench_results::analysis::limits;
 use stallbench_results::report::text;
-use stallbench_results::result::{self, RunResult, Status, to_json};
+use stallbench_results::result::{self, RunResult, Status, Verdict, to_json};
+use stallbench_results::trust::Waivers;
 
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
@@ -39,9 +40,12 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         bail!("the plan of {:?} has no limits; give some with --limits FILE", args.result);
     }
     let RunResult { status, limits_checked, limits, problems, warnings, .. } = &result;
+    let count = |verdict| limits.iter().filter(|limit| limit.verdict == verdict).count();
     emit(&match args.json {
         true => to_json(&json!({
             "status": status, "limits_checked": limits_checked, "limits": limits,
+            "limits_met": count(Verdict::Met), "limits_unproven": count(Verdict::Unproven),
+            "waivers": Waivers::of(&result),
             "problems": problems, "warnings": warnings,
         })),
         false => text::judgement(&result),

@@ -34,7 +34,7 @@ pub struct Args {
     /// Shows the ratios even if workload parameters or node counts differ; what differs gets no verdict
     #[arg(long)]
     force: bool,
-    /// Exits 1 if B is worse than A by more than this in a headline metric, as in 5%; exits 3 if the results can't decide that
+    /// Exits 0 only if no headline metric of B can be worse than A's by more than this, as in 5%; exits 1 if one is, and 3 if the runs can't tell
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_on_regression: Option<f64>,
 }
@@ -68,9 +68,9 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         _ => comparison_text::summary(&comparison),
     })?;
     // With JSON or HTML output, standard error must still say why the gate failed.
-    let failed = comparison.gate.as_ref().filter(|gate| gate.outcome != Outcome::Passed);
-    if let Some(gate) = failed.filter(|_| args.json || args.html) {
-        print_error(&comparison_text::gate(gate).join("\n"));
+    let has_failed = comparison.gate.as_ref().is_some_and(|gate| gate.outcome != Outcome::Passed);
+    if has_failed && (args.json || args.html) {
+        print_error(&comparison_text::gate(&comparison).join("\n"));
     }
     Ok(match comparison.gate.map(|gate| gate.outcome) {
         _ if !a.status.is_valid() || !b.status.is_valid() => Exit::Invalid,

@@ -20,6 +20,8 @@ fn read(scratch: &Scratch, name: &str) -> Value {
 /// Saves `result` as if its repeats had written at these rates, with a steady latency.
 fn rewrite(scratch: &Scratch, name: &str, result: &Value, rates: [f64; 3]) {
     let mut result = result.clone();
+    // A few buffered writes can't prove a p99.
+    result["plan"]["accept"] = ["few_operations", "absorbed_writes"].as_slice().into();
     let io = &mut result["workloads"][0];
     for (metric, values) in [("write_throughput", rates), ("write_p99", [0.01; 3])] {
         io["metrics"][metric]["value"] = values[1].into();
@@ -50,6 +52,11 @@ fn a_regression_gets_a_verdict_and_fails_the_gate() {
     gate("10% old.json new.json").exits(1).says("io.write_throughput is 20.0% worse");
     gate("10% old.json new.json --html").exits(1).says("FAILED: b regressed");
     gate("25% old.json new.json").exits(0).says("PASSED");
+    gate("20% old.json new.json").exits(3).says("so near the tolerance");
+    let undecided = gate("21% old.json new.json --json").exits(3);
+    let repeats = &undecided.json()["gate"]["repeats_needed"];
+    assert!(repeats.as_u64() > Some(3), "{repeats}");
+    undecided.says(&format!("can't be ruled out; run both sides with --repeat {repeats}"));
     gate("10% new.json old.json").exits(0).says("b is better in 1 of 2");
     gate("NaN% old.json new.json").exits(2).says("give a plain number");
     gate("0.05 old.json new.json").exits(2).says("a percentage with its sign");
@@ -64,7 +71,7 @@ fn a_replay_is_comparable_but_one_run_a_side_decides_nothing() {
     let again = read(&scratch, "again/result.json");
     assert_eq!(again["plan"]["workload"], first["plan"]["workload"]);
     assert_eq!(metric(&again, "io", "write_bytes"), 131_072.0);
-    scratch.stallbench("compare out again").exits(0).says("path of main").says("--repeat 4");
+    scratch.stallbench("compare out again").exits(0).says("path of main").says("--repeat 3");
     scratch.stallbench("compare out again --fail-on-regression 99%").exits(3).says("UNDECIDED");
     scratch.stallbench("run out --local 1 --target missing --out invalid").exits(3);
     scratch.stallbench("compare out invalid").exits(3).says("run b is invalid");
@@ -81,7 +88,7 @@ fn different_work_is_refused_and_a_different_method_gets_no_verdict() {
         scratch.stallbench(&format!("run out --repeat 3 --out {out} {options}")).exits(0);
         scratch.stallbench(&format!("compare out {out}")).exits(2).says(difference).says("--force");
         let forced = scratch.stallbench(&format!("compare out {out} --force")).exits(0);
-        let text = forced.says("no verdict: the runs differ").stdout;
+        let text = forced.says("withheld: the runs differ").stdout;
         assert!(text.find("parameters").unwrap() < text.find("io.write_throughput").unwrap());
     }
     rewrite(&scratch, "old.json", &result, [99e6, 100e6, 101e6]);
@@ -89,7 +96,7 @@ fn different_work_is_refused_and_a_different_method_gets_no_verdict() {
     rewrite(&scratch, "new.json", &result, [9e6, 10e6, 11e6]);
     let comparison = scratch.stallbench("compare old.json new.json --json").exits(0).json();
     assert_eq!(comparison["differences"][0]["what"], "stallbench version");
-    assert_eq!(comparison["metrics"][0]["verdict"], "inconclusive");
+    assert_eq!(comparison["metrics"][0]["verdict"], "withheld");
 }
 
 #[test]

@@ -25,3 +25,4 @@ mod stream;
 mod support;
 mod sweeps;
 mod tiers;
+mod verdicts;

@@ -96,7 +96,7 @@ fn broken(status: &str) -> Value {
 fn the_page_starts_with_the_verdict_and_draws_every_kind() {
     let page = report(&RESULT, "html");
     let order = [
-        "FAILED: 1 of 2 limits not met",
+        "FAILED: 1 of 2 limits missed",
         "save.stall_max",
         "mean stall",
         "<h3>Throughput over time",

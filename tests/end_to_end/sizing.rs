@@ -169,9 +169,45 @@ fn only_the_storages_ceiling_passes_for_its_capacity() {
     reads(&|r| r["plan"]["target"]["main"]["shared"] = false.into()).exits(0).says("own disks");
     reads(&|r| r["lost_nodes"] = json!([{"node": "local-1", "message": ""}])).says("was lost");
     let cached_on_purpose = |result: &mut Value| {
-        result["workloads"][1]["cache"]["state"] = "cached".into();
+        result["workloads"][1]["repeats"][0]["metrics"]["cached_fraction"] = 1.0.into();
         result["plan"]["workload"][1]["cache"] = "keep".into();
     };
     reads(&cached_on_purpose).exits(0).says("clients' RAM");
     reads(&|r| r["status"] = "invalid".into()).exits(3).says("the run is invalid");
+}
+
+#[test]
+fn a_shortfall_for_more_nodes_is_unproven_until_the_links_are_ruled_out() {
+    let alone = "[[workload]]\nname = 'alone'\nkind = 'stream'\nops = ['write', 'read']\n\
+                 bytes_per_rank = '64KiB'\none_at_a_time = true";
+    let scratch = Scratch::with_plan(&format!("{PLAN}{alone}"));
+    let mut result = measured(&scratch);
+    for node in result["nodes"].as_array_mut().unwrap() {
+        node["targets"]["main"]["source"] = "server:/export".into();
+    }
+    let cluster = CLUSTER.replace("--gpus 32", "--gpus 64");
+    let options = format!("{cluster} --checkpoint-interval 15m --gpu-hour-price 2");
+    let with_links = |rate: f64| {
+        let mut result = result.clone();
+        for node in result["workloads"][2]["nodes"].as_array_mut().unwrap() {
+            node["metrics"] = json!({"read_throughput": rate, "write_throughput": rate});
+        }
+        result
+    };
+    let mut unmeasured = result.clone();
+    unmeasured["workloads"].as_array_mut().unwrap().pop();
+    for (result, remedy) in
+        [(unmeasured, "`one_at_a_time = true`"), (with_links(6e9), "measure on more nodes")]
+    {
+        let sizing = size(&scratch, &result, &options);
+        assert_eq!(
+            each(&sizing, "verdict"),
+            json!(["unproven", "unproven", "unproven", "covered"])
+        );
+        let text = scratch.stallbench(&format!("size edited.json {options}")).says(remedy).stdout;
+        assert!(!text.contains("SHORT") && !text.contains("a month"), "{text}");
+    }
+    let sizing = size(&scratch, &with_links(50e9), &options);
+    assert_eq!(each(&sizing, "verdict"), json!(["short", "unproven", "short", "covered"]));
+    assert!(cost(&sizing) > 0.0);
 }

@@ -1,12 +1,14 @@
 //! A comparison for a terminal: how the runs differ, then the figures, then the verdict.
 
+use std::collections::BTreeSet;
+
 use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, counted};
 
 use super::format::warning_codes;
-use super::plain;
 use super::table::{Table, cell};
-use crate::analysis::compare::gate::{Gate, Outcome};
+use super::{plain, waivers};
+use crate::analysis::compare::gate::Outcome;
 use crate::analysis::compare::{ComparedMetric, ComparedRun, Comparison, Verdict};
 use crate::result::Status;
 
@@ -31,13 +33,13 @@ fn page<'a>(comparison: &Comparison, metrics: impl Iterator<Item = &'a ComparedM
             .into_iter()
             .flatten(),
     );
-    ending.extend(comparison.blockers.iter().map(|cause| format!("no verdict: {cause}")));
+    ending.extend(withheld(comparison).iter().map(|cause| format!("withheld: {cause}")));
     let unmatched = abridge(&comparison.unmatched, 6);
     ending
         .extend((!unmatched.is_empty()).then(|| format!("measured on one side only: {unmatched}")));
     ending.extend(comparison.advice.iter().map(|advice| format!("advice: {advice}")));
-    ending.push(verdict(comparison));
-    let gate = comparison.gate.as_ref().map(gate).unwrap_or_default();
+    ending.push(verdict(comparison) + &waived(comparison));
+    let gate = gate(comparison);
     let metrics = table(head, metrics.map(cells));
     plain::paragraphs(&[sides, difference_table(comparison), metrics, ending, gate])
 }
@@ -51,11 +53,37 @@ fn side(letter: &str, side: &ComparedRun) -> String {
     let outcome = match side.status {
         Status::Passed if side.limits_checked == 0 => "",
         Status::Passed => "; it met its limits",
+        Status::Failed if side.limits_met + side.limits_unproven == side.limits_checked => {
+            "; a limit is UNPROVEN"
+        }
         Status::Failed => "; it MISSED a limit",
         Status::Invalid => "; INVALID",
         Status::Interrupted => "; INTERRUPTED",
     };
-    format!("{letter}: {} on {targets}, {repeats}, {}{outcome}", side.name, side.started_at)
+    let waived = waivers::suffix([&side.waivers]);
+    format!("{letter}: {} on {targets}, {repeats}, {}{outcome}{waived}", side.name, side.started_at)
+}
+
+/// Each cause of a withheld verdict, with its remedy unless an earlier cause had the same.
+pub(crate) fn withheld(comparison: &Comparison) -> Vec<String> {
+    let mut given = BTreeSet::new();
+    let explain = |cause: &String| {
+        let metric = comparison.headlines().find(|metric| metric.reason.as_ref() == Some(cause));
+        let remedy = metric.and_then(|metric| metric.remedy.as_deref());
+        let code = metric.and_then(|metric| metric.code.as_deref());
+        let is_repeated = remedy.is_some() && !given.insert(remedy);
+        waivers::explain(
+            cause,
+            if is_repeated { Some("the remedy is above") } else { remedy },
+            code,
+        )
+    };
+    comparison.blockers.iter().map(explain).collect()
+}
+
+/// The ending of a verdict line: what either side waived.
+pub(crate) fn waived(comparison: &Comparison) -> String {
+    waivers::suffix([&comparison.a.waivers, &comparison.b.waivers])
 }
 
 fn warnings_line(letter: &str, side: &ComparedRun) -> Option<String> {
@@ -96,6 +124,7 @@ pub(crate) fn cells(metric: &ComparedMetric) -> [String; 6] {
         Some(Verdict::A) => "a is better",
         Some(Verdict::B) => "b is better",
         Some(Verdict::Inconclusive) => "inconclusive",
+        Some(Verdict::Withheld) => "withheld",
         None => "",
     };
     [
@@ -119,7 +148,11 @@ fn ratio(value: f64) -> String {
 pub(crate) fn verdict(comparison: &Comparison) -> String {
     let won = |side| comparison.headlines().filter(|m| m.verdict == Some(side)).count();
     let headlines = counted(comparison.headlines().count() as u64, "headline metric");
-    match (won(Verdict::A), won(Verdict::B)) {
+    let (total, withheld) = (comparison.headlines().count(), won(Verdict::Withheld));
+    if withheld == total && !comparison.blockers.is_empty() {
+        return "withheld: no metric could be judged".into();
+    }
+    let verdict = match (won(Verdict::A), won(Verdict::B)) {
         _ if comparison.judged == 0 => "inconclusive: no metric could be judged".into(),
         (0, 0) => format!(
             "inconclusive: no difference beyond the noise in {}",
@@ -128,20 +161,29 @@ pub(crate) fn verdict(comparison: &Comparison) -> String {
         (a, 0) => format!("a is better in {a} of {headlines}, b in none"),
         (0, b) => format!("b is better in {b} of {headlines}, a in none"),
         (a, b) => format!("a is better in {a} of {headlines}, b in {b}"),
-    }
+    };
+    if withheld > 0 { format!("{verdict}; {withheld} withheld") } else { verdict }
 }
 
-pub fn gate(gate: &Gate) -> Vec<String> {
+/// The gate's findings and then its verdict. Empty without a gate.
+pub fn gate(comparison: &Comparison) -> Vec<String> {
+    let Some(gate) = &comparison.gate else { return Vec::new() };
     let tolerance = Unit::Ratio.format(gate.tolerance);
     let mut lines: Vec<_> = gate.findings.iter().take(MAX_FINDINGS).cloned().collect();
     let unlisted = gate.findings.len() - lines.len();
     lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
-    lines.push(match gate.outcome {
+    let verdict = match gate.outcome {
         Outcome::Passed => format!("PASSED: no headline metric of b is over {tolerance} worse"),
         Outcome::Undecided => {
-            format!("UNDECIDED: a regression of over {tolerance} can't be ruled out")
+            let repeats =
+                gate.repeats_needed.map(|count| format!("; run both sides with --repeat {count}"));
+            format!(
+                "UNDECIDED: a regression of over {tolerance} can't be ruled out{}",
+                repeats.unwrap_or_default()
+            )
         }
         Outcome::Regressed => format!("FAILED: b regressed by over {tolerance}"),
-    });
+    };
+    lines.push(verdict + &waived(comparison));
     lines
 }

@@ -3,8 +3,9 @@
 use stallbench_common::text::printable;
 
 use super::format::{status_name, unit_symbol};
+use super::waivers;
 use crate::result::RunResult;
-use crate::trust::{Caveat, Findings};
+use crate::trust::{Findings, Waivers};
 
 const HEAD: [&str; 13] = [
     "plan", "run", "status", "workload", "kind", "metric", "value", "unit", "min", "max", "low",
@@ -14,9 +15,10 @@ const HEAD: [&str; 13] = [
 pub fn render(result: &RunResult) -> Result<String, csv::Error> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(HEAD)?;
+    let waived = Waivers::of(result);
     for workload in &result.workloads {
-        let codes: Vec<_> =
-            Findings::of(result, workload).caveats().into_iter().map(Caveat::code).collect();
+        let caveats = Findings::of(result, workload).caveats().into_iter().map(|c| c.code().into());
+        let codes = Vec::from_iter(caveats.chain(waivers::codes(&waived, &workload.name)));
         for (name, metric) in &workload.metrics {
             let spread =
                 metric.spread.map(|s| [s.min, s.max, s.low, s.high].map(|v| v.to_string()));
@@ -31,7 +33,7 @@ pub fn render(result: &RunResult) -> Result<String, csv::Error> {
                 unit_symbol(metric.unit),
             ];
             let record = start.into_iter().chain(spread.unwrap_or_default());
-            writer.write_record(record.chain([codes.join(" ")]))?;
+            writer.write_record(record.chain([printable(&codes.join(" "))]))?;
         }
     }
     finish(writer)

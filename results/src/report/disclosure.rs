@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use stallbench_common::facts::{CacheProbe, TargetFacts};
+use stallbench_common::facts::{CacheProbe, TargetFacts, WitnessTrial};
 use stallbench_common::metric::Unit;
 use stallbench_common::text::{abridge, counted};
 use stallbench_common::units::{Bytes, format_seconds};
 
 use super::table::{Cell, Table, cell};
+use super::witness;
 use crate::result::{CacheState, RunResult, WorkloadResult, host_count};
 
 const MAX_GROUPS: usize = 24;
-const CACHES_NOTE: &str = "stallbench can observe only the clients' page cache, not the storage \
-                           servers' caches or any metadata cache. A working set that fits in \
-                           those may have been read from their RAM.";
+const CACHES_NOTE: &str = "stallbench can observe only the clients, not the storage servers' \
+                           caches or any metadata cache. A working set that fits in those may \
+                           have been read from their RAM.";
 
 pub struct DisclosureSection {
     pub title: &'static str,
@@ -43,11 +44,17 @@ fn caches(result: &RunResult) -> Table {
     let row = |workload: &WorkloadResult| {
         let planned = result.plan.workload(&workload.name);
         let server = planned.and_then(|planned| result.plan.target_of(planned).server_cache);
-        let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
+        let probed = workload.value("cached_fraction");
+        let share = Unit::Ratio.format(probed.unwrap_or(0.0));
         let state = match workload.cache.map(|cache| cache.state) {
+            Some(CacheState::Cold) if probed.is_none() => cell("cold, by the witness"),
             Some(CacheState::Cold) => cell(format!("cold: {share} found in RAM")),
             Some(CacheState::Cached) => {
-                cell(format!("cached: {share} found in RAM")).with_class("bad")
+                let text = match witness::share_despite_probe(workload) {
+                    Some(seen) => format!("cached: only {seen} seen to come from storage"),
+                    None => format!("cached: {share} found in RAM"),
+                };
+                cell(text).with_class("bad")
             }
             Some(CacheState::Bypassed) => cell("bypassed by direct I/O"),
             Some(CacheState::Unknown) => cell("unknown"),
@@ -92,7 +99,8 @@ fn hosts(result: &RunResult) -> Table {
     let members = result.nodes.iter().map(|node| {
         // RAM differs by a few pages between identical machines, so it is compared as shown.
         let (host, memory) = (&node.host, Bytes(node.host.memory).to_string());
-        let key = [host.kernel.clone(), host.arch.clone(), host.cpus.to_string(), memory];
+        let page = if host.page_size > 0 { Bytes(host.page_size).to_string() } else { "-".into() };
+        let key = [host.kernel.clone(), host.arch.clone(), host.cpus.to_string(), memory, page];
         (key, node.name.as_str(), node)
     });
     let rows = grouped(members, |key, nodes| {
@@ -100,8 +108,9 @@ fn hosts(result: &RunResult) -> Table {
         let rest = [host_count(nodes).to_string(), format_seconds(error)];
         key.into_iter().chain(rest).map(cell).collect()
     });
-    let head = ["Nodes", "Kernel", "Architecture", "CPUs", "RAM", "Hosts", "Clock error"];
-    Table::new(&head, rows).with_numeric_columns(3..7)
+    let head =
+        ["Nodes", "Kernel", "Architecture", "CPUs", "RAM", "Page size", "Hosts", "Clock error"];
+    Table::new(&head, rows).with_numeric_columns(3..8)
 }
 
 /// The text and the note of each column except the capacity.
@@ -126,14 +135,24 @@ fn describe(name: &str, facts: &TargetFacts) -> [[String; 2]; 3] {
         CacheProbe::Unevictable => "the cache can't be evicted",
         CacheProbe::Blind => "the cache probe can't see cached data",
     };
+    let trial = match facts.witness_trial {
+        WitnessTrial::NotTried => "",
+        WitnessTrial::Followed => "; a witness follows the I/O",
+        WitnessTrial::NotFollowed => "; no witness follows the I/O",
+        WitnessTrial::ProbeOnly => "; no witness follows the I/O, so the probe is relied on",
+    };
+    let client = facts.client_version.as_ref().map(|version| format!(", client {version}"));
     let mount = match is_bucket {
         true => facts.filesystem.clone(),
         false => format!("{} from {} on {}", facts.filesystem, facts.source, facts.mount_point),
     };
     [
         [name.into(), facts.path.clone()],
-        [mount + &stripes.unwrap_or_default(), options.collect::<Vec<_>>().join(", ")],
-        [mode.into(), probe.into()],
+        [
+            mount + &client.unwrap_or_default() + &stripes.unwrap_or_default(),
+            options.collect::<Vec<_>>().join(", "),
+        ],
+        [mode.into(), format!("{probe}{trial}")],
     ]
 }
 

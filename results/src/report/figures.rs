@@ -1,4 +1,4 @@
-//! The figures that several report formats show: key metrics, caveats, limits and operations.
+//! The figures that several report formats show: key metrics, caveats, warnings and operations.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use stallbench_common::op::Op;
 use super::format::{label, range};
 use super::kinds::{Presentation, presentation};
 use super::table::{Cell, Table, cell};
-use crate::result::{LimitVerdict, Metric, RunResult, WorkloadResult};
+use crate::result::{Metric, RunResult, WorkloadResult};
 use crate::trust::Findings;
 
 /// Key metrics of any workload that ran during an event.
@@ -60,36 +60,6 @@ pub fn quiet_and_contended<'a>(
 pub fn flags(result: &RunResult, workload: &WorkloadResult) -> Vec<String> {
     let caveats = Findings::of(result, workload).caveats().into_iter().map(|c| c.words().into());
     caveats.chain(workload.straggler.iter().map(|node| format!("straggler: {node}"))).collect()
-}
-
-/// The name, required, measured, margin and verdict of a limit.
-pub fn limit_cells(limit: &LimitVerdict) -> [String; 5] {
-    let node = limit.node.as_ref().map(|node| format!(" ({node})")).unwrap_or_default();
-    let verdict = match (&limit.reason, limit.passed) {
-        (_, true) => "pass".into(),
-        (Some(reason), _) => format!("FAIL: {reason}"),
-        (None, _) => "FAIL".into(),
-    };
-    [
-        limit.name.clone(),
-        format!("{} {}", limit.comparison, limit.unit.format(limit.required)),
-        limit.measured.map_or("-".into(), |value| limit.unit.format(value) + &node),
-        limit.margin.map_or("-".into(), |margin| format!("{:+.1}%", margin * 100.0)),
-        verdict,
-    ]
-}
-
-pub fn limits(result: &RunResult) -> Table {
-    let rows = result.limits.iter().map(|limit| {
-        let classes = ["code", "", "", "", if limit.passed { "good" } else { "bad" }];
-        limit_cells(limit)
-            .into_iter()
-            .zip(classes)
-            .map(|(text, c)| cell(text).with_class(c))
-            .collect()
-    });
-    Table::new(&["Limit", "Required", "Measured", "Margin", "Verdict"], rows)
-        .with_numeric_columns(1..4)
 }
 
 pub fn warnings(result: &RunResult) -> Table {

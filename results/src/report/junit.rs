@@ -6,8 +6,9 @@ use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStat
 use stallbench_common::text::printable;
 
 use super::format::status_name;
-use super::{figures, text};
-use crate::result::{LimitVerdict, RunResult};
+use super::{limits, text, waivers};
+use crate::result::{LimitVerdict, RunResult, Verdict};
+use crate::trust::Waivers;
 
 pub fn render(result: &RunResult) -> Result<String, SerializeError> {
     let plan = printable(&result.plan.name);
@@ -16,6 +17,9 @@ pub fn render(result: &RunResult) -> Result<String, SerializeError> {
     for mut case in [validity(result)].into_iter().chain(result.limits.iter().map(limit)) {
         case.set_classname(format!("stallbench.{plan}"));
         suite.add_test_case(case);
+    }
+    if let Some(waived) = waivers::list([&Waivers::of(result)]) {
+        suite.add_property(("waived", printable(&waived).as_str()));
     }
     suite.set_time(took).set_system_out(text::render(result));
     let mut report = Report::new("stallbench");
@@ -40,10 +44,15 @@ fn validity(result: &RunResult) -> TestCase {
 }
 
 fn limit(limit: &LimitVerdict) -> TestCase {
-    let [name, required, measured, margin, verdict] =
-        figures::limit_cells(limit).map(|c| printable(&c));
-    let message = format!("required {required}, measured {measured}, margin {margin}: {verdict}");
-    let status = if limit.passed { TestCaseStatus::success() } else { failure("limit", &message) };
+    let [name, required, measured, margin, verdict] = limits::cells(limit).map(|c| printable(&c));
+    let mut message =
+        format!("required {required}, measured {measured}, margin {margin}: {verdict}");
+    message.extend(limits::explanation(limit, &[]).map(|why| format!(": {}", printable(&why))));
+    let status = match limit.verdict {
+        Verdict::Met => TestCaseStatus::success(),
+        Verdict::Missed => failure("limit", &message),
+        Verdict::Unproven => failure("unproven", &message),
+    };
     let mut case = TestCase::new(name, status);
     case.set_system_out(message);
     case

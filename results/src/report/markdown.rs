@@ -3,7 +3,7 @@
 use stallbench_common::text::printable;
 
 use super::table::{Cell, Table, cell};
-use super::{disclosure, figures, summary, text};
+use super::{disclosure, figures, limits, summary, text, witness};
 use crate::result::RunResult;
 
 pub fn render(result: &RunResult) -> String {
@@ -12,15 +12,18 @@ pub fn render(result: &RunResult) -> String {
         format!("**{}**", escape(&text::verdict(result))),
         escape(&text::setting(result)),
         list(text::problems(&result.problems)),
-        table(&figures::limits(result)),
+        table(&limits::table(&result.limits)),
+        list(limits::explanations(&result.limits, &[])),
     ];
     for workload in &result.workloads {
         let rows =
             figures::headlines(result, workload).into_iter().map(|h| vec![cell(h.label), h.figure]);
+        let witness = witness::line(result, workload).map(|line| format!("Witness: {line}"));
         blocks.extend([
             format!("## {}", escape(&summary::title(result, workload))),
             list(figures::flags(result, workload)),
             table(&Table::new(&["Figure", "Value"], rows).with_numeric_columns(1..2)),
+            escape(&witness.unwrap_or_default()),
             table(&figures::operations(workload)),
         ]);
     }

@@ -9,8 +9,9 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use stallbench_common::metric::Unit;
 
-use crate::result::{RunResult, Status};
-use crate::trust::Findings;
+use super::waivers;
+use crate::result::{RunResult, Status, Verdict};
+use crate::trust::{Findings, Waivers};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -42,7 +43,7 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
         ("run_valid", "1 if the figures can be trusted.", result.status.is_valid().into()),
         (
             "run_passed",
-            "1 if the run is valid and missed no limit.",
+            "1 if the run is valid and met every limit.",
             (result.status == Status::Passed).into(),
         ),
         ("run_duration_seconds", "How long the run took.", result.run.duration),
@@ -54,6 +55,12 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
     for limit in &result.limits {
         let labels = [("limit", limit.name.as_str())];
         gauges.add("limit_passed", "1 if the limit was met.", &labels, limit.passed.into());
+        gauges.add(
+            "limit_unproven",
+            "1 if the run doesn't show whether the storage meets the limit.",
+            &labels,
+            (limit.verdict == Verdict::Unproven).into(),
+        );
         if let Some(margin) = limit.margin {
             gauges.add(
                 "limit_margin_ratio",
@@ -63,6 +70,7 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
             );
         }
     }
+    let waived = Waivers::of(result);
     for workload in &result.workloads {
         let labels = [("workload", workload.name.as_str()), ("kind", workload.kind.as_str())];
         for caveat in Findings::of(result, workload).caveats() {
@@ -73,6 +81,10 @@ pub fn render(result: &RunResult) -> Result<String, fmt::Error> {
                 &labels,
                 1.0,
             );
+        }
+        for code in waivers::codes(&waived, &workload.name) {
+            let labels = [labels[0], labels[1], ("waiver", &code)];
+            gauges.add("workload_waiver", "What the user waived.", &labels, 1.0);
         }
         // An unknown metric's name might not be valid in Prometheus.
         let known =

@@ -4,8 +4,8 @@ use stallbench_common::metric::Unit::{self, Ratio, Seconds};
 use stallbench_common::text::{counted, grouped};
 use stallbench_common::units::format_byte_rate;
 
-use super::plain;
 use super::table::{Table, cell};
+use super::{plain, waivers};
 use crate::analysis::sizing::{
     Cluster, HOURS_PER_MONTH, Idle, Need, Resource, Sizing, Supply, Verdict,
 };
@@ -78,7 +78,7 @@ pub(super) fn table(sizing: &Sizing) -> Table {
         let (verdict, class) = match need.verdict {
             None => ("-".into(), ""),
             Some(Verdict::Covered) => ("covered".into(), "good"),
-            Some(Verdict::Unproven) => ("unproven".into(), ""),
+            Some(Verdict::Unproven) => ("unproven".into(), "unproven"),
             Some(Verdict::Short) => {
                 (format!("SHORT by {}", amount(need.unit, need.shortfall.unwrap_or(0.0))), "bad")
             }
@@ -142,6 +142,11 @@ fn origin(sizing: &Sizing, need: &Need, supply: &Supply) -> String {
     if let Some(reason) = &supply.at_least {
         text += &format!("; no ceiling was reached, since {reason}");
     }
+    if let Some(remedy) =
+        supply.link_remedy.as_ref().filter(|_| need.verdict != Some(Verdict::Covered))
+    {
+        text += &format!("; {remedy}");
+    }
     if supply.usable < supply.value {
         let (nodes, usable) = (counted(sizing.nodes, "node"), amount(need.unit, supply.usable));
         text += &format!("; for {nodes}, that proves only {usable}");
@@ -150,11 +155,17 @@ fn origin(sizing: &Sizing, need: &Need, supply: &Supply) -> String {
 }
 
 /// The total idle time, and then a line for each of its causes.
-pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
+pub(super) fn idle(Sizing { cluster, idle, needs, .. }: &Sizing) -> Vec<String> {
     let Some(idle @ Idle { utilization, checkpoint_stall, .. }) = idle else {
-        let unknown = "idle GPUs: unknown, and so is their cost; give a measured or offered read \
-                       bandwidth, --utilization or --checkpoint-interval";
-        return Vec::from_iter(cluster.gpu_hour_price.map(|_| unknown.into()));
+        let mut supplies = needs.iter().filter_map(|need| need.supply.as_ref());
+        let cause = match supplies.any(|supply| supply.link_remedy.is_some()) {
+            true => ", since the result doesn't show the storage's ceiling",
+            false => {
+                "; give a measured or offered read bandwidth, --utilization or --checkpoint-interval"
+            }
+        };
+        let unknown = format!("idle GPUs: unknown, and so is their cost{cause}");
+        return Vec::from_iter(cluster.gpu_hour_price.map(|_| unknown));
     };
     let at_most = if idle.at_most { "at most " } else { "" };
     let projected = if idle.projected { " (projected)" } else { "" };
@@ -171,6 +182,9 @@ pub(super) fn idle(Sizing { cluster, idle, .. }: &Sizing) -> Vec<String> {
             if idle.assumes_window { " (the whole window)" } else { "" },
             Seconds.format(interval)
         ),
+        None if cluster.checkpoint_interval.and(cluster.checkpoint_window).is_some() => {
+            "not counted; the write bandwidth of this many nodes is unproven".into()
+        }
         None if cluster.checkpoint_interval.is_some() => {
             "not counted; it needs a usable write bandwidth or --checkpoint-window".into()
         }
@@ -205,5 +219,5 @@ pub(super) fn verdict(sizing: &Sizing) -> Option<String> {
         [("SHORT", Verdict::Short), ("unproven", Verdict::Unproven), ("covered", Verdict::Covered)];
     let parts = verdicts.map(|(word, verdict)| Some(format!("{word}: {}", named(verdict)?)));
     let parts: Vec<_> = parts.into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| parts.join("; "))
+    (!parts.is_empty()).then(|| parts.join("; ") + &waivers::suffix([&sizing.waivers]))
 }

@@ -7,6 +7,7 @@ use stallbench_common::units::Bytes;
 use super::format::{describe_effect, label};
 use super::kinds::presentation;
 use super::kinds::rows::{Row, fill, fill_all, latency};
+use super::witness;
 use crate::result::{CacheState, RunResult, WorkloadResult};
 
 const MAX_EVENTS: usize = 6;
@@ -57,6 +58,7 @@ pub fn rows(result: &RunResult, workload: &WorkloadResult) -> Vec<Row> {
         rows.push(("event".into(), format!("{}: {}", event.name, describe_effect(event))));
     }
     rows.extend(cache(workload).map(|text| ("cache".into(), text)));
+    rows.extend(witness::line(result, workload).map(|text| ("witness".into(), text)));
     rows.extend(workload.straggler.clone().map(|node| ("straggler".into(), node)));
     rows
 }
@@ -94,10 +96,15 @@ fn by_node(workload: &WorkloadResult, op: Op) -> Option<Row> {
 /// Says whether the reads came from a cache, as far as that is known.
 fn cache(workload: &WorkloadResult) -> Option<String> {
     let cache = workload.cache?;
-    let share = Unit::Ratio.format(workload.value("cached_fraction").unwrap_or(0.0));
+    let probed = workload.value("cached_fraction");
+    let share = Unit::Ratio.format(probed.unwrap_or(0.0));
     let state = match cache.state {
+        CacheState::Cold if probed.is_none() => "cold (by the witness)".into(),
         CacheState::Cold => format!("cold ({share} in client RAM)"),
-        CacheState::Cached => format!("CACHED ({share} in client RAM)"),
+        CacheState::Cached => match witness::share_despite_probe(workload) {
+            Some(seen) => format!("CACHED (only {seen} seen to come from storage)"),
+            None => format!("CACHED ({share} in client RAM)"),
+        },
         CacheState::Bypassed => "bypassed by direct I/O".into(),
         CacheState::Unknown => "unknown".into(),
     };

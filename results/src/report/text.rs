@@ -6,8 +6,9 @@ use stallbench_common::text::{abridge, counted};
 use stallbench_common::units::format_seconds;
 
 use super::format::{MARGIN_LEGEND, leftovers};
-use super::{figures, plain, summary};
+use super::{limits, plain, summary, waivers};
 use crate::result::{Problem, RunResult, Status, Warning, host_count};
+use crate::trust::Waivers;
 
 const MAX_PROBLEMS: usize = 6;
 
@@ -28,7 +29,8 @@ pub fn render(result: &RunResult) -> String {
 pub fn judgement(result: &RunResult) -> String {
     plain::paragraphs(&[
         warnings(&result.warnings),
-        plain::table(&figures::limits(result)),
+        plain::table(&limits::table(&result.limits)),
+        limits::explanations(&result.limits, &result.warnings),
         problems(&result.problems),
         leftovers(&result.leftovers).into_iter().chain([verdict(result)]).collect(),
     ])
@@ -97,18 +99,18 @@ pub fn problems(problems: &[Problem]) -> Vec<String> {
 
 /// The run's outcome in a few words.
 pub fn verdict(result: &RunResult) -> String {
-    let (total, missed) =
-        (result.limits.len(), result.limits.iter().filter(|limit| !limit.passed).count());
+    let total = result.limits.len();
     let verdict = match result.status {
         Status::Passed if total == 0 => {
             format!("completed in {}; no limits were set", format_seconds(result.run.duration))
         }
         Status::Passed => format!("PASSED: {total} of {} met", counted(total as u64, "limit")),
-        Status::Failed => format!("FAILED: {missed} of {} not met", counted(total as u64, "limit")),
+        Status::Failed => limits::failure(&result.limits),
         Status::Invalid if result.workloads.is_empty() => "INVALID: nothing was measured".into(),
         Status::Invalid => "INVALID: these figures can't be trusted".into(),
         Status::Interrupted => "INTERRUPTED: the figures cover only what had finished".into(),
     };
+    let verdict = verdict + &waivers::suffix([&Waivers::of(result)]);
     let lost: Vec<_> = result.lost_nodes.iter().flat_map(|loss| &loss.node).collect();
     if lost.is_empty() {
         verdict

@@ -17,7 +17,7 @@ pub(super) fn parse(entry: &str) -> (Option<&str>, String) {
 }
 
 /// Nobody can vouch for figures that a run did not finish measuring.
-fn is_acceptable(code: &str) -> bool {
+pub fn is_acceptable(code: &str) -> bool {
     code != InvalidRun.code() && code != Incomplete.code()
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use stallbench_common::plan::{CachePolicy, KindName, Limit};
 
 use super::accept::{is_accepted, parse};
@@ -86,6 +88,7 @@ impl Findings {
 }
 
 /// What the user has taken on themselves, which every verdict must mention.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Waivers {
     /// The entries of `accept`. One for a single workload is listed only if it has that finding.
     pub accepted: Vec<String>,

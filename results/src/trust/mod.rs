@@ -14,7 +14,7 @@ pub mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use accept::check_accepted;
+pub use accept::{check_accepted, is_acceptable};
 pub use cache_state::set_cache_states;
 pub use finding::{Bound, Caveat, Effect, Finding};
 pub use judge::{Findings, Waivers, warnings};

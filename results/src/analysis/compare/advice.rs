@@ -9,7 +9,7 @@ pub const NEEDS_REPEATS: &str = "one run can't tell a difference from noise";
 const TARGET_RATIO: f64 = 1.1;
 const GOAL: &str = "a 10% difference four times in five";
 /// The relative standard deviation to assume until one has been measured.
-const ASSUMED_NOISE: f64 = 0.03;
+pub const ASSUMED_NOISE: f64 = 0.03;
 
 /// `level` is the significance level of each metric's test.
 pub fn without_repeats(level: f64) -> Option<String> {

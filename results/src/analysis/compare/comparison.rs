@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::differences::{Aspect, Difference};
 use super::metric::ComparedMetric;
-use crate::result::{RunResult, Status, Warning};
+use crate::result::{RunResult, Status, Verdict, Warning};
+use crate::trust::Waivers;
 
 /// `comparison.json`. Values are in base units.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -41,6 +42,10 @@ pub struct ComparedRun {
     pub started_at: String,
     pub status: Status,
     pub limits_checked: usize,
+    /// How many of those were met, and how many lack proof. The rest were missed.
+    pub limits_met: usize,
+    pub limits_unproven: usize,
+    pub waivers: Waivers,
     pub repeats: u32,
     pub warnings: Vec<Warning>,
 }
@@ -52,14 +57,18 @@ pub struct Gate {
     pub outcome: Outcome,
     /// A sentence for each metric that is not clearly within the tolerance, the most severe first.
     pub findings: Vec<String>,
+    /// How many repeats a side would decide every metric that noise left undecided, four times in
+    /// five each. Null if there is no such metric, or if no practical number would decide one.
+    pub repeats_needed: Option<u32>,
 }
 
 /// In order of severity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// Every headline's interval excludes a loss beyond the tolerance.
     Passed,
-    /// Nothing is shown to have regressed, but something could not be judged.
+    /// Nothing is shown to have regressed, but a regression can't be ruled out.
     Undecided,
     Regressed,
 }
@@ -83,6 +92,7 @@ impl ComparedRun {
             let path = path.map(|path| path.display().to_string());
             targets.extend(path.filter(|path| !targets.contains(path)));
         }
+        let count = |verdict| result.limits.iter().filter(|limit| limit.verdict == verdict).count();
         Self {
             id: result.run.id.clone(),
             name: result.plan.name.clone(),
@@ -90,6 +100,9 @@ impl ComparedRun {
             started_at: result.run.started_at.clone(),
             status: result.status,
             limits_checked: result.limits_checked,
+            limits_met: count(Verdict::Met),
+            limits_unproven: count(Verdict::Unproven),
+            waivers: Waivers::of(result),
             repeats: result.run.repeats,
             warnings: result.warnings.clone(),
         }

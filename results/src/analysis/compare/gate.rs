@@ -1,47 +1,115 @@
-//! The regression gate: is `b` worse than `a` by more than a tolerance?
+//! The regression gate: is `b` shown to be no worse than `a` by more than a tolerance?
+//!
+//! It passes only if every headline does, so testing many of them can't let more regressions pass.
 
+use stallbench_common::metric::Better;
 use stallbench_common::metric::Unit::Ratio;
 
+use super::advice::{ASSUMED_NOISE, NEEDS_REPEATS};
 use super::comparison::Comparison;
 pub use super::comparison::{Gate, Outcome};
-use super::metric::{ComparedMetric, Verdict};
+use super::metric::{ComparedMetric, Verdict, loss};
+use super::significance::{
+    FAMILY_ERROR_RATE, MAX_REPEATS, RatioTest, repeats_to_exclude, repeats_to_find,
+};
 
-pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
-    let mut findings: Vec<_> =
-        comparison.headlines().filter_map(|m| finding(m, tolerance)).collect();
-    let unmatched = |name| (Outcome::Undecided, format!("{name} was measured on one side only"));
-    findings.extend(comparison.unmatched.iter().map(unmatched));
-    if comparison.headlines().next().is_none() {
-        findings.push((Outcome::Undecided, "the runs have no headline metric in common".into()));
-    } else if comparison.is_mismatched() {
-        findings.push((Outcome::Undecided, "the runs did not do the same work".into()));
-    }
-    findings.sort_by_key(|(outcome, _)| std::cmp::Reverse(*outcome));
-    let outcome = findings.first().map_or(Outcome::Passed, |(outcome, _)| *outcome);
-    Gate { tolerance, outcome, findings: findings.into_iter().map(|(_, text)| text).collect() }
+/// Why the gate can't pass.
+struct Objection {
+    outcome: Outcome,
+    text: String,
+    /// Present if noise is the cause. It holds None if no practical number would do.
+    repeats_needed: Option<Option<u32>>,
 }
 
-fn finding(metric: &ComparedMetric, tolerance: f64) -> Option<(Outcome, String)> {
-    let name = metric.name();
-    if let Some(reason) = &metric.reason {
-        return Some((Outcome::Undecided, format!("{name} was not judged: {reason}")));
+impl Objection {
+    fn undecided(text: impl Into<String>) -> Self {
+        Self { outcome: Outcome::Undecided, text: text.into(), repeats_needed: None }
     }
-    let loss = metric.loss(metric.ratio?);
-    let worst = metric.loss(metric.low?).max(metric.loss(metric.high?));
-    let (shown, at_worst) = (Ratio.format(loss), Ratio.format(worst));
-    match (loss > tolerance, metric.verdict) {
-        (true, Some(Verdict::A)) => Some((Outcome::Regressed, format!("{name} is {shown} worse"))),
-        (true, _) => Some((
-            Outcome::Undecided,
-            format!("{name} looks {shown} worse, but its repeats vary too much to tell"),
-        )),
-        (false, _) => (worst > tolerance).then(|| {
-            (
-                Outcome::Passed,
+
+    fn noisy(cause: String, repeats: Option<u32>) -> Self {
+        let remedy = match repeats {
+            Some(count) => format!("--repeat {count} should decide it"),
+            None => format!(
+                "the measured loss is so near the tolerance, for that noise, that even \
+                 {MAX_REPEATS} repeats would not decide it"
+            ),
+        };
+        Self { repeats_needed: Some(repeats), ..Self::undecided(format!("{cause}; {remedy}")) }
+    }
+}
+
+pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
+    let mut objections: Vec<_> =
+        comparison.headlines().filter_map(|m| objection(m, tolerance, comparison.judged)).collect();
+    let unmatched = |name| Objection::undecided(format!("{name} was measured on one side only"));
+    objections.extend(comparison.unmatched.iter().map(unmatched));
+    if comparison.headlines().next().is_none() {
+        objections.push(Objection::undecided("the runs have no headline metric in common"));
+    } else if comparison.is_mismatched() {
+        objections.push(Objection::undecided("the runs did not do the same work"));
+    }
+    objections.sort_by_key(|objection| std::cmp::Reverse(objection.outcome));
+    let counts: Option<Vec<_>> = objections.iter().filter_map(|o| o.repeats_needed).collect();
+    Gate {
+        tolerance,
+        outcome: objections.first().map_or(Outcome::Passed, |objection| objection.outcome),
+        repeats_needed: counts.and_then(|counts| counts.into_iter().max()),
+        findings: objections.into_iter().map(|objection| objection.text).collect(),
+    }
+}
+
+/// The least and the greatest loss that the repeats leave possible.
+pub(super) fn possible_losses(test: &RatioTest, better: Better) -> [f64; 2] {
+    let [x, y] = test.gate_interval().map(|ratio| loss(better, ratio));
+    [x.min(y), x.max(y)]
+}
+
+/// None if the metric's interval excludes a loss beyond the tolerance.
+fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<Objection> {
+    let (name, better) = (metric.name(), metric.better());
+    let tolerated = if better == Better::Higher { 1.0 - tolerance } else { 1.0 + tolerance };
+    // In logarithms, from the tolerated ratio to the nearest ratio between the two estimates.
+    let distance = |[low, high]: [f64; 2]| {
+        let tolerated = tolerated.max(f64::MIN_POSITIVE);
+        (tolerated.clamp(low, high) / tolerated).ln().abs()
+    };
+    let Some(test) = metric.test.filter(|_| metric.reason.is_none()) else {
+        let reason = metric.reason.as_deref().unwrap_or_default();
+        return Some(match metric.ratio.filter(|_| reason == NEEDS_REPEATS) {
+            Some(ratio) => Objection::noisy(
                 format!(
-                    "{name} is within the tolerance, but noise could hide a loss of {at_worst}"
+                    "{name} has one run on a side, so {:.0}% noise is assumed",
+                    ASSUMED_NOISE * 100.0
                 ),
-            )
-        }),
+                repeats_to_exclude(distance([ratio; 2]), ASSUMED_NOISE, 1),
+            ),
+            None if metric.verdict == Some(Verdict::Withheld) => {
+                Objection::undecided(format!("{name} is withheld: {reason}"))
+            }
+            None => Objection::undecided(format!("{name} was not judged: {reason}")),
+        });
+    };
+    let [least, greatest] = possible_losses(&test, better);
+    if greatest <= tolerance {
+        return None;
     }
+    let measured = loss(better, test.ratio);
+    let direction = if measured < 0.0 { "better" } else { "worse" };
+    let change = format!("{} {direction}", Ratio.format(measured.abs()));
+    if least > tolerance && metric.verdict == Some(Verdict::A) {
+        let text = format!("{name} is {change}");
+        return Some(Objection { outcome: Outcome::Regressed, text, repeats_needed: None });
+    }
+    let doubt = match measured > tolerance {
+        true => "its repeats vary too much to tell".into(),
+        false => format!("noise could hide a loss of {}", Ratio.format(greatest)),
+    };
+    let mut repeats = repeats_to_exclude(distance(test.estimates()), test.noise, test.repeats);
+    if measured > tolerance {
+        // A regression also needs the verdict, which is corrected for the number of metrics.
+        let (ratio, level) =
+            (test.ratio.max(test.ratio.recip()), FAMILY_ERROR_RATE / judged as f64);
+        repeats = repeats.zip(repeats_to_find(ratio, test.noise, level)).map(|(x, y)| x.max(y));
+    }
+    Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), repeats))
 }

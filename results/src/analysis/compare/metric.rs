@@ -25,8 +25,14 @@ pub struct ComparedMetric {
     pub verdict: Option<Verdict>,
     /// Why a headline metric could not be tested at all.
     pub reason: Option<String>,
+    /// The code of the finding that withheld its verdict, which `--accept` takes.
+    pub code: Option<String>,
+    /// What to change so that a withheld verdict can be given.
+    pub remedy: Option<String>,
     #[serde(skip)]
     better: Better,
+    #[serde(skip)]
+    pub(super) test: Option<RatioTest>,
 }
 
 /// The better side.
@@ -35,22 +41,21 @@ pub struct ComparedMetric {
 pub enum Verdict {
     A,
     B,
+    /// The repeats can't tell: they vary too much, or are too few.
     Inconclusive,
+    /// It was not tested, because the runs differ or a figure can't be trusted.
+    Withheld,
 }
 
 impl ComparedMetric {
-    pub(super) fn of(
-        name: &str,
-        a: &WorkloadResult,
-        b: &WorkloadResult,
-    ) -> Option<(Self, Option<RatioTest>)> {
+    pub(super) fn of(name: &str, a: &WorkloadResult, b: &WorkloadResult) -> Option<Self> {
         let (of_a, of_b) = (a.metrics.get(name)?, b.metrics.get(name)?);
         let ratio = Some(of_b.value / of_a.value).filter(|ratio| ratio.is_finite());
         let test = ratio.and_then(|ratio| {
             RatioTest::new(&a.repeat_values(name), &b.repeat_values(name), ratio)
         });
         let (low, high) = test.map(|test| test.interval()).unzip();
-        let row = Self {
+        Some(Self {
             workload: a.name.clone(),
             metric: name.into(),
             unit: of_a.unit,
@@ -61,9 +66,11 @@ impl ComparedMetric {
             high,
             verdict: None,
             reason: None,
+            code: None,
+            remedy: None,
+            test,
             better: a.kind.metric(name).map_or(Better::Neither, |metric| metric.better),
-        };
-        Some((row, test))
+        })
     }
 
     /// `WORKLOAD.METRIC`.
@@ -74,9 +81,9 @@ impl ComparedMetric {
     pub fn better(&self) -> Better {
         self.better
     }
+}
 
-    /// How much worse than `a` a ratio makes `b`, as a share of `a`; negative if better.
-    pub(super) fn loss(&self, ratio: f64) -> f64 {
-        if self.better() == Better::Higher { 1.0 - ratio } else { ratio - 1.0 }
-    }
+/// How much worse than `a` a ratio makes `b`, as a share of `a`; negative if better.
+pub(super) fn loss(better: Better, ratio: f64) -> f64 {
+    if better == Better::Higher { 1.0 - ratio } else { ratio - 1.0 }
 }

@@ -17,22 +17,19 @@ use stallbench_common::text::abridge;
 
 pub use comparison::{ComparedRun, Comparison};
 pub use differences::{Aspect, Difference};
+use metric::loss;
 pub use metric::{ComparedMetric, Verdict};
-use significance::RatioTest;
+use significance::{FAMILY_ERROR_RATE, RatioTest};
 
 use crate::result::{FORMAT, RunResult, Status, WorkloadResult};
 use crate::trust::Findings;
 use crate::trust::rules::InvalidRun;
 
-/// The chance that two identical systems get a winner in any metric. It is below the documented 5%,
-/// since real repeats are only roughly normal.
-const FAMILY_ERROR_RATE: f64 = 0.045;
-
 pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
     let differences = differences::between(a, b);
     let (mut metrics, mut tests) = (Vec::new(), Vec::new());
     let (mut blockers, mut lacks_repeats) = (Vec::new(), 0);
-    blockers.extend(invalid_run(a, b));
+    blockers.extend(invalid_run(a, b).map(|blocker| blocker.cause));
     for (of_a, of_b) in paired_workloads(a, b) {
         let blocker =
             invalid_run(a, b).or_else(|| blocking_differences(&of_a.name, [a, b], &differences));
@@ -40,14 +37,15 @@ pub fn compare(a: &RunResult, b: &RunResult) -> Comparison {
         let headlines = of_a.kind.headlines();
         let others = of_a.metrics.keys().map(String::as_str).filter(|n| !headlines.contains(n));
         for name in headlines.iter().copied().chain(others) {
-            let Some((mut row, test)) = ComparedMetric::of(name, of_a, of_b) else { continue };
+            let Some(mut row) = ComparedMetric::of(name, of_a, of_b) else { continue };
             if headlines.contains(&name) {
                 row.verdict = Some(Verdict::Inconclusive);
                 let repeats = of_a.repeat_values(name).len().min(of_b.repeat_values(name).len());
-                match (blocker.clone().or_else(|| untrusted(&row, &findings)), test) {
-                    (Some(cause), _) => {
+                match (blocker.clone().or_else(|| untrusted(&row, &findings)), row.test) {
+                    (Some(Blocker { cause, code, remedy }), _) => {
                         blockers.extend((!blockers.contains(&cause)).then(|| cause.clone()));
-                        row.reason = Some(cause);
+                        row.verdict = Some(Verdict::Withheld);
+                        (row.reason, row.code, row.remedy) = (Some(cause), code, remedy);
                     }
                     (None, Some(test)) => tests.push((metrics.len(), test)),
                     (None, None) if repeats < 2 => {
@@ -95,12 +93,26 @@ pub(crate) fn paired_workloads<'a>(
     })
 }
 
+/// Why a verdict is withheld.
+#[derive(Clone)]
+struct Blocker {
+    cause: String,
+    code: Option<String>,
+    remedy: Option<String>,
+}
+
+impl Blocker {
+    fn new(cause: String, remedy: &str) -> Self {
+        Self { cause, code: None, remedy: Some(remedy.into()) }
+    }
+}
+
 /// Names the first run whose figures can't be trusted at all.
-fn invalid_run(a: &RunResult, b: &RunResult) -> Option<String> {
+fn invalid_run(a: &RunResult, b: &RunResult) -> Option<Blocker> {
     let mut runs = [("a", a), ("b", b)].into_iter();
     let (side, result) = runs.find(|(_, result)| InvalidRun::reason(result).is_some())?;
     let state = if result.status == Status::Interrupted { "was interrupted" } else { "is invalid" };
-    Some(format!("run {side} {state}"))
+    Some(Blocker::new(format!("run {side} {state}"), "run it again"))
 }
 
 /// Names the differences that block a verdict: those in this workload, in workloads that ran with
@@ -109,7 +121,7 @@ fn blocking_differences(
     workload: &str,
     runs: [&RunResult; 2],
     differences: &[Difference],
-) -> Option<String> {
+) -> Option<Blocker> {
     let mut related = BTreeSet::from([workload]);
     for RunResult { plan, .. } in runs {
         let Some(planned) = plan.workload(workload) else { continue };
@@ -119,15 +131,26 @@ fn blocking_differences(
     }
     let blocking = differences.iter().filter(|difference| difference.blocks(&related));
     let names: Vec<_> = blocking.map(Difference::label).collect();
-    (!names.is_empty()).then(|| format!("the runs differ in {}", abridge(&names, 4)))
+    let cause = format!("the runs differ in {}", abridge(&names, 4));
+    let remedy = "measure both sides alike, with `run --versus` or `run RESULT`";
+    (!names.is_empty()).then(|| Blocker::new(cause, remedy))
 }
 
 /// Why the metric can't be trusted in one of the runs. A figure that can't pass a limit can't win a
 /// comparison.
-fn untrusted(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<String> {
+fn untrusted(row: &ComparedMetric, findings: &[Findings; 2]) -> Option<Blocker> {
     ["a", "b"].into_iter().zip(findings).find_map(|(side, findings)| {
         let finding = findings.against_limit(&row.metric)?;
-        Some(format!("{} of run {side}: {}", row.workload, finding.reason))
+        // Advice may open with the reason, which the cause gives already.
+        let remedy = finding.advice.as_deref().map(|text| {
+            let rest = text.strip_prefix(finding.reason.as_str());
+            rest.and_then(|rest| rest.strip_prefix([':', ';'])).map_or(text, str::trim_start)
+        });
+        Some(Blocker {
+            cause: format!("{} of run {side}: {}", row.workload, finding.reason),
+            code: Some(finding.code.into()),
+            remedy: remedy.map(Into::into),
+        })
     })
 }
 
@@ -139,7 +162,8 @@ fn assign_verdicts(metrics: &mut [ComparedMetric], tests: &mut [(usize, RatioTes
             break;
         }
         let row = &mut metrics[*index];
-        row.verdict = Some(if row.loss(test.ratio) > 0.0 { Verdict::A } else { Verdict::B });
+        row.verdict =
+            Some(if loss(row.better(), test.ratio) > 0.0 { Verdict::A } else { Verdict::B });
     }
 }
 

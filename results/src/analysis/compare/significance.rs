@@ -6,7 +6,13 @@ use statrs::statistics::Statistics;
 /// Histograms keep three digits, so even identical repeats are assumed to have this much noise.
 const MIN_NOISE: f64 = 0.001;
 const POWER: f64 = 0.8;
-const MAX_REPEATS: u32 = 200;
+/// The chance that two identical systems get a winner in any metric. It is below the documented 5%,
+/// since real repeats are only roughly normal.
+pub const FAMILY_ERROR_RATE: f64 = 0.045;
+pub const MAX_REPEATS: u32 = 200;
+/// The gate's one-sided confidence if one side has all the noise. It is above the documented 95%,
+/// since real repeats are only roughly normal.
+const GATE_CONFIDENCE: f64 = 0.96;
 
 /// A t-test on the logarithms of the repeats, whose difference is the logarithm of a ratio. It
 /// assumes independent repeats, so drift between two runs looks like a real difference.
@@ -18,6 +24,8 @@ pub struct RatioTest {
     pub p_value: f64,
     /// The repeats' relative standard deviation, over both sides.
     pub noise: f64,
+    /// Of the side that has fewer.
+    pub repeats: u32,
     log_difference: f64,
     standard_error: f64,
     student: StudentsT,
@@ -39,7 +47,8 @@ impl RatioTest {
         let p_value =
             if agrees { 2.0 * student.sf(log_difference.abs() / standard_error) } else { 1.0 };
         let noise = ((a.variance + b.variance) / 2.0).sqrt();
-        Some(Self { ratio, p_value, noise, log_difference, standard_error, student })
+        let repeats = a.count.min(b.count) as u32;
+        Some(Self { ratio, p_value, noise, repeats, log_difference, standard_error, student })
     }
 
     /// The 95% interval, widened if necessary to include the pooled ratio.
@@ -49,6 +58,43 @@ impl RatioTest {
             ((self.log_difference - half_width).exp(), (self.log_difference + half_width).exp());
         (low.min(self.ratio), high.clamp(self.ratio, f64::MAX))
     }
+
+    /// Two estimates of the ratio, the lower first: the pooled one, and that of the repeats'
+    /// geometric means. They differ where the repeats are skewed.
+    pub fn estimates(&self) -> [f64; 2] {
+        let of_repeats = self.log_difference.exp();
+        [self.ratio.min(of_repeats), self.ratio.max(of_repeats)]
+    }
+
+    /// The interval that the gate judges. It has the full margin of error around both estimates, so
+    /// it includes `interval`.
+    pub fn gate_interval(&self) -> [f64; 2] {
+        let margin = (gate_standard_errors(self.repeats) * self.standard_error).exp();
+        let [low, high] = self.estimates();
+        [low / margin, (high * margin).min(f64::MAX)]
+    }
+}
+
+fn quantile(degrees_of_freedom: u32, share: f64) -> f64 {
+    let student = StudentsT::new(0.0, 1.0, degrees_of_freedom.into());
+    student.map_or(f64::INFINITY, |student| student.inverse_cdf(share))
+}
+
+/// The margin of the 95% interval, or a wider one at few repeats: if one side has all the noise,
+/// only its own repeats give degrees of freedom.
+fn gate_standard_errors(repeats: u32) -> f64 {
+    quantile(2 * (repeats - 1), 0.975).max(quantile(repeats - 1, GATE_CONFIDENCE))
+}
+
+/// How many repeats, above those `taken`, let the gate's interval exclude a ratio with a chance of
+/// `POWER`. `distance` is that ratio's distance from the true one, in logarithms.
+pub fn repeats_to_exclude(distance: f64, noise: f64, taken: u32) -> Option<u32> {
+    let counts = Vec::from_iter(taken.max(1) + 1..=MAX_REPEATS);
+    let too_few = counts.partition_point(|repeats| {
+        let standard_errors = gate_standard_errors(*repeats) + quantile(2 * (repeats - 1), POWER);
+        standard_errors * noise * (2.0 / f64::from(*repeats)).sqrt() > distance
+    });
+    counts.get(too_few).copied()
 }
 
 struct LogSample {

@@ -2,8 +2,11 @@
 
 use std::f64::consts::TAU;
 
+use stallbench_common::metric::Better;
 use stallbench_common::permutation::derive;
 
+use super::gate::{Outcome, gate, possible_losses};
+use super::significance::{RatioTest, repeats_to_exclude};
 use super::{Comparison, Verdict, compare};
 use crate::fixture;
 use crate::result::RunResult;
@@ -89,4 +92,54 @@ fn a_ten_percent_difference_is_detected_four_times_in_five_among_ten_metrics() {
     let [found, covered] = shares(5000, [5, 5], 110.0, [found, covered]);
     assert!(found >= 0.8, "{found}");
     assert!((0.94..0.96).contains(&covered), "{covered}");
+}
+
+const TOLERANCE: f64 = 0.1;
+
+/// The share of trials in which one headline passes the gate. `noise` is that of each side.
+fn passes(trials: u64, repeats: u64, noise: [f64; 2], better: Better, loss: f64) -> f64 {
+    let truth = [1.0, if better == Better::Higher { 1.0 - loss } else { 1.0 + loss }];
+    let passes = |trial: &u64| {
+        let [a, b] = [0, 1].map(|side| {
+            let error = |index| normal(derive(2 * trial + side as u64, index)) * noise[side];
+            Vec::from_iter((0..repeats).map(|index| truth[side] * (1.0 + error(index))))
+        });
+        let test = RatioTest::new(&a, &b, b.iter().sum::<f64>() / a.iter().sum::<f64>()).unwrap();
+        possible_losses(&test, better)[1] <= TOLERANCE
+    };
+    (0..trials).filter(passes).count() as f64 / trials as f64
+}
+
+#[test]
+fn at_most_one_regression_in_twenty_passes_the_gate() {
+    for repeats in [2, 3, 5, 10] {
+        for noise in [[0.01, 0.01], [0.03, 0.03], [0.1, 0.1], [0.003, 0.1], [0.1, 0.003]] {
+            let cases = [(Better::Higher, 0.1), (Better::Lower, 0.1), (Better::Higher, 0.11)];
+            let shares = cases.map(|(better, loss)| passes(2000, repeats, noise, better, loss));
+            let identical = passes(500, repeats, noise, Better::Higher, 0.0);
+            println!("{repeats} repeats, noise {noise:?}: {shares:?} pass; identical {identical}");
+            assert!(shares.iter().all(|share| *share <= 0.05));
+        }
+    }
+}
+
+#[test]
+fn more_headlines_let_no_more_regressions_pass() {
+    let passed = |c: &Comparison| gate(c, TOLERANCE).outcome == Outcome::Passed;
+    for repeats in [3, 5, 10] {
+        let [regressed] = shares(300, [repeats; 2], 90.0, [passed]);
+        let [identical] = shares(100, [repeats; 2], 100.0, [passed]);
+        assert!(regressed <= 0.05 && (repeats < 10 || identical >= 0.95));
+    }
+}
+
+#[test]
+fn the_advised_repeats_decide_the_gate_four_times_in_five() {
+    for (noise, loss) in [(0.03, 0.0), (0.1, 0.0), (0.03, 0.07)] {
+        let distance = f64::ln((1.0 - loss) / (1.0 - TOLERANCE));
+        let repeats = repeats_to_exclude(distance, noise, 1).unwrap();
+        let share = passes(500, repeats.into(), [noise; 2], Better::Higher, loss);
+        println!("noise {noise}, loss {loss}: {share} pass with the {repeats} repeats advised");
+        assert!(share >= 0.75);
+    }
 }

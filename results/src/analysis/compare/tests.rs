@@ -83,7 +83,7 @@ fn a_different_method_is_listed_and_blocks_the_verdict() {
         let comparison = against(change);
         assert_eq!(comparison.differences[0].label(), label);
         assert_eq!(comparison.is_mismatched(), is_mismatched, "{label}");
-        assert_eq!(comparison.metrics[0].verdict, Some(Verdict::Inconclusive), "{label}");
+        assert_eq!(comparison.metrics[0].verdict, Some(Verdict::Withheld), "{label}");
         assert_eq!(comparison.blockers, [format!("the runs differ in {label}")]);
     }
     let upgraded = against(|b| b.nodes[1].host.kernel = "6.8".into());
@@ -97,11 +97,11 @@ fn an_untrusted_figure_neither_wins_nor_passes_a_gate() {
         |b| b.status = Status::Invalid,
         |b| b.status = Status::Interrupted,
         |b| b.workloads[0].simulated = true,
-        |b| b.workloads[0].cache.as_mut().unwrap().state = CacheState::Cached,
+        |b| _ = b.workloads[0].repeats[0].metrics.insert("cached_fraction".into(), 0.9),
         |b| b.workloads[0].cache.as_mut().unwrap().state = CacheState::Unknown,
     ];
     for comparison in changes.map(against) {
-        assert_eq!(comparison.metrics[0].verdict, Some(Verdict::Inconclusive));
+        assert_eq!(comparison.metrics[0].verdict, Some(Verdict::Withheld));
         assert_eq!(comparison.blockers.len(), 1);
         assert_eq!(gate(&comparison, 0.05).outcome, Outcome::Undecided);
     }
@@ -117,7 +117,28 @@ fn a_gate_fails_on_a_significant_loss_and_is_undecided_on_a_noisy_one() {
     assert_eq!(outcome(&[30.0, 70.0, 110.0], 0.05), Outcome::Undecided);
     assert_eq!(outcome(&[100.0], 0.05), Outcome::Undecided);
     let noisy = gate(&compare(&reads(&FAST), &reads(&[60.0, 100.0, 140.0])), 0.05);
+    assert_eq!(noisy.outcome, Outcome::Undecided);
     assert!(noisy.findings[0].contains("noise could hide"), "{noisy:?}");
+}
+
+#[test]
+fn a_loss_at_the_tolerance_is_undecided_and_no_number_of_repeats_is_advised() {
+    for tolerance in [0.4999, 0.5001] {
+        let gate = gate(&compare(&reads(&FAST), &reads(&SLOW)), tolerance);
+        assert_eq!((gate.outcome, gate.repeats_needed), (Outcome::Undecided, None));
+        assert!(gate.findings[0].contains("so near the tolerance"), "{gate:?}");
+    }
+}
+
+#[test]
+fn the_gate_keeps_its_margin_around_a_pooled_figure_that_is_worse_than_the_repeats() {
+    let outcome = |pooled| {
+        let mut b = reads(&FAST);
+        b.workloads[0].metrics.get_mut("read_throughput").unwrap().value = pooled;
+        gate(&compare(&reads(&FAST), &b), 0.1).outcome
+    };
+    // The margin of error is 2.7%.
+    assert_eq!([93.0, 91.0].map(outcome), [Outcome::Passed, Outcome::Undecided]);
 }
 
 #[test]

@@ -56,6 +56,11 @@ pub fn of(cluster: &Cluster, needs: &[Need], source: &Source) -> Option<Idle> {
     let checkpoints = cluster.checkpoint_size.zip(cluster.checkpoint_interval);
     let writes = source.supply(Resource::WriteThroughput, cluster.nodes()).ok();
     let writes = writes.filter(|supply| checkpoints.is_some() && supply.usable > 0.0);
+    // More nodes bring more links, so a rate that the links may have set predicts no stall for them.
+    let is_unknown = writes
+        .as_ref()
+        .is_some_and(|supply| supply.link_remedy.is_some() && supply.is_projected(cluster.nodes()));
+    let (checkpoints, writes) = if is_unknown { (None, None) } else { (checkpoints, writes) };
     let checkpoint_stall = checkpoints.and_then(|(size, _)| {
         writes.as_ref().map(|supply| size / supply.usable).or(cluster.checkpoint_window)
     });

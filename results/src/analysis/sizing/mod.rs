@@ -18,6 +18,7 @@ pub(crate) use supply::usable_by;
 pub use supply::{Offer, Source, Supply};
 
 use crate::result::{FORMAT, RunResult, Warning, WorkloadResult};
+use crate::trust::Waivers;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Sizing {
@@ -29,6 +30,7 @@ pub struct Sizing {
     pub needs: Vec<Need>,
     pub idle: Option<Idle>,
     pub warnings: Vec<Warning>,
+    pub waivers: Waivers,
 }
 
 pub fn size(mut cluster: Cluster, source: &Source) -> Sizing {
@@ -43,6 +45,10 @@ pub fn size(mut cluster: Cluster, source: &Source) -> Sizing {
         imitates,
         idle: idle::of(&cluster, &needs, source),
         warnings: warnings::of(&needs, source),
+        waivers: match source {
+            Source::Result(result, _) => Waivers::of(result),
+            Source::Offer(_) => Waivers::default(),
+        },
         needs,
         cluster,
     }

@@ -12,7 +12,7 @@ use stallbench_common::plan::{KindName, Workload};
 use super::cluster::Resource;
 use crate::result::{RunResult, WorkloadResult, host_count};
 use crate::trust::rules::{ClientLinks, InvalidRun, RamFilesystem};
-use crate::trust::{Effect, Findings};
+use crate::trust::{Bound, Effect, Findings};
 
 /// A tolerance for rounding errors, so that 72 GB/s covers 48 times 1.5 GB/s.
 const ROUNDING: f64 = 1e-12;
@@ -41,6 +41,8 @@ pub struct Supply {
     pub usable: f64,
     /// Why the storage may be able to do more. Null if the value is its ceiling.
     pub at_least: Option<String>,
+    /// How to find the storage's ceiling, where the nodes' own links may have been the limit.
+    pub link_remedy: Option<String>,
     /// Null for an offer.
     pub workload: Option<String>,
     pub filesystem: Option<String>,
@@ -159,12 +161,17 @@ fn measured(
     // More nodes have more links, so a ceiling holds for them only if it was not the links'.
     let links =
         findings.by(&ClientLinks).filter(|found| nodes > hosts && found.effect == Effect::Note);
-    let at_least = findings.bounds(metric).next().map(|bound| bound.words());
-    let at_least = at_least.or(links.map(|finding| finding.reason.as_str()));
+    let bound = findings.bounds(metric).next();
+    let at_least = bound.map(Bound::words).or(links.map(|finding| finding.reason.as_str()));
+    let link_remedy = match bound {
+        Some(bound) => (bound == Bound::ClientLink).then_some("measure on more nodes"),
+        None => links.map(|_| MEASURE_LINKS),
+    };
     let phase = workload.rounds().find(|round| round.metrics.contains_key(metric));
     Some(Ok(Supply {
         usable: usable_by(nodes, value, hosts),
         at_least: at_least.map(Into::into),
+        link_remedy: link_remedy.map(Into::into),
         hosts: Some(hosts),
         phase: phase.map(|round| round.phase.clone()),
         timed_for: workload.value(&total).zip(workload.value(metric)).map(|(all, rate)| all / rate),
@@ -190,6 +197,8 @@ fn free_space(
     })
 }
 
+const MEASURE_LINKS: &str = "to tell, run on two nodes or more with a stream that has \
+                             `one_at_a_time = true`, which writes and reads on each node alone";
 const NODE_LOCAL: &str = "it ran on the nodes' own disks";
 
 /// Why the workload's rates don't describe one shared storage system, if they don't.

@@ -18,9 +18,9 @@ pub use knee::{Knee, MAX_GAIN_PAST_KNEE, MIN_SPAN_PAST_KNEE, Outcome};
 pub use reading::Reading;
 use search::{Ceiling, Maximum};
 
-use crate::result::{FORMAT, Problem, RunResult, Status, Warning, WorkloadResult};
-use crate::trust::Findings;
+use crate::result::{FORMAT, Problem, RunResult, Status, Verdict, Warning, WorkloadResult};
 use crate::trust::rules::ResizedWrites;
+use crate::trust::{Findings, Waivers};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
@@ -55,7 +55,13 @@ pub struct Point {
     pub setting: String,
     pub status: Status,
     pub limits_checked: usize,
+    /// Every limit that was not met, the unproven ones included.
     pub limits_missed: Vec<String>,
+    /// Those of `limits_missed` that lack proof, and so say nothing against the storage.
+    #[serde(default)]
+    pub limits_unproven: Vec<String>,
+    #[serde(default)]
+    pub waivers: Waivers,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Warning>,
     pub leftovers: Vec<String>,
@@ -110,6 +116,7 @@ impl Sweep {
         self.not_run.retain(|other| *other != value);
         self.worsen(result.status);
         let missed = result.limits.iter().filter(|limit| !limit.passed);
+        let unproven = result.limits.iter().filter(|limit| limit.verdict == Verdict::Unproven);
         self.points.push(Point {
             value,
             folder,
@@ -117,6 +124,8 @@ impl Sweep {
             status: result.status,
             limits_checked: result.limits_checked,
             limits_missed: missed.map(|limit| limit.name.clone()).collect(),
+            limits_unproven: unproven.map(|limit| limit.name.clone()).collect(),
+            waivers: Waivers::of(result),
             problems: result.problems.clone(),
             warnings: result.warnings.clone(),
             leftovers: result.leftovers.clone(),
@@ -186,6 +195,13 @@ impl Sweep {
         let by_severity = [Status::Interrupted, Status::Invalid, Status::Failed];
         let worst = by_severity.into_iter().find(|severe| [self.status, status].contains(severe));
         self.status = worst.unwrap_or(Status::Passed);
+    }
+}
+
+impl Point {
+    /// True if it failed only because limits lack proof.
+    pub fn is_only_unproven(&self) -> bool {
+        self.status == Status::Failed && self.limits_unproven.len() == self.limits_missed.len()
     }
 }
 

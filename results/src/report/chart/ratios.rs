@@ -50,10 +50,13 @@ pub fn draw(ratios: &[Ratio]) -> Option<Chart> {
         }
         chart.dot(&format!("large {}", ratio.class), plot.x(ratio.value), y);
     }
-    chart.legend =
-        [("side-a", "A is better"), ("side-b", "B is better"), ("neutral", "inconclusive")]
-            .map(|(class, label)| (format!("swatch {class}"), label.into()))
-            .into();
+    chart.legend = [
+        ("side-a", "A is better"),
+        ("side-b", "B is better"),
+        ("neutral", "inconclusive or withheld"),
+    ]
+    .map(|(class, label)| (format!("swatch {class}"), label.into()))
+    .into();
     chart.note = "Lines are 95% intervals, which need repeats. An arrow means that the interval \
                   extends beyond the axis. Verdicts are corrected for the number of metrics \
                   tested, so an interval can exclude 1× and still be inconclusive."

@@ -58,9 +58,10 @@ pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> Stri
     });
     let page = Page {
         comparison,
-        verdict: capitalize_sides(&comparison_text::verdict(comparison)),
-        verdict_class: if comparison.blockers.is_empty() { "plain" } else { "invalid" },
-        gate: comparison.gate.as_ref().map(gate),
+        verdict: capitalize_sides(&comparison_text::verdict(comparison))
+            + &comparison_text::waived(comparison),
+        verdict_class: if comparison.blockers.is_empty() { "plain" } else { "unproven" },
+        gate: comparison.gate.as_ref().map(|outcome| gate(comparison, outcome)),
         runs: [run("A", a), run("B", b)],
         differences: Table::new(&["Difference", "A", "B"], differences),
         ratios: ratios::draw(&comparison.headlines().filter_map(ratio).collect::<Vec<_>>()),
@@ -70,12 +71,15 @@ pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> Stri
     page.to_string()
 }
 
-fn gate(gate: &Gate) -> GateVerdict {
-    let mut findings = comparison_text::gate(gate);
-    let verdict = findings.pop().unwrap_or_default().replace(" b ", " B ");
+fn gate(comparison: &Comparison, gate: &Gate) -> GateVerdict {
+    let mut findings = comparison_text::gate(comparison);
+    let verdict = findings.pop().unwrap_or_default();
+    // What follows a semicolon may hold the names of workloads.
+    let (outcome, rest) = verdict.split_at(verdict.find(';').unwrap_or(verdict.len()));
+    let verdict = outcome.replace(" b ", " B ") + rest;
     let verdict_class = match gate.outcome {
         Outcome::Passed => "passed",
-        Outcome::Undecided => "invalid",
+        Outcome::Undecided => "unproven",
         Outcome::Regressed => "failed",
     };
     GateVerdict { verdict_class, verdict, findings }

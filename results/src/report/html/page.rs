@@ -12,11 +12,12 @@ pub fn readable_time(time: &str) -> String {
 }
 
 /// The CSS class of a verdict. A run without limits isn't shown in green.
-pub fn verdict_class(status: Status, has_limits: bool) -> &'static str {
+pub fn verdict_class(status: Status, has_limits: bool, has_missed: bool) -> &'static str {
     match status {
         Status::Passed if !has_limits => "plain",
         Status::Passed => "passed",
-        Status::Failed => "failed",
+        Status::Failed if has_missed => "failed",
+        Status::Failed => "unproven",
         Status::Invalid | Status::Interrupted => "invalid",
     }
 }

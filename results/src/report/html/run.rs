@@ -7,8 +7,8 @@ use crate::report::chart::{self, Chart};
 use crate::report::disclosure::{self, DisclosureSection};
 use crate::report::figures::{self, LabelledFigure};
 use crate::report::table::Table;
-use crate::report::{summary, text};
-use crate::result::{RunResult, WorkloadResult};
+use crate::report::{limits, summary, text, witness};
+use crate::result::{RunResult, Verdict, WorkloadResult};
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -19,6 +19,7 @@ struct Page<'a> {
     verdict_class: &'static str,
     problems: Vec<String>,
     limits: Table,
+    unproven: Vec<String>,
     sections: Vec<Section<'a>>,
     /// The plan's workloads that measured nothing.
     missing: Vec<&'a str>,
@@ -31,6 +32,7 @@ struct Section<'a> {
     description: String,
     flags: Vec<String>,
     headlines: Vec<LabelledFigure>,
+    witness: Option<String>,
     charts: Vec<Chart>,
     operations: Table,
     other_metrics: Vec<LabelledFigure>,
@@ -38,13 +40,15 @@ struct Section<'a> {
 
 pub fn render(result: &RunResult) -> String {
     let planned = result.plan.workloads.iter().map(|workload| workload.common.name.as_str());
+    let has_missed = limits::count(&result.limits, Verdict::Missed) > 0;
     let page = Page {
         result,
         setting: text::setting(result),
         verdict: text::verdict(result),
-        verdict_class: verdict_class(result.status, !result.limits.is_empty()),
+        verdict_class: verdict_class(result.status, !result.limits.is_empty(), has_missed),
         problems: text::problems(&result.problems),
-        limits: figures::limits(result),
+        limits: limits::table(&result.limits),
+        unproven: limits::explanations(&result.limits, &[]),
         sections: result.workloads.iter().map(|workload| section(result, workload)).collect(),
         missing: planned.filter(|name| result.workload(name).is_none()).collect(),
         warnings: figures::warnings(result),
@@ -59,6 +63,7 @@ fn section<'a>(result: &RunResult, workload: &'a WorkloadResult) -> Section<'a> 
         description: summary::description(result, workload),
         flags: figures::flags(result, workload),
         headlines: figures::headlines(result, workload),
+        witness: witness::line(result, workload),
         charts: chart::of_workload(result, workload),
         operations: figures::operations(workload),
         other_metrics: figures::other_metrics(workload),

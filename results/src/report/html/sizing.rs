@@ -24,7 +24,7 @@ pub fn sizing(sizing: &Sizing) -> String {
     });
     let classes = [
         (any(Some(Verdict::Short)), "failed"),
-        (any(Some(Verdict::Unproven)), "invalid"),
+        (any(Some(Verdict::Unproven)), "unproven"),
         (is_measured, "passed"),
     ];
     let page = Page {

@@ -24,6 +24,10 @@ pub fn sweep(sweep: &Sweep) -> String {
         verdict_class: verdict_class(
             sweep.status,
             sweep.points.iter().any(|point| point.limits_checked > 0),
+            sweep
+                .points
+                .iter()
+                .any(|point| !point.is_only_unproven() && !point.limits_missed.is_empty()),
         ),
         remarks: remarks(sweep),
         sections: sections(sweep),

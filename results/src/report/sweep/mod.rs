@@ -9,7 +9,7 @@ use super::csv::{escape_formula, finish};
 use super::format::{leftovers, margin, status_name, unit_symbol, warning_codes};
 use super::markdown::{self, escape};
 use super::table::{Cell, Table, cell};
-use super::{plain, text};
+use super::{plain, text, waivers};
 use crate::analysis::sweep::{Curve, Point, Reading, Sweep};
 use crate::result::Status;
 
@@ -52,15 +52,19 @@ pub fn markdown(sweep: &Sweep) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// A row for each reading, in base units.
+/// A row for each reading, in base units. If anything was waived, a last column says what.
 pub fn csv(sweep: &Sweep) -> Result<String, csv::Error> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let head = "plan key point position workload metric value unit low high efficiency excluded";
-    writer.write_record(head.split(' '))?;
+    let has_waivers = waivers::list(sweep.points.iter().map(|point| &point.waivers)).is_some();
+    writer.write_record(head.split(' ').chain(has_waivers.then_some("caveats")))?;
     let number = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
     for curve in &sweep.curves {
         for reading in &curve.readings {
-            writer.write_record([
+            let point = sweep.points.iter().find(|point| point.value == reading.value);
+            let waived = point.map(|point| waivers::codes(&point.waivers, &curve.workload));
+            let waived = has_waivers.then(|| printable(&waived.unwrap_or_default().join(" ")));
+            let record = [
                 escape_formula(&sweep.name),
                 escape_formula(&sweep.key),
                 escape_formula(&reading.value),
@@ -73,7 +77,8 @@ pub fn csv(sweep: &Sweep) -> Result<String, csv::Error> {
                 number(reading.spread.map(|spread| spread.high)),
                 number(reading.efficiency),
                 escape_formula(reading.excluded.as_deref().unwrap_or("")),
-            ])?;
+            ];
+            writer.write_record(record.into_iter().chain(waived))?;
         }
     }
     finish(writer)
@@ -130,12 +135,22 @@ fn note(reading: &Reading) -> Option<String> {
     excluded.or(reading.bound.map(|bound| bound.words().into()))
 }
 
+/// The limits that a point did not meet, and the CSS class for them.
+fn failure(point: &Point) -> (String, &'static str) {
+    let (unproven, missed): (Vec<_>, Vec<_>) =
+        point.limits_missed.iter().partition(|name| point.limits_unproven.contains(name));
+    let lists = [("missed", missed), ("unproven", unproven)].into_iter();
+    let lists = lists.filter(|(_, names)| !names.is_empty());
+    let lists = Vec::from_iter(lists.map(|(word, names)| format!("{word} {}", abridge(&names, 3))));
+    (lists.join("; "), if point.is_only_unproven() { "unproven" } else { "bad" })
+}
+
 pub(super) fn points(sweep: &Sweep) -> Table {
     let row = |point: &Point| {
         let (verdict, class) = match point.status {
             Status::Passed if point.limits_checked == 0 => ("completed".into(), ""),
             Status::Passed => ("passed".into(), "good"),
-            Status::Failed => (format!("missed {}", abridge(&point.limits_missed, 3)), "bad"),
+            Status::Failed => failure(point),
             status => (status_name(status).to_uppercase(), "bad"),
         };
         let [folder, codes] = [cell(&point.folder), cell(warning_codes(&point.warnings, 6))];
@@ -155,5 +170,12 @@ pub fn remarks(sweep: &Sweep) -> Vec<String> {
     let lists = [(!not_run.is_empty()).then(|| format!("not run: {not_run}")), leftovers(&folders)];
     let problems = of_points.chain(text::problems(&sweep.problems));
     let ceiling = sweep.maximum.iter().flat_map(words::ceiling);
-    problems.chain(lists.into_iter().flatten()).chain(ceiling).collect()
+    let unproven = sweep.points.iter().find(|point| point.is_only_unproven());
+    let unproven = unproven.map(|point| {
+        format!(
+            "unproven: `stallbench check` on the point {} gives the cause and its remedy",
+            point.folder
+        )
+    });
+    problems.chain(lists.into_iter().flatten()).chain(unproven).chain(ceiling).collect()
 }

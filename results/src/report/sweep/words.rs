@@ -6,10 +6,12 @@ use stallbench_common::units::three_digits;
 
 use crate::analysis::sweep::search::{Ceiling, Layout, Maximum};
 use crate::analysis::sweep::{
-    ACCELERATORS, Curve, MAX_GAIN_PAST_KNEE, MIN_SPAN_PAST_KNEE, Outcome, Sweep,
+    ACCELERATORS, Curve, MAX_GAIN_PAST_KNEE, MIN_SPAN_PAST_KNEE, Outcome, Point, Sweep,
 };
 use crate::report::format::MARGIN_LEGEND;
+use crate::report::waivers;
 use crate::result::Status;
+use crate::trust::Bound;
 
 pub fn setting(sweep: &Sweep) -> String {
     let count = sweep.points.len() as u64;
@@ -54,7 +56,8 @@ pub fn knee(sweep: &Sweep, curve: &Curve) -> Option<String> {
         finding += "; the last rise is within the range of the repeats, so the knee may be lower";
     }
     if let Some(bound) = knee.bound {
-        finding += &format!("; this is not the storage's ceiling, since {}", bound.words());
+        let is_not = if bound == Bound::ClientLink { "may not be" } else { "is not" };
+        finding += &format!("; this {is_not} the storage's ceiling, since {}", bound.words());
     }
     Some(format!("{}: {finding}", curve.metric))
 }
@@ -121,6 +124,11 @@ pub fn ceiling(maximum: &Maximum) -> Vec<String> {
 }
 
 pub fn verdict(sweep: &Sweep) -> String {
+    outcome(sweep) + &waivers::suffix(sweep.points.iter().map(|point| &point.waivers))
+}
+
+fn outcome(sweep: &Sweep) -> String {
+    let unproven = sweep.points.iter().filter(|point| point.is_only_unproven()).count();
     let count = |status| sweep.points.iter().filter(|point| point.status == status).count();
     let points = counted((sweep.points.len() + sweep.not_run.len()) as u64, "point");
     let has_limits = sweep.points.iter().any(|point| point.limits_checked > 0);
@@ -133,10 +141,18 @@ pub fn verdict(sweep: &Sweep) -> String {
         (Status::Invalid, None) => {
             format!("INVALID: {} of {points} can't be trusted", count(Status::Invalid))
         }
-        (_, Some(maximum)) => answer(maximum),
-        (Status::Failed, None) => {
-            format!("FAILED: {} of {points} missed a limit", count(Status::Failed))
+        (_, Some(maximum)) => {
+            answer(maximum, sweep.points.last().is_some_and(Point::is_only_unproven))
         }
+        (Status::Failed, None) => match (count(Status::Failed) - unproven, unproven) {
+            (missed, 0) => format!("FAILED: {missed} of {points} missed a limit"),
+            (0, _) => format!(
+                "UNPROVEN: a limit lacks proof at {unproven} of {points}, and none was missed"
+            ),
+            (missed, _) => {
+                format!("FAILED: {missed} of {points} missed a limit, {unproven} unproven")
+            }
+        },
         (Status::Passed, None) if has_limits => format!("PASSED: {points} met every limit"),
         (Status::Passed, None) => format!("completed {points}; no limits were set"),
     }
@@ -144,10 +160,14 @@ pub fn verdict(sweep: &Sweep) -> String {
 
 fn answer(
     Maximum { workload, comparison, required, accelerators, ceiling, .. }: &Maximum,
+    is_last_unproven: bool,
 ) -> String {
     let limit = format!("{workload}.utilization {comparison} {}", Ratio.format(*required));
     let count = counted(*accelerators, "accelerator");
     match ceiling {
+        _ if *accelerators == 0 && is_last_unproven => {
+            format!("UNPROVEN: not even one accelerator is shown to meet {limit}")
+        }
         _ if *accelerators == 0 => format!("FAILED: not even one accelerator meets {limit}"),
         Ceiling::Storage => format!("the most that meet {limit}: {count}"),
         _ => format!("the most that meet {limit}: at least {count}"),

@@ -1,0 +1,79 @@
+//! The limits and their three verdicts. Only `missed` says that the storage fell short.
+
+use stallbench_common::text::{abridge, counted};
+
+use super::table::{Table, cell};
+use super::waivers;
+use crate::result::{LimitVerdict, Verdict, Warning};
+
+/// The name, required, measured, margin and verdict of a limit.
+pub fn cells(limit: &LimitVerdict) -> [String; 5] {
+    let measured = limit.measured.map(|value| limit.unit.format(value));
+    let proven = limit.proven.map(|value| limit.unit.format(value));
+    let proven = proven.filter(|proven| Some(proven) != measured.as_ref());
+    let proven = proven.map(|proven| format!(", {proven} proven")).unwrap_or_default();
+    let node = limit.node.as_ref().map(|node| format!(" ({node})")).unwrap_or_default();
+    let verdict = match limit.verdict {
+        Verdict::Met => "met",
+        Verdict::Missed => "MISSED",
+        Verdict::Unproven => "UNPROVEN",
+    };
+    [
+        limit.name.clone(),
+        format!("{} {}", limit.comparison, limit.unit.format(limit.required)),
+        measured.map_or("-".into(), |measured| measured + &node + &proven),
+        limit.margin.map_or("-".into(), |margin| format!("{:+.1}%", margin * 100.0)),
+        verdict.into(),
+    ]
+}
+
+pub fn table(limits: &[LimitVerdict]) -> Table {
+    let rows = limits.iter().map(|limit| {
+        let class = match limit.verdict {
+            Verdict::Met => "good",
+            Verdict::Missed => "bad",
+            Verdict::Unproven => "unproven",
+        };
+        let cells = cells(limit).into_iter().zip(["code", "", "", "", class]);
+        cells.map(|(text, class)| cell(text).with_class(class)).collect()
+    });
+    Table::new(&["Limit", "Required", "Measured", "Margin", "Verdict"], rows)
+        .with_numeric_columns(1..4)
+}
+
+/// Why the limit is unproven, if it is. A remedy that one of the warnings `above` gives is not
+/// repeated.
+pub fn explanation(limit: &LimitVerdict, above: &[Warning]) -> Option<String> {
+    let is_above = |remedy| above.iter().any(|warning| warning.message == remedy);
+    let remedy = limit.remedy.as_deref();
+    let remedy = remedy.map(|text| if is_above(text) { "see the warning above" } else { text });
+    Some(waivers::explain(limit.reason.as_ref()?, remedy, limit.code.as_deref()))
+}
+
+/// A line for each cause of unproven limits.
+pub fn explanations(limits: &[LimitVerdict], above: &[Warning]) -> Vec<String> {
+    let mut groups: Vec<(String, Vec<&String>)> = Vec::new();
+    for limit in limits {
+        let Some(text) = explanation(limit, above) else { continue };
+        match groups.iter_mut().find(|(known, _)| *known == text) {
+            Some((_, names)) => names.push(&limit.name),
+            None => groups.push((text, vec![&limit.name])),
+        }
+    }
+    groups.iter().map(|(text, names)| format!("unproven: {}: {text}", abridge(names, 4))).collect()
+}
+
+pub fn count(limits: &[LimitVerdict], verdict: Verdict) -> usize {
+    limits.iter().filter(|limit| limit.verdict == verdict).count()
+}
+
+/// The verdict line of a valid run that did not meet every limit.
+pub fn failure(limits: &[LimitVerdict]) -> String {
+    let total = counted(limits.len() as u64, "limit");
+    match (count(limits, Verdict::Missed), count(limits, Verdict::Unproven)) {
+        (missed, 0) => format!("FAILED: {missed} of {total} missed"),
+        (0, 1) => format!("UNPROVEN: 1 of {total} lacks proof, and none was missed"),
+        (0, unproven) => format!("UNPROVEN: {unproven} of {total} lack proof, and none was missed"),
+        (missed, unproven) => format!("FAILED: {missed} of {total} missed, {unproven} unproven"),
+    }
+}
