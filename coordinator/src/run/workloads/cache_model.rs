@@ -6,8 +6,8 @@ use stallbench_common::plan::{Pattern, Stream};
 use super::driver::Driver;
 use crate::merge::Measured;
 
-/// The smallest page size that Linux has.
-const PAGE: u64 = 4096;
+/// The smallest page size that Linux has. It stands in for a node that states none.
+const SMALLEST_PAGE: u64 = 4096;
 
 /// Adds the expected cache hits to the cached bytes, and records the share of writes that overwrite
 /// unsynced pages.
@@ -36,8 +36,11 @@ pub fn apply(driver: &mut Driver, spec: &Stream, nodes: usize, measured: &mut Me
     let mut first_touch = 1.0 - repeated_block_share(spec, sharers, covered);
     if spec.pattern == Pattern::Random {
         let sizes = spec.sizes(common, true);
-        let weighted =
-            sizes.iter().map(|(size, weight)| page_hit_share(size.0, covered) * f64::from(*weight));
+        let pages = driver.footprint.nodes.iter().map(|n| driver.cluster.agents[*n].host.page_size);
+        let page = pages.fold(SMALLEST_PAGE, u64::max);
+        let weighted = sizes
+            .iter()
+            .map(|(size, weight)| page_hit_share(size.0, page, covered) * f64::from(*weight));
         first_touch *=
             1.0 - weighted.sum::<f64>() / sizes.iter().map(|size| f64::from(size.1)).sum::<f64>();
     }
@@ -66,10 +69,10 @@ fn repeated_block_share(spec: &Stream, sharers: f64, covered: f64) -> f64 {
 
 /// The share of shuffled reads whose pages were all brought in by earlier reads of neighbouring
 /// blocks.
-fn page_hit_share(size: u64, covered: f64) -> f64 {
+fn page_hit_share(size: u64, page: u64, covered: f64) -> f64 {
     const STEPS: u32 = 100;
-    let span = (size + PAGE - (1 << (size | PAGE).trailing_zeros())) as f64;
-    let (pages_per_read, reads_per_page) = (span / PAGE as f64, span / size as f64);
+    let span = (size + page - (1 << (size | page).trailing_zeros())) as f64;
+    let (pages_per_read, reads_per_page) = (span / page as f64, span / size as f64);
     let hit = |step: u32| {
         let done = covered * (f64::from(step) + 0.5) / f64::from(STEPS);
         (1.0 - (1.0 - done).powf(reads_per_page - 1.0)).powf(pages_per_read)
@@ -88,16 +91,20 @@ mod tests {
     #[test]
     fn the_expected_hits_are_those_of_a_simulated_cache() {
         const BLOCKS: u64 = 20_000;
-        for (size, covered) in [(512, 1.0), (1024, 0.3), (4000, 1.0), (4096, 1.0), (100_000, 1.0)] {
+        let reads = [(512, 1.0), (1024, 0.3), (4000, 1.0), (4096, 1.0), (4096, 0.1), (65_536, 1.0)];
+        let cases = [4096, 65_536].into_iter().flat_map(|page| reads.map(|read| (page, read)));
+        for (page, (size, covered)) in cases.chain([(4096, (100_000, 1.0))]) {
             let (order, mut cache) = (Permutation::new(BLOCKS, 1), HashSet::new());
             let reads = (BLOCKS as f64 * covered) as u64;
             let is_hit = |index: &u64| {
                 let start = order.at(*index) * size;
-                let pages = start / PAGE..(start + size).div_ceil(PAGE);
+                let pages = start / page..(start + size).div_ceil(page);
                 pages.filter(|page| cache.insert(*page)).count() == 0
             };
             let hits = (0..reads).filter(is_hit).count() as f64 / reads as f64;
-            assert!((page_hit_share(size, covered) - hits).abs() < 0.03, "{size}: {hits}");
+            let expected = page_hit_share(size, page, covered);
+            assert!((expected - hits).abs() < 0.03, "{size} in pages of {page}: {hits}");
         }
+        assert!((page_hit_share(4096, 65_536, 1.0) - 15.0 / 16.0).abs() < 1e-3);
     }
 }
