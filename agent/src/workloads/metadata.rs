@@ -10,8 +10,7 @@ use stallbench_common::job::round;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::op::Op;
 use stallbench_common::permutation::share;
-use stallbench_common::plan::MetadataStep;
-use stallbench_common::plan::{Metadata, MetadataOp};
+use stallbench_common::plan::{ItemSet, Metadata, MetadataOp, MetadataStep};
 
 use super::Context;
 use crate::content::Content;
@@ -26,8 +25,7 @@ const PROBE_EVERY: u64 = 16;
 struct Items<'a> {
     spec: &'a Metadata,
     rank: u64,
-    folders: bool,
-    renamed: bool,
+    set: ItemSet,
     /// The numbers of the tree's folders that hold items.
     parents: std::ops::Range<u64>,
     content: Content,
@@ -36,23 +34,21 @@ struct Items<'a> {
 pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcome<NodeReport> {
     let storage = context.storage()?;
     let (ranks, tree) = (context.ranks_per_node(), spec.tree_folders());
-    let items = |local: u64, folders: bool, renamed: bool| {
+    let items = |local: u64, set: ItemSet| {
         let rank = context.first_rank() + local;
         let parents = if spec.leaf_only { tree - spec.leaves()..tree } else { 0..tree };
-        let planned = if folders { spec.folders_per_rank } else { spec.files_per_rank };
+        let planned = if set.folders { spec.folders_per_rank } else { spec.files_per_rank };
         let count = context
             .assignment
             .extents
             .get(local as usize)
             .map_or(planned, |made| planned.min(*made));
-        (
-            Items { spec, rank, folders, renamed, parents, content: context.content().of(rank) },
-            count,
-        )
+        let content = context.content().of(set.generation).of(rank);
+        (Items { spec, rank, set, parents, content }, count)
     };
     // Each rank opens its tree's root once, which saves every operation a path look-up.
     let open_tree = |local: u64| {
-        let root = items(local, false, false).0.root();
+        let root = items(local, ItemSet::default()).0.root();
         context.storage_at(|target| context.await_child(&*context.workload_folder(target)?, &root))
     };
     let existing = if matches!(step, MetadataStep::MakeTree) { 0 } else { ranks };
@@ -61,7 +57,7 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
     match step {
         MetadataStep::MakeTree => {
             pool.run(if spec.shared_dir { 1 } else { ranks }, |worker, local| {
-                let (items, _) = items(local, false, false);
+                let (items, _) = items(local, ItemSet::default());
                 worker.start()?;
                 (0..tree).try_for_each(|folder| {
                     items.name_folder(worker.path.set(items.root()).push("/"), folder);
@@ -70,8 +66,16 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
                 })
             })
         }
-        MetadataStep::Evict => pool.run(ranks, |worker, local| {
-            let (items, count) = items(local, false, false);
+        MetadataStep::Renew(set) => pool.run(ranks, |worker, local| {
+            let ((old, count), (new, _)) = (items(local, set), items(local, set.renewed()));
+            worker.storage = &*trees[local as usize];
+            worker.reserve(spec.file_size.0)?;
+            old.visit_all(worker, MetadataOp::Remove, count)?;
+            (0..count).try_for_each(|item| new.create(worker, item))?;
+            new.sync_filesystem(worker)
+        }),
+        MetadataStep::Evict(set) => pool.run(ranks, |worker, local| {
+            let (items, count) = items(local, set);
             worker.storage = &*trees[local as usize];
             worker.start()?;
             (0..count).try_for_each(|item| {
@@ -80,7 +84,7 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
             })
         }),
         MetadataStep::Operate { op: MetadataOp::List, .. } => pool.run(ranks, |worker, local| {
-            let (items, _) = items(local, false, false);
+            let (items, _) = items(local, ItemSet::default());
             worker.storage = &*trees[local as usize];
             let folders = match (spec.shared_dir, context.place.is_node_local()) {
                 (false, _) => 0..tree,
@@ -96,13 +100,13 @@ pub fn perform(context: &Context, spec: &Metadata, step: MetadataStep) -> Outcom
                 Ok(())
             })
         }),
-        MetadataStep::Operate { op, folders, renamed } => {
+        MetadataStep::Operate { op, items: set } => {
             let made: Vec<_> = (0..ranks).map(|_| AtomicU64::new(0)).collect();
             // Ranks that wait for each other's counts can't share a thread, even on `null:`.
             let threads = if storage.is_noop() && spec.stonewall.is_none() { 1 } else { ranks };
             let (report, _) = pool.run_threads(threads, |worker, thread| {
                 (thread..ranks).step_by(threads as usize).try_for_each(|local| {
-                    let (items, count) = items(local, folders, renamed);
+                    let (items, count) = items(local, set);
                     worker.storage = &*trees[local as usize];
                     worker.reserve(spec.file_size.0)?;
                     match op {
@@ -140,10 +144,13 @@ impl Items<'_> {
             path.set(""),
             self.parents.start + item % (self.parents.end - self.parents.start),
         );
-        path.push(if self.folders { "folder." } else { "file." })
+        path.push(if self.set.folders { "folder." } else { "file." })
             .number(self.rank)
             .push(".")
             .number(item);
+        if self.set.generation > 0 {
+            path.push(".").number(self.set.generation);
+        }
         if renamed {
             path.push(".renamed");
         }
@@ -170,17 +177,22 @@ impl Items<'_> {
                 made = made.max(goal);
             }
         }
+        self.sync_filesystem(worker).map(|()| made)
+    }
+
+    /// Does nothing unless the plan asks for it.
+    fn sync_filesystem(&self, worker: &mut Worker) -> Outcome {
         if self.spec.sync_filesystem {
             worker.call(Op::Fsync, |storage, _| storage.sync_filesystem())?;
         }
-        Ok(made)
+        Ok(())
     }
 
     /// A file's `create` runs from its open to its close, as mdtest's does.
     #[inline]
     fn create(&self, worker: &mut Worker, item: u64) -> Outcome {
         self.name(&mut worker.path, item, false);
-        if self.folders {
+        if self.set.folders {
             return worker
                 .call_and_record(Op::Mkdir, |storage, path| storage.mkdir(path.as_c_str()));
         }
@@ -199,13 +211,13 @@ impl Items<'_> {
 
     fn visit_all(&self, worker: &mut Worker, op: MetadataOp, count: u64) -> Outcome {
         // Wait only for the item that was written last, since a stat of each would warm the caches.
-        self.name(&mut worker.path, count.saturating_sub(1), self.renamed);
-        worker.await_visible(if self.folders { 0 } else { self.spec.file_size.0 })?;
+        self.name(&mut worker.path, count.saturating_sub(1), self.set.renamed);
+        worker.await_visible(if self.set.folders { 0 } else { self.spec.file_size.0 })?;
         let mut new_name = PathBuffer::default();
-        let either = |of_file, of_folder| if self.folders { of_folder } else { of_file };
+        let either = |of_file, of_folder| if self.set.folders { of_folder } else { of_file };
         worker.start()?;
         (0..count).try_for_each(|item| {
-            self.name(&mut worker.path, item, self.renamed);
+            self.name(&mut worker.path, item, self.set.renamed);
             match op {
                 MetadataOp::Stat => worker
                     .call_and_record(either(Op::Stat, Op::DirStat), |storage, path| {
@@ -219,7 +231,7 @@ impl Items<'_> {
                         storage.rename(path.as_c_str(), new_name.as_c_str())
                     })
                 }
-                MetadataOp::Remove if self.folders => worker
+                MetadataOp::Remove if self.set.folders => worker
                     .call_and_record(Op::Rmdir, |storage, path| storage.rmdir(path.as_c_str())),
                 MetadataOp::Remove => worker
                     .call_and_record(Op::Remove, |storage, path| storage.remove(path.as_c_str())),

@@ -91,13 +91,29 @@ impl Default for Metadata {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum MetadataStep {
     MakeTree,
-    /// On the files, or on the `folders`. With `renamed`, the items already have their new names.
     Operate {
         op: MetadataOp,
-        folders: bool,
-        renamed: bool,
+        items: ItemSet,
     },
-    Evict,
+    Evict(ItemSet),
+    /// Removes the items, and makes as many of the next generation.
+    Renew(ItemSet),
+}
+
+/// Which items a step works on, and what they are called by then.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ItemSet {
+    /// Files if false.
+    pub folders: bool,
+    /// Each generation has names of its own, so that no client has cached anything about them.
+    pub generation: u64,
+    pub renamed: bool,
+}
+
+impl ItemSet {
+    pub fn renewed(self) -> Self {
+        Self { generation: self.generation + 1, renamed: false, ..self }
+    }
 }
 
 const fn phase_of(op: Op) -> Phase {
@@ -152,7 +168,11 @@ impl WorkloadKind for Metadata {
     type Step = MetadataStep;
 
     fn writes_in(&self, step: &MetadataStep) -> bool {
-        matches!(step, MetadataStep::Operate { op: MetadataOp::Create, folders: false, .. })
+        match step {
+            MetadataStep::Operate { op: MetadataOp::Create, items }
+            | MetadataStep::Renew(items) => !items.folders,
+            _ => false,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use checkpoint::{Checkpoint, CheckpointAction, CheckpointStep};
 pub use epoch::{Epoch, EpochStep};
 pub use load::{Load, LoadStep};
-pub use metadata::{Metadata, MetadataOp, MetadataStep};
+pub use metadata::{ItemSet, Metadata, MetadataOp, MetadataStep};
 pub use stage::{Stage, StageStep};
 pub use stream::{Stream, StreamOp, StreamStep};
 

@@ -1,8 +1,10 @@
 //! Metadata: one timed phase for each operation, first on folders and then on files.
 
 use async_trait::async_trait;
-use stallbench_common::plan::{Metadata, MetadataOp, MetadataStep, Step};
+use stallbench_common::job::NodeAssignment;
+use stallbench_common::plan::{CachePolicy, ItemSet, Metadata, MetadataOp, MetadataStep, Step};
 
+use super::client_ring::ClientRing;
 use super::driver::{Driver, Rounds};
 use super::kind::KindDriver;
 use crate::cluster::{Fault, Goal};
@@ -19,7 +21,9 @@ impl KindDriver for Metadata {
             for (folders, count) in [(true, self.folders_per_rank), (false, self.files_per_rank)] {
                 let losses = driver.losses();
                 if count > 0 {
-                    run_operations(driver, self, folders, index).await?;
+                    // A round may renew its items once, which takes the odd generation.
+                    let items = ItemSet { folders, generation: 2 * index, renamed: false };
+                    run_operations(driver, self, items, index).await?;
                 }
                 if driver.losses() > losses {
                     driver.untimed_with_failover(&driver.assignments(0), Step::EmptyFolder).await?;
@@ -41,21 +45,22 @@ async fn make_tree(driver: &Driver<'_>, spec: &Metadata) -> Result<(), Fault> {
 async fn run_operations(
     driver: &mut Driver<'_>,
     spec: &Metadata,
-    folders: bool,
+    mut items: ItemSet,
     index: u64,
 ) -> Result<(), Fault> {
-    let losses = driver.losses();
+    let (losses, ring) = (driver.losses(), client_ring(driver, spec));
     let mut extents = Vec::new();
-    let (mut shift, mut renamed) = (0, false);
+    // How many phases have taken the items since they were made.
+    let mut turn = 0;
     for op in MetadataOp::ALL {
         if driver.losses() > losses {
             break;
         }
-        let step = Step::Metadata(MetadataStep::Operate { op, folders, renamed });
-        let phase = match spec.phase(op, folders) {
+        let phase = match spec.phase(op, items.folders) {
             Some(phase) if spec.ops.contains(&op) => phase,
             // The other phases need their items, whether or not the creating is measured.
             _ if op == MetadataOp::Create => {
+                let step = Step::Metadata(MetadataStep::Operate { op, items });
                 extents = driver
                     .untimed(&driver.assignments(0), step)
                     .await?
@@ -66,35 +71,75 @@ async fn run_operations(
             }
             _ => continue,
         };
-        shift += usize::from(spec.shift && op != MetadataOp::Create);
-        let assignments = driver.assignments_within(shift, &extents);
-        let shares_creators_cache = assignments.iter().any(|assignment| {
-            driver.cache_of(assignment.position) == driver.cache_of(assignment.source)
-        });
-        let looks_up = matches!(op, MetadataOp::Stat | MetadataOp::Read | MetadataOp::List);
-        driver.accumulator.observed.warm_lookups |=
-            shares_creators_cache && looks_up && driver.writes();
+        let looks_up_items = matches!(op, MetadataOp::Stat | MetadataOp::Read);
+        let is_spent = |turn| ring.as_ref().is_some_and(|ring| turn >= ring.cold_turns());
+        let wants_cold = driver.planned.common.cache != CachePolicy::Keep;
+        if looks_up_items && is_spent(turn) && wants_cold {
+            driver.show("making the items anew", Goal::Unknown);
+            let creators = driver.assignments_within(0, &extents);
+            driver.untimed(&creators, Step::Metadata(MetadataStep::Renew(items))).await?;
+            if driver.losses() > losses {
+                break;
+            }
+            (items, turn) = (items.renewed(), 0);
+        }
+        let is_warm = match op {
+            MetadataOp::Stat | MetadataOp::Read => ring.is_none() || is_spent(turn),
+            // No client knows the entries that others have added to a shared folder.
+            MetadataOp::List if spec.shared_dir => {
+                driver.page_caches() == 1 || driver.place.is_node_local() || losses > 0
+            }
+            // Looking items up by name caches no listing, so only their creator has one.
+            MetadataOp::List => ring.is_none(),
+            _ => false,
+        };
+        driver.accumulator.observed.warm_lookups |= is_warm && driver.writes();
+
+        turn += usize::from(spec.shift && op != MetadataOp::Create);
+        let assignments = assign(driver, ring.as_ref(), turn, &extents);
         if op == MetadataOp::Read && spec.file_size.0 > 0 {
             driver.accumulator.working_set =
                 extents.iter().flatten().sum::<u64>() * spec.file_size.0;
             // Evicting opens every file once more, so it is done only where a reader could find
             // pages.
-            if shares_creators_cache {
-                driver
-                    .evict(
-                        &driver.assignments_within(0, &extents),
-                        Step::Metadata(MetadataStep::Evict),
-                    )
-                    .await?;
+            if ring.is_none() {
+                let creators = driver.assignments_within(0, &extents);
+                driver.evict(&creators, Step::Metadata(MetadataStep::Evict(items))).await?;
             }
         }
         driver.show(phase.name, Goal::Unknown);
+        let step = Step::Metadata(MetadataStep::Operate { op, items });
         let measured = driver.timed(phase, &assignments, step, &mut ()).await?;
         driver.accumulator.add_round(index, &measured);
-        renamed |= op == MetadataOp::Rename;
+        items.renamed |= op == MetadataOp::Rename;
         if op == MetadataOp::Create {
             measured.note_extents(&mut extents);
         }
     }
     Ok(())
+}
+
+/// `None` if some items have to stay with the client that made them.
+fn client_ring(driver: &Driver, spec: &Metadata) -> Option<ClientRing> {
+    let can_shift =
+        spec.shift && driver.writes() && !driver.place.is_node_local() && driver.losses() == 0;
+    let positions = 0..driver.footprint.nodes.len() as u32;
+    let ring = ClientRing::new(positions.map(|position| driver.cache_of(position)));
+    (can_shift && ring.cold_turns() > 0).then_some(ring)
+}
+
+/// Gives each node the items that it has in `turn`. `extents` are by the position of their creator.
+fn assign(
+    driver: &Driver,
+    ring: Option<&ClientRing>,
+    turn: usize,
+    extents: &[Vec<u64>],
+) -> Vec<NodeAssignment> {
+    let Some(ring) = ring else { return driver.assignments_within(turn, extents) };
+    let own = driver.assignments_within(0, extents);
+    let shifted = |node: &NodeAssignment| {
+        let source = ring.source(node.position, turn);
+        NodeAssignment { source, extents: own[source as usize].extents.clone(), ..*node }
+    };
+    own.iter().map(shifted).collect()
 }

@@ -4,6 +4,7 @@ mod assignments;
 mod cache_model;
 mod checkpoint;
 mod checkpoint_link;
+mod client_ring;
 mod dispatch;
 mod driver;
 mod epoch;
