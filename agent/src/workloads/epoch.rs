@@ -84,30 +84,32 @@ pub fn perform(
     };
     let claimed: Vec<_> = (0..groups).map(|_| AtomicU64::new(0)).collect();
     let user = rustix::process::geteuid();
-    let (report, _) = context.pool(&*storage).run_threads(groups * readers, |worker, thread| {
-        let group = thread / readers;
-        let first = context.first_rank() + group;
-        let (ranks, claimed) = (first..first + ranks / groups, &claimed[group as usize]);
-        match &source {
-            Source::Generated(shape) if streamed => {
-                loader.stream_files(worker, shape, first, thread % readers)
+    let (mut report, _) =
+        context.pool(&*storage).run_threads(groups * readers, |worker, thread| {
+            let group = thread / readers;
+            let first = context.first_rank() + group;
+            let (ranks, claimed) = (first..first + ranks / groups, &claimed[group as usize]);
+            match &source {
+                Source::Generated(shape) if streamed => {
+                    loader.stream_files(worker, shape, first, thread % readers)
+                }
+                Source::Generated(shape) => {
+                    worker.reserve_for_reading(shape.largest_sample())?;
+                    loader.fetch_samples(worker, ranks, claimed, |worker, sample, probe| {
+                        loader.read_generated(worker, shape, sample, probe)
+                    })
+                }
+                Source::UserFiles(listing) => {
+                    worker.reserve_for_reading(u64::MAX)?;
+                    loader.fetch_samples(worker, ranks, claimed, |worker, file, _| {
+                        worker.path.set(listing.path(file).to_bytes());
+                        loader.read_user_file(worker, user)
+                    })
+                }
             }
-            Source::Generated(shape) => {
-                worker.reserve_for_reading(shape.largest_sample())?;
-                loader.fetch_samples(worker, ranks, claimed, |worker, sample, probe| {
-                    loader.read_generated(worker, shape, sample, probe)
-                })
-            }
-            Source::UserFiles(listing) => {
-                worker.reserve_for_reading(u64::MAX)?;
-                loader.fetch_samples(worker, ranks, claimed, |worker, file, _| {
-                    worker.path.set(listing.path(file).to_bytes());
-                    loader.read_user_file(worker, user)
-                })
-            }
-        }
-    })?;
-    Ok(NodeReport { barrier_round: schedule.mean_round_trip(), ..report })
+        })?;
+    schedule.add_to(&mut report);
+    Ok(report)
 }
 
 /// Concurrent epochs may read the same dataset. Each gets its own order, so that none reads what

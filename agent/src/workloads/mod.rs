@@ -10,6 +10,7 @@ mod load;
 mod metadata;
 mod stage;
 mod step_schedule;
+mod step_waits;
 mod stream;
 mod upload_rules;
 

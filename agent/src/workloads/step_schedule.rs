@@ -11,9 +11,11 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use stallbench_common::clock::{ClockEstimate, ClusterTime, duration};
+use stallbench_common::node_report::NodeReport;
 use stallbench_common::plan::Epoch;
 use stallbench_proto::BarrierResult;
 
+use super::step_waits::StepWaits;
 use crate::clock::Monitor;
 use crate::failure::Outcome;
 use crate::phase::{CoordinatorLink, Phase};
@@ -55,6 +57,8 @@ struct State {
     /// When the last node arrived at the latest completed barrier.
     last_arrival: ClusterTime,
     round_trips: (Duration, u32),
+    /// Noted only if nodes don't meet at every step.
+    waits: StepWaits,
 }
 
 impl StepSchedule {
@@ -155,20 +159,39 @@ impl StepSchedule {
     fn schedule(&self, state: &mut State) {
         while state.unscheduled < state.unreported {
             let step = state.unscheduled;
-            state.last_start = match self.spec.is_barrier(step, self.steps) {
+            let agreed = match self.spec.is_barrier(step, self.steps) {
                 true if state.results.is_empty() => return,
-                true => state.results.pop_front().unwrap_or_default(),
-                false => (state.last_start + self.spec.compute.nanos()).max(state.ready[&step]),
+                true => state.results.pop_front(),
+                false => None,
             };
-            state.ready.remove(&step);
+            let own = self.own_start(state, step);
+            state.last_start = agreed.unwrap_or(own);
             state.upcoming.push_back(state.last_start);
             state.unscheduled += 1;
             self.state.notify_all();
         }
     }
 
-    pub fn mean_round_trip(&self) -> Duration {
-        let (total, count) = self.state.lock().round_trips;
-        total / count.max(1)
+    /// When this node could start `step`, if it waited for no other. Notes the wait for its batch.
+    fn own_start(&self, state: &mut State, step: u64) -> i64 {
+        let computed = state.last_start + self.spec.compute.nanos();
+        let ready = state.ready.remove(&step).unwrap_or(computed);
+        if self.spec.sync_every > 1 {
+            state.waits.add(step, ready - computed);
+        }
+        computed.max(ready)
+    }
+
+    /// Call it once the readers have ended.
+    pub fn add_to(&self, report: &mut NodeReport) {
+        let state = &mut *self.state.lock();
+        // The readers don't wait for the results of the last barriers.
+        for step in state.unscheduled..state.unreported {
+            state.last_start = self.own_start(state, step);
+        }
+        state.unscheduled = state.unreported;
+        std::mem::take(&mut state.waits).add_to(report);
+        let (total, count) = state.round_trips;
+        report.barrier_round = total / count.max(1);
     }
 }

@@ -10,7 +10,7 @@ mod straggler;
 mod witness;
 
 pub use accumulator::{WorkloadAccumulator, compare_claims};
-pub use figures::{Figure, Figures};
+pub use figures::Figure;
 pub use intervals::IntervalSet;
 pub use outage::FiredEvent;
 pub use round::{Measured, RoundLatencies, Window};

@@ -45,9 +45,10 @@ impl KindDriver for Epoch {
                     &mut barrier,
                 )
                 .await?;
+            let outcome = barrier.finish(&mut measured).await;
             let figures = &mut measured.figures;
             let read = figures.latencies.get("sample").map_or(0, |samples| samples.count());
-            let outcome = barrier.finish(measured.start, figures).await.unwrap_or(EpochOutcome {
+            let outcome = outcome.unwrap_or(EpochOutcome {
                 steps: read / (ranks * self.batch),
                 seconds: measured.window.as_secs_f64(),
             });

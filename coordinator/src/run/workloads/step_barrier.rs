@@ -1,12 +1,12 @@
 //! The barrier between an epoch's steps: it sets each step's start, pauses for checkpoints, and
 //! accounts for the time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
-use stallbench_common::histogram::{EXACT, Histogram};
+use stallbench_common::histogram::Histogram;
 use stallbench_common::metric::{CONTENDED, QUIET};
 use stallbench_common::plan::Epoch;
 use tokio::sync::oneshot;
@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use super::checkpoint_link::{CheckpointLink, Pause};
 use super::driver::Driver;
 use super::timed::Timing;
-use crate::merge::{Figure, Figures};
+use crate::merge::{Figure, Measured};
 use crate::run::concurrent::ConcurrentGroup;
 
 /// Steps start at `start[k] = max(start[k - 1] + compute, latest ready[k])`, or after a checkpoint.
@@ -36,6 +36,8 @@ pub struct StepBarrier<'a> {
     pause: Option<Pause>,
     stalls: Histogram,
     checkpoint_stall: Duration,
+    /// The time lost to pauses, which can be longer than the checkpoints' stalls.
+    paused: Duration,
     /// Up to `max_overhead` of each pause counts as stallbench's own overhead. `harness_time` sums
     /// that up, and it is not counted as lost time.
     max_overhead: Duration,
@@ -114,6 +116,7 @@ impl<'a> StepBarrier<'a> {
             pause: None,
             stalls: Histogram::default(),
             checkpoint_stall: Duration::ZERO,
+            paused: Duration::ZERO,
             max_overhead: driver.cluster.max_overhead(),
             harness_time: Duration::ZERO,
             unclassified: VecDeque::new(),
@@ -133,6 +136,7 @@ impl<'a> StepBarrier<'a> {
         self.checkpoint_stall += stall;
         let excused = (paused - stall).min(self.max_overhead);
         self.harness_time += excused;
+        self.paused += paused - excused;
         self.record_interval(computed + excused..computed + paused, false);
         Some(computed + paused)
     }
@@ -177,11 +181,9 @@ impl<'a> StepBarrier<'a> {
 
     /// Waits until the last step has computed, and any checkpoint after it is taken. None for an
     /// epoch without compute.
-    pub async fn finish(
-        mut self,
-        release: ClusterTime,
-        figures: &mut Figures<EXACT>,
-    ) -> Option<EpochOutcome> {
+    pub async fn finish(mut self, measured: &mut Measured) -> Option<EpochOutcome> {
+        let worst_waits = sum_of_worst_waits(measured, self.steps);
+        let (release, figures) = (measured.start, &mut measured.figures);
         if self.pending_pause.is_some() {
             self.changed().await;
         }
@@ -205,6 +207,10 @@ impl<'a> StepBarrier<'a> {
             let [computing, elapsed] =
                 [computing, elapsed.as_nanos()].map(|nanos| nanos as f64 / 1e9);
             figures.add("utilization", Figure::Ratio(computing, elapsed));
+            if self.spec.sync_every > 1 {
+                let longest = elapsed.max(computing + (worst_waits + self.paused).as_secs_f64());
+                figures.add("utilization_floor", Figure::Ratio(computing, longest));
+            }
             figures.add("stall_total", Figure::Sum(elapsed - computing));
             figures.latencies.insert("step_stall".into(), self.stalls);
             for (prefix, times) in [(CONTENDED, self.contended), (QUIET, self.quiet)] {
@@ -214,4 +220,16 @@ impl<'a> StepBarrier<'a> {
         }
         Some(EpochOutcome { steps: self.steps, seconds: whole })
     }
+}
+
+/// What a barrier at each of the first `steps` would have cost at most: the wait of its worst node.
+fn sum_of_worst_waits(measured: &Measured, steps: u64) -> Duration {
+    let reports = || measured.nodes.iter().map(|node| &node.report);
+    let mut worst = BTreeMap::<u64, Duration>::new();
+    for own in reports().flat_map(|report| &report.step_waits).filter(|own| own.step < steps) {
+        let wait = worst.entry(own.step).or_default();
+        *wait = own.wait.max(*wait);
+    }
+    // The steps of the unlisted waits are unknown, so no two are taken to coincide.
+    worst.into_values().chain(reports().map(|report| report.unlisted_step_wait)).sum()
 }
