@@ -14,11 +14,12 @@ const REPEATS: usize = 4;
 pub struct Buffer {
     start: NonNull<u8>,
     len: usize,
+    period: usize,
 }
 
 impl Buffer {
     pub fn empty() -> Self {
-        Self { start: NonNull::dangling(), len: 0 }
+        Self { start: NonNull::dangling(), len: 0, period: 0 }
     }
 
     /// Every page is touched, so that no page fault lands in a timed operation.
@@ -34,12 +35,12 @@ impl Buffer {
             let _ = unsafe { mm::madvise(start, len, Advice::LinuxHugepage) };
         }
         let start = NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
-        let mut buffer = Self { start, len };
+        let mut buffer = Self { start, len, period: len };
         buffer.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
         Ok(buffer)
     }
 
-    /// A buffer for reads whose bytes are never looked at. It maps the same pages several times, so
+    /// A buffer for reads whose bytes are only sampled. It maps the same pages several times, so
     /// the kernel's copy stays within the CPU's cache while each read keeps its full size.
     pub fn discarding(len: usize) -> io::Result<Self> {
         if len < HUGE_PAGE {
@@ -54,8 +55,8 @@ impl Buffer {
         let start = unsafe {
             mm::mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), MapFlags::PRIVATE)
         }?;
-        let buffer =
-            Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len };
+        let first = NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
+        let buffer = Self { start: first, len, period };
         let flags = MapFlags::SHARED | MapFlags::FIXED | MapFlags::POPULATE;
         for offset in (0..len).step_by(period) {
             // SAFETY: this replaces a part of the mapping just made, which `buffer` owns.
@@ -71,6 +72,11 @@ impl Buffer {
             }?;
         }
         Ok(buffer)
+    }
+
+    /// Bytes that are this far apart are the same memory.
+    pub fn period(&self) -> usize {
+        self.period
     }
 }
 

@@ -6,7 +6,7 @@
 
 use stallbench_common::permutation::derive;
 
-const CELL: usize = 16;
+pub const CELL: usize = 16;
 const ROUND_KEYS: [u128; 3] = [
     0x243f_6a88_85a3_08d3_1319_8a2e_0370_7344,
     0xa409_3822_299f_31d0_082e_fa98_ec4e_6c89,
@@ -56,6 +56,32 @@ impl Content {
         }
     }
 
+    /// The 16 bytes from `offset` on, in little-endian order. It is faster than `fill`.
+    #[inline(always)]
+    pub fn cell_at(self, offset: u64) -> u128 {
+        let cell = |index| one_cell(self.key, index);
+        let index = offset / CELL as u64;
+        match 8 * (offset % CELL as u64) {
+            0 => cell(index),
+            bits => cell(index) >> bits | cell(index + 1) << (128 - bits),
+        }
+    }
+
+    /// The content of a block from `fill_version` that starts with `head`, after its version.
+    #[inline(always)]
+    pub fn of_stored_version(self, head: u128, offset: u64) -> Self {
+        match (head ^ self.cell_at(offset)) as u64 {
+            0 => self,
+            version => self.of(version),
+        }
+    }
+
+    /// A number that differs from file to file and from block to block.
+    #[inline]
+    pub fn hash(self, offset: u64) -> u32 {
+        ((self.key ^ offset).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    }
+
     /// The file offset of the first wrong byte, if any.
     pub fn mismatch(self, buffer: &[u8], offset: u64) -> Option<u64> {
         let mut expected = [0; 4096];
@@ -101,6 +127,24 @@ impl Content {
     }
 }
 
+#[inline(always)]
+fn one_cell(key: u64, index: u64) -> u128 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("aes") {
+        // SAFETY: the CPU has the feature that the function needs.
+        return unsafe { x86::one_cell(key, index) };
+    }
+    one_cell_portably(key, index)
+}
+
+fn one_cell_portably(key: u64, index: u64) -> u128 {
+    let mut cell = aes::Block::from((u128::from(key) << 64 | u128::from(index)).to_le_bytes());
+    for key in ROUND_KEYS {
+        aes::hazmat::cipher_round(&mut cell, &key.to_le_bytes().into());
+    }
+    u128::from_le_bytes(cell.into())
+}
+
 fn fill_cells(key: u64, first: u64, cells: &mut [[u8; CELL]]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("aes") {
@@ -134,6 +178,15 @@ mod x86 {
     #[target_feature(enable = "sse2")]
     fn round_keys() -> [__m128i; 3] {
         ROUND_KEYS.map(|key| _mm_set_epi64x((key >> 64) as i64, key as i64))
+    }
+
+    #[target_feature(enable = "aes")]
+    pub fn one_cell(key: u64, index: u64) -> u128 {
+        let ([a, b, c], input) = (round_keys(), _mm_set_epi64x(key as i64, index as i64));
+        let output = _mm_aesenc_si128(_mm_aesenc_si128(_mm_aesenc_si128(input, a), b), c);
+        let [low, high] =
+            [_mm_cvtsi128_si64(output), _mm_cvtsi128_si64(_mm_srli_si128::<8>(output))];
+        u128::from(high as u64) << 64 | u128::from(low as u64)
     }
 
     #[target_feature(enable = "aes")]
@@ -176,6 +229,7 @@ mod tests {
             fill_portably(key, first, &mut portable);
             fill_cells(key, first, &mut native);
             prop_assert_eq!(portable, native);
+            prop_assert_eq!(one_cell_portably(key, first), one_cell(key, first));
         }
 
         #[test]
@@ -184,6 +238,7 @@ mod tests {
             Content::new(key).fill(&mut whole, 0);
             Content::new(key).fill(&mut slice, start as u64);
             prop_assert_eq!(&whole[start..start + len], slice);
+            prop_assert_eq!(&whole[start..start + CELL], Content::new(key).cell_at(start as u64).to_le_bytes());
         }
 
         #[test]

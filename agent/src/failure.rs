@@ -12,8 +12,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     #[error("can't {} {path:?}{}: {source}{}", verb(*op), at(*offset), remedy(source))]
     Io { op: Op, path: PathBuf, offset: Option<u64>, source: io::Error },
-    #[error("{path:?} holds corrupt data at offset {offset}: it is not what was written there")]
-    Corrupt { path: PathBuf, offset: u64 },
+    #[error("{path:?} holds corrupt data at offset {offset}: {}", corruption(*zeros))]
+    Corrupt { path: PathBuf, offset: u64, zeros: bool },
     /// A target or a dataset is not as the plan needs it. The message gives the remedy.
     #[error("{message}")]
     Unusable { path: PathBuf, message: String },
@@ -82,6 +82,13 @@ fn verb(op: Op) -> &'static str {
         Op::DirRename => "rename the folder",
         Op::Rmdir => "remove the folder",
         op => op.name(),
+    }
+}
+
+fn corruption(zeros: bool) -> &'static str {
+    match zeros {
+        true => "the read returned zeros, or no data, instead of what was written there",
+        false => "it is not what was written there",
     }
 }
 

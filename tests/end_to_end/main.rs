@@ -7,6 +7,7 @@ mod contention;
 mod drills;
 mod epoch;
 mod faults;
+mod honesty;
 mod import_fio;
 mod import_others;
 mod launch;

@@ -12,7 +12,8 @@ use stallbench_results::result::{OutputFolder, RunResult, Status};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
-use crate::device::{Device, Speed, TARGET};
+use crate::device::{Device, Quirk, Speed, TARGET};
+use crate::files::Files;
 use crate::time::Time;
 
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -23,6 +24,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(3600);
 /// Runs `workloads`, given as TOML, on nodes `n0`, `n1` and so on, each with its own speed.
 /// Returns the result and the simulated time that the run took.
 pub fn simulate(workloads: &str, nodes: &[Speed]) -> (RunResult, Duration) {
+    let nodes = Vec::from_iter(nodes.iter().map(|speed| (*speed, Quirk::None)));
+    let (result, elapsed) = simulate_quirks(workloads, &nodes);
+    assert_eq!(result.status, Status::Passed, "{:?}", result.problems);
+    (result, elapsed)
+}
+
+/// Like `simulate`, but the run may end with any status.
+pub fn simulate_quirks(workloads: &str, nodes: &[(Speed, Quirk)]) -> (RunResult, Duration) {
     let _exclusive = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let text = format!("name = 'simulated'\ntarget.main.path = '{TARGET}'\n{workloads}");
     let plan = Draft::from_toml("plan", &text).and_then(|draft| draft.finish(&[])).unwrap();
@@ -39,14 +48,14 @@ pub fn simulate(workloads: &str, nodes: &[Speed]) -> (RunResult, Duration) {
 
     let (time, runtime) = Time::start();
     let result = runtime.block_on(async {
-        let start = |(node, speed): (usize, &Speed)| start_agent(&time, node, *speed);
+        let files = Arc::new(Files::default());
+        let start = |(node, path): (usize, &(_, _))| start_agent(&time, node, path.clone(), &files);
         let (channels, agents): (_, Vec<_>) = nodes.iter().enumerate().map(start).unzip();
         let systems = vec![System { plan, out }];
         let request = Request { systems, agents: Agents::InProcess(channels), settings };
         let running = run(request, Environment::new(time.clock(0), CancellationToken::new()));
         let finished = tokio::time::timeout(TIME_LIMIT, running).await.expect("the run ends");
         let result = finished.unwrap().remove(0).result;
-        assert_eq!(result.status, Status::Passed, "{:?}", result.problems);
         for agent in agents {
             agent.await.unwrap();
         }
@@ -58,10 +67,12 @@ pub fn simulate(workloads: &str, nodes: &[Speed]) -> (RunResult, Duration) {
 fn start_agent(
     time: &Arc<Time>,
     node: usize,
-    speed: Speed,
+    (speed, quirk): (Speed, Quirk),
+    files: &Arc<Files>,
 ) -> (AgentChannel, tokio::task::JoinHandle<()>) {
     let (name, clock) = (format!("n{node}"), time.clock(node + 1));
-    let device: Arc<dyn Backend> = Arc::new(Device::new(speed, clock.clone()));
+    let device: Arc<dyn Backend> =
+        Arc::new(Device::new(speed, quirk, files.clone(), clock.clone()));
     let host = HostFacts {
         hostname: name.clone(),
         boot_id: name.clone(),

@@ -1,8 +1,10 @@
-//! A back end of known speed. It stores nothing: every file exists, and has any size.
+//! A back end of known speed. Every folder exists, and `stat` finds a file of any size.
 
+use std::collections::HashSet;
 use std::ffi::CStr;
 use std::io;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,6 +15,8 @@ use stallbench_agent::{AgentClock, Failure, Outcome, StopSignal};
 use stallbench_common::clock::duration;
 use stallbench_common::facts::{CacheProbe, TargetFacts};
 use stallbench_common::op::Op;
+
+use crate::files::Files;
 
 pub const TARGET: &str = "/simulated";
 
@@ -25,23 +29,79 @@ pub struct Speed {
     pub latency: Duration,
 }
 
+/// How a node's path differs from its `Speed`.
+#[derive(Clone, Default)]
+pub enum Quirk {
+    #[default]
+    None,
+    /// A transfer that starts in this period, counted from the first read, waits for its end.
+    Hangs(Range<Duration>),
+    /// Read number `first`, and every `every`th after it, takes `extra` longer.
+    SlowReads { first: u64, every: u64, extra: Duration },
+    /// The node's first `stat` or `open` of a name takes this long. It then has the name cached.
+    SlowLookUps(Duration),
+    /// Changes the buffer in this way, instead of reading into it.
+    WrongData(fn(&mut [u8])),
+}
+
+#[derive(Default)]
+struct History {
+    reads: u64,
+    first_read: Option<i64>,
+    names: HashSet<PathBuf>,
+}
+
 #[derive(Clone)]
 pub struct Device {
     speed: Speed,
+    quirk: Quirk,
+    files: Arc<Files>,
+    folder: PathBuf,
+    history: Arc<Mutex<History>>,
     clock: Arc<dyn AgentClock>,
     busy_until: Arc<Mutex<i64>>,
 }
 
 impl Device {
-    pub fn new(speed: Speed, clock: Arc<dyn AgentClock>) -> Self {
-        Self { speed, clock, busy_until: Arc::default() }
+    pub fn new(speed: Speed, quirk: Quirk, files: Arc<Files>, clock: Arc<dyn AgentClock>) -> Self {
+        let (history, busy_until) = Default::default();
+        Self { speed, quirk, files, folder: TARGET.into(), history, clock, busy_until }
     }
 
-    fn transfer(&self, bytes: usize) -> io::Result<usize> {
+    fn full(&self, path: &CStr) -> PathBuf {
+        self.folder.join(path.to_str().unwrap()).components().collect()
+    }
+
+    fn look_up(&self, path: &Path) {
+        let is_new = self.history.lock().unwrap().names.insert(path.into());
+        if let (Quirk::SlowLookUps(delay), true) = (&self.quirk, is_new) {
+            self.clock.sleep(*delay);
+        }
+    }
+
+    /// What the quirk adds to a transfer that starts now.
+    fn delay(&self, op: Op) -> Duration {
+        let (now, mut history) = (self.clock.now(), self.history.lock().unwrap());
+        let number = history.reads;
+        if op == Op::Read {
+            history.reads += 1;
+            history.first_read.get_or_insert(now);
+        }
+        match (&self.quirk, history.first_read.map(|first| duration(now - first))) {
+            (Quirk::Hangs(period), Some(age)) if period.contains(&age) => period.end - age,
+            (Quirk::SlowReads { first, every, extra }, _) if op == Op::Read => {
+                *extra * u32::from(number % every == *first)
+            }
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn transfer(&self, op: Op, bytes: usize) -> io::Result<usize> {
+        let delay = self.delay(op);
         let (now, mut busy_until) = (self.clock.now(), self.busy_until.lock().unwrap());
         let service_time = bytes as u64 * 1_000_000_000 / self.speed.bytes_per_second;
         *busy_until = now.max(*busy_until) + service_time as i64;
-        let wait = duration(*busy_until - now) + self.speed.latency;
+        let wait = duration(*busy_until - now) + self.speed.latency + delay;
         drop(busy_until);
         self.clock.sleep(wait);
         Ok(bytes)
@@ -62,23 +122,53 @@ impl Backend for Device {
 }
 
 impl Storage for Device {
-    fn read(&self, _: &File, buffer: &mut [u8], _: u64) -> io::Result<usize> {
-        self.transfer(buffer.len())
+    fn read(&self, file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match self.quirk {
+            Quirk::WrongData(change) => change(buffer),
+            _ => self.files.read(file.handle::<PathBuf>().unwrap(), buffer, offset as usize),
+        }
+        self.transfer(Op::Read, buffer.len())
     }
 
-    fn write(&self, _: &File, buffer: &[u8], _: u64) -> io::Result<usize> {
-        self.transfer(buffer.len())
+    fn write(&self, file: &File, buffer: &[u8], offset: u64) -> io::Result<usize> {
+        self.files.write(file.handle::<PathBuf>().unwrap(), buffer, offset as usize);
+        self.transfer(Op::Write, buffer.len())
+    }
+
+    fn open(&self, path: &CStr, access: Access, _: bool) -> io::Result<File> {
+        let path = self.full(path);
+        self.look_up(&path);
+        match access {
+            Access::Read => self.files.require(&path)?,
+            _ => self.files.create(&path),
+        }
+        Ok(File::Handle(Box::new(path)))
+    }
+
+    fn stat(&self, path: &CStr) -> io::Result<u64> {
+        self.look_up(&self.full(path));
+        Ok(u64::MAX)
+    }
+
+    fn list(&self, path: &CStr) -> io::Result<u64> {
+        Ok(self.files.count_in(&self.full(path)))
+    }
+
+    fn rename(&self, from: &CStr, to: &CStr) -> io::Result<()> {
+        self.files.rename(&self.full(from), &self.full(to));
+        Ok(())
+    }
+
+    fn remove(&self, path: &CStr) -> io::Result<()> {
+        self.files.remove(&self.full(path))
     }
 
     constant! {
         root() -> &Path = Path::new(TARGET);
-        open(&CStr, Access, bool) -> io::Result<File> = Ok(File::Handle(Box::new(())));
         fsync(&File) -> io::Result<()> = Ok(());
         close(File) -> io::Result<()> = Ok(());
-        stat(&CStr) -> io::Result<u64> = Ok(u64::MAX);
-        remove(&CStr) -> io::Result<()> = Ok(());
+        rmdir(&CStr) -> io::Result<()> = Ok(());
         mkdir(&CStr) -> io::Result<()> = Ok(());
-        rename(&CStr, &CStr) -> io::Result<()> = Ok(());
         fsync_root() -> io::Result<()> = Ok(());
     }
 }
@@ -96,7 +186,7 @@ impl Directory for Device {
     fn child(&self, name: &str) -> Outcome<Box<dyn Directory>> {
         match name.starts_with(stallbench_common::layout::DATASET_PREFIX) {
             true => Err(Failure::io(Op::Open, name, io::ErrorKind::NotFound)),
-            false => self.parent(),
+            false => Ok(Box::new(Self { folder: self.folder.join(name), ..self.clone() })),
         }
     }
 

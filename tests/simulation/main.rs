@@ -2,6 +2,8 @@
 
 mod cluster;
 mod device;
+mod files;
+mod honesty;
 mod threads;
 mod time;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stallbench_common::op::Op;
 
+use super::check;
 use super::source::TransferSource;
 use crate::failure::Outcome;
 use crate::storage::File;
@@ -33,6 +34,8 @@ pub fn run_inline(worker: &mut Worker, source: &mut impl TransferSource) -> Outc
         if transfer.op == Op::Write {
             transfer.fill(worker.bytes_of(&transfer.block));
             worker.charge_harness();
+        } else {
+            check::prepare(worker.rules.check, &transfer, worker.bytes_of(&transfer.block));
         }
         // An overdue transfer has been waiting for the storage since it was due.
         let since = match transfer.due.map(|due| worker.release + due) {
@@ -47,9 +50,11 @@ pub fn run_inline(worker: &mut Worker, source: &mut impl TransferSource) -> Outc
         move_block(worker, transfer.op, file, transfer.block.clone(), since)?;
         source.sample_progress(worker);
         source.complete(worker, &transfer, since)?;
-        if transfer.op == Op::Read && worker.rules.verify {
-            let mismatch = transfer.mismatch(worker.bytes_of(&transfer.block));
-            worker.finish_verification(mismatch)?;
+        if transfer.op == Op::Read {
+            let (wanted, period) = (worker.rules.check, worker.buffer.period());
+            let bytes = worker.bytes_of(&transfer.block);
+            let damage = check::find_damage(wanted, &transfer, bytes, period);
+            check::conclude(worker, damage)?;
         }
     }
     Ok(())

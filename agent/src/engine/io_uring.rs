@@ -3,6 +3,7 @@
 use stallbench_common::clock::duration;
 use stallbench_common::op::Op;
 
+use super::check;
 use super::ring::Ring;
 use super::source::{Transfer, TransferSource};
 use crate::failure::{Failure, Outcome, bad_job};
@@ -62,9 +63,12 @@ impl<Tag> UringEngine<Tag> {
                 let is_overdue = !std::mem::take(&mut was_early)
                     || source.admission_waits_for_storage(&transfer.tag);
                 let file = source.file(worker, &transfer.tag)?;
+                let bytes = &mut self.ring.slot(slot)[..transfer.len() as usize];
                 if transfer.op == Op::Write {
-                    transfer.fill(&mut self.ring.slot(slot)[..transfer.len() as usize]);
+                    transfer.fill(bytes);
                     worker.charge_harness();
+                } else {
+                    check::prepare(worker.rules.check, &transfer, bytes);
                 }
                 self.free_slots.pop();
                 let since = due.filter(|_| is_overdue).unwrap_or(worker.timestamp());
@@ -132,9 +136,10 @@ impl<Tag> UringEngine<Tag> {
             let InFlight { transfer, since, .. } = &entry;
             worker.trim_padding(op, file, &transfer.block)?;
             worker.record(op, worker.timestamp() - since, transfer.len());
-            if op == Op::Read && worker.rules.verify {
+            if op == Op::Read {
                 let bytes = &self.ring.slot(slot)[..transfer.len() as usize];
-                worker.finish_verification(transfer.mismatch(bytes))?;
+                let damage = check::find_damage(worker.rules.check, transfer, bytes, bytes.len());
+                check::conclude(worker, damage)?;
             }
             source.complete(worker, transfer, *since)?;
             self.free_slots.push(slot);

@@ -4,6 +4,7 @@
 //! verifies them, and reports each completion to the source.
 
 mod blocking;
+mod check;
 #[cfg(test)]
 mod faulty_tests;
 mod io_uring;

@@ -39,15 +39,6 @@ impl<Tag> Transfer<Tag> {
             None => self.content.fill(bytes, self.block.start),
         }
     }
-
-    /// The file offset of the first wrong byte that this transfer read, if any.
-    #[inline]
-    pub(super) fn mismatch(&self, bytes: &[u8]) -> Option<u64> {
-        match self.version {
-            Some(_) => self.content.version_mismatch(bytes, self.block.start),
-            None => self.content.mismatch(bytes, self.block.start),
-        }
-    }
 }
 
 /// Gives an engine its transfers, and learns of their completion.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use stallbench_common::op::Op;
 
-use super::Worker;
+use super::{ReadCheck, Worker};
 use crate::buffer::Buffer;
 use crate::failure::{Failure, Outcome};
 use crate::storage::File;
@@ -18,7 +18,7 @@ impl Worker<'_> {
 
     /// Like `reserve`, for a worker that never writes.
     pub fn reserve_for_reading(&mut self, largest: u64) -> Outcome {
-        let needs_own_pages = self.rules.verify || self.rules.direct;
+        let needs_own_pages = self.rules.check == ReadCheck::EveryByte || self.rules.direct;
         self.allocate(largest, if needs_own_pages { Buffer::new } else { Buffer::discarding })
     }
 
@@ -87,10 +87,9 @@ impl Worker<'_> {
         &mut self.buffer[skip..][..(block.end - block.start) as usize]
     }
 
-    /// Charges the time of a verification, and fails if it found a wrong byte at `mismatch`.
-    #[inline]
-    pub fn finish_verification(&mut self, mismatch: Option<u64>) -> Outcome {
-        self.charge_harness();
-        mismatch.map_or(Ok(()), |offset| Err(Failure::Corrupt { path: self.full_path(), offset }))
+    /// The failure for a wrong byte at `offset` of the current path.
+    #[cold]
+    pub fn corruption(&self, offset: u64, zeros: bool) -> Failure {
+        Failure::Corrupt { path: self.full_path(), offset, zeros }
     }
 }

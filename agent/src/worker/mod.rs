@@ -21,7 +21,7 @@ use stallbench_common::node_report::{TimeByCall, Totals};
 use stallbench_common::op::Op;
 
 pub use pool::{WorkerPool, no_thread, thread_builder};
-pub use rules::IoRules;
+pub use rules::{IoRules, ReadCheck};
 
 use crate::buffer::Buffer;
 use crate::clock::AgentClock;

@@ -4,13 +4,25 @@ use stallbench_common::plan::Common;
 
 use crate::probe::residency::Residency;
 
+/// What is checked of the bytes of each read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReadCheck {
+    /// For data that stallbench did not write.
+    Nothing,
+    /// Two cells must not be zeros. For blocks whose exact content is unknown.
+    NotZeros,
+    /// Two cells must be as they were written.
+    Sample,
+    EveryByte,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct IoRules {
     pub block_size: u64,
     pub direct: bool,
     pub alignment: u64,
     pub evicts: bool,
-    pub verify: bool,
+    pub check: ReadCheck,
     pub residency: Residency,
     pub in_bucket: bool,
 }
@@ -22,7 +34,7 @@ impl IoRules {
             direct: common.direct,
             alignment: common.alignment(),
             evicts: common.evicts(),
-            verify: common.verify,
+            check: if common.verify { ReadCheck::EveryByte } else { ReadCheck::Sample },
             residency,
             in_bucket: false,
         }

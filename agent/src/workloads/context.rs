@@ -16,7 +16,7 @@ use crate::phase::{Phase, VISIBILITY_TIMEOUT};
 use crate::storage::{
     Directory, PlaceInfo, Places, Root, Storage, UploadRules, plain_name, run_folder_name,
 };
-use crate::worker::{IoRules, WorkerPool};
+use crate::worker::{IoRules, ReadCheck, WorkerPool};
 
 /// The most threads for untimed work on many files. Such work mostly waits for the servers.
 pub const UNTIMED_THREADS: u64 = 16;
@@ -84,7 +84,9 @@ impl<'a> Context<'a> {
 
     pub fn pool<'s>(&'s self, storage: &'s dyn Storage) -> WorkerPool<'s> {
         let rules = IoRules::new(&self.task.workload.common, self.place_info.residency);
-        let rules = IoRules { in_bucket: self.is_in_bucket(), ..rules };
+        let has_our_data = matches!(self.place, Place::Target { .. });
+        let check = if has_our_data { rules.check } else { ReadCheck::Nothing };
+        let rules = IoRules { in_bucket: self.is_in_bucket(), check, ..rules };
         let (pin, position) = (self.task.workload.common.pin, self.assignment.position.into());
         let witness = &self.place_info.witness;
         WorkerPool {

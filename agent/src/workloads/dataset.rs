@@ -16,8 +16,10 @@ use stallbench_common::op::Op;
 use stallbench_common::plan::Kind;
 
 use super::Context;
+use crate::content::CELL;
 use crate::engine::prepare_file;
 use crate::failure::{Failure, Outcome, bad_job, if_found};
+use crate::probe::holes::hole_bytes;
 use crate::storage::{Access, Directory, PathBuffer, Storage};
 use crate::worker::Worker;
 
@@ -174,10 +176,18 @@ fn check(worker: &mut Worker, shape: &DatasetShape, file: u64) -> Outcome {
             format!("{path:?} has {size} bytes instead of {expected}"),
         ));
     }
-    if worker.rules.evicts {
-        let handle = worker.open(Access::Read)?;
-        worker.evict(&handle, None);
-        worker.close(handle)?;
+    if !worker.storage.has_descriptors() {
+        return Ok(());
+    }
+    let handle = worker.open(Access::Read)?;
+    worker.evict(&handle, None);
+    let holes = handle.descriptor().map_or(0, |descriptor| hole_bytes(descriptor, size));
+    worker.close(handle)?;
+    // A few bytes can be zeros by chance, and a filesystem that compresses stores those as a hole.
+    if holes >= CELL as u64 {
+        let path = worker.path.as_path();
+        let message = format!("{path:?} has holes in place of {holes} of its {size} bytes");
+        return Err(Failure::unusable(path, message));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use stallbench_common::metric::Statistic;
 use stallbench_common::node_report::Totals;
 use stallbench_common::op::Op;
 use stallbench_common::plan::KindName;
+use stallbench_common::progress::Latencies;
 use stallbench_results::result::Values;
 
 /// If the page-cache probe could not see more than this share of the reads, no cached fraction is
@@ -108,6 +109,12 @@ impl<const BITS: u32> Figures<BITS> {
                 self.latencies.insert(stem, histogram);
             }
         }
+    }
+
+    /// Adds the waits of transfers that were never made. They count in no total and no rate.
+    pub fn add_overdue(&mut self, prefix: &str, waits: &Latencies) {
+        let histogram = self.latencies.entry(format!("{prefix}{}", waits.op.name())).or_default();
+        histogram.record_all(waits.counts.iter().copied());
     }
 
     fn add_flow(&mut self, total: &str, rate: &str, amount: u64, seconds: f64) {

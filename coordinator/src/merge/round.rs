@@ -87,11 +87,19 @@ impl Measured {
         let last_start =
             reports.iter().map(|(.., report)| report.last_start).max().unwrap_or_default();
 
+        // An operation that was only ever overdue still gets its count and its rate, of zero.
+        for (position, _, report) in &reports {
+            for waits in &report.overdue {
+                latencies.add(*position, &Latencies { counts: Vec::new(), ..*waits });
+            }
+        }
+
         let (mut totals, mut cpu_seconds) = (unreported, 0.0);
         let measure = |(position, cpus, report): (u32, u32, NodeReport)| {
             let (own, window) =
                 (latencies.nodes.remove(&position).unwrap_or_default(), window_of(&report));
             let mut figures = Figures::of_window(prefix, own, report.totals, window.as_secs_f64());
+            report.overdue.iter().for_each(|waits| figures.add_overdue(prefix, waits));
             let available = f64::from(cpus) * (bounds.start + window).as_secs_f64();
             figures.add(
                 "client_cpu_fraction",
@@ -101,7 +109,7 @@ impl Measured {
             cpu_seconds += available;
             MeasuredNode { position, report, figures, work_time: window }
         };
-        let nodes = reports.into_iter().map(measure).collect();
+        let nodes: Vec<_> = reports.into_iter().map(measure).collect();
 
         let RoundLatencies { mut contended, mut quiet, .. } = latencies;
         let mut all = quiet.clone();
@@ -115,7 +123,7 @@ impl Measured {
         }
         let (start, seconds) = (release + bounds.start, window.as_secs_f64());
         let mut figures = Figures::of_window(prefix, all, totals, seconds);
-        if let Some(bursts) = bursts {
+        if let Some(bursts) = &bursts {
             let covered = bursts.cover(start..start + window).as_secs_f64();
             let during = [totals.contended_read_bytes, totals.contended_write_bytes];
             let between = [
@@ -125,6 +133,12 @@ impl Measured {
             figures.add("contended_fraction", Figure::Ratio(covered, seconds));
             figures.add_operations(CONTENDED, contended, during, covered);
             figures.add_operations(QUIET, quiet, between, seconds - covered);
+        }
+        for waits in nodes.iter().flat_map(|node| &node.report.overdue) {
+            figures.add_overdue(prefix, waits);
+            if bursts.is_some() {
+                figures.add_overdue(if waits.contended { CONTENDED } else { QUIET }, waits);
+            }
         }
         figures
             .add("start_skew", Figure::Max(last_start.saturating_sub(first_start).as_secs_f64()));

@@ -17,11 +17,7 @@ pub enum BlockLayout {
 
 impl BlockLayout {
     pub fn new(spec: &Stream, common: &Common, op: StreamOp) -> Self {
-        let read_share = match op {
-            StreamOp::Read => 1.0,
-            StreamOp::Write => 0.0,
-            StreamOp::Mixed => spec.read_fraction,
-        };
+        let read_share = op.read_share(spec.read_fraction);
         let mut kinds = Vec::new();
         for (op, share) in [(Op::Read, read_share), (Op::Write, 1.0 - read_share)] {
             let sizes = spec.sizes(common, op == Op::Read);

@@ -2,6 +2,7 @@
 
 mod block_layout;
 mod files;
+mod overdue;
 mod progress_log;
 mod region;
 mod rotation;
@@ -20,7 +21,7 @@ use super::Context;
 use crate::engine::{Engine, EngineKind};
 use crate::failure::{Outcome, bad_job};
 use crate::phase::Phase;
-use crate::worker::{Worker, WorkerPool};
+use crate::worker::{ReadCheck, Worker, WorkerPool};
 use block_layout::BlockLayout;
 use files::OpenFiles;
 use progress_log::ProgressLog;
@@ -33,6 +34,9 @@ pub fn perform(context: &Context, spec: &Stream, step: StreamStep) -> Outcome<No
     let mut pool = context.pool(&*storage);
     pool.rules.block_size = spec.largest_block(common).0;
     pool.rules.alignment = spec.alignment(common);
+    if pool.rules.check == ReadCheck::Sample && !spec.reads_known_content(common) {
+        pool.rules.check = ReadCheck::NotZeros;
+    }
     let index = if let StreamStep::Transfer(index) = step { index } else { 0 };
     let op = spec.ops.get(index).ok_or_else(|| bad_job("the step is beyond the end of `ops`"))?;
     let layout = BlockLayout::new(spec, common, *op);
@@ -85,6 +89,13 @@ fn transfer(
     }
     report.first_finish = duration(first_finish - logs[0].release);
     report.extents = schedules.iter().map(IoSchedule::blocks_covered).collect();
+    let backlog = |(schedule, logs): (&IoSchedule, &[ProgressLog])| {
+        let stopped = logs.iter().map(|log| log.last_completion).max()?;
+        schedule.backlog(logs[0].release, stopped)
+    };
+    let backlogs = schedules.iter().zip(logs.chunks(per_rank as usize)).filter_map(backlog);
+    let read_share = schedules[0].op.read_share(spec.read_fraction);
+    report.overdue = overdue::waits(backlogs, read_share, &pool.phase.bursts, pool.rules.in_bucket);
     report.engine = kind.queue_engine();
     Ok(report)
 }

@@ -9,6 +9,8 @@ type Bytes = (u64, u64);
 
 pub struct ProgressLog {
     pub release: i64,
+    /// When its last transfer completed. The final fsync and close come later.
+    pub last_completion: i64,
     /// Instants on this node's clock, with the bytes read and written by then.
     points: Vec<(i64, Bytes)>,
     spacing: i64,
@@ -19,7 +21,7 @@ impl ProgressLog {
     pub fn new(release: i64, measured_from: i64) -> Self {
         let mut points = Vec::with_capacity(POINTS + 1);
         points.push((measured_from, (0, 0)));
-        Self { release, points, spacing: 10_000, next: measured_from }
+        Self { release, last_completion: release, points, spacing: 10_000, next: measured_from }
     }
 
     #[inline]

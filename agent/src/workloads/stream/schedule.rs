@@ -7,6 +7,7 @@ use stallbench_common::op::Op;
 use stallbench_common::permutation::{Permutation, derive, mix};
 use stallbench_common::plan::{Pattern, Stream, StreamOp};
 
+use super::overdue::{Backlog, due_after_release};
 use super::region::Region;
 use super::rotation::{FilePosition, FileRotation};
 use super::think_time::ThinkTime;
@@ -157,6 +158,12 @@ impl<'a> IoSchedule<'a> {
         StopCondition { count: fastest.min(self.count), deadline: i64::MAX }
     }
 
+    /// What a paced rank left undone, if its last transfer completed at `stopped`.
+    pub fn backlog(&self, release: i64, stopped: i64) -> Option<Backlog> {
+        let numbers = self.claimed()..self.stop_condition(release).count;
+        Some(Backlog { numbers, spacing: self.spacing?, release, stopped })
+    }
+
     /// Claims the next transfer. The caller must perform it, so that the written blocks have no
     /// holes.
     #[inline(always)]
@@ -182,7 +189,7 @@ impl<'a> IoSchedule<'a> {
             content: self.region.content(in_file.file),
             version: Some(self.first_version + if self.with_replacement { number } else { pass }),
             tag: Position { number, in_file, pass, starts_pass: position == 0 && pass > 0 },
-            due: self.spacing.map(|spacing| ((number + 1) as f64 * spacing).min(1e18) as i64),
+            due: self.spacing.map(|spacing| due_after_release(number, spacing)),
         })
     }
 

@@ -60,6 +60,7 @@ impl TransferSource for StreamSource<'_> {
         if transfer.op == Op::Write && self.schedule.syncs_after_write() {
             self.files.sync(worker, transfer.tag.in_file)?;
         }
+        self.log.last_completion = worker.timestamp();
         self.schedule.complete();
         Ok(())
     }

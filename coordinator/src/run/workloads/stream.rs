@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use stallbench_common::clock::ClusterTime;
+use stallbench_common::op::Op;
 use stallbench_common::plan::{Step, Stream, StreamOp, StreamStep};
 
 use super::cache_model;
@@ -77,6 +78,9 @@ impl KindDriver for Stream {
                     )
                     .await?;
                 add_first_finisher(&mut measured, self.ramp_up.0);
+                if self.throughput_limit.is_some() {
+                    add_overdue_count(&mut measured);
+                }
                 cache_model::apply(driver, self, group.len(), &mut measured);
                 driver.accumulator.add_round(number, &measured);
                 if sets_extents {
@@ -92,6 +96,12 @@ impl KindDriver for Stream {
         }
         Ok(())
     }
+}
+
+fn add_overdue_count(measured: &mut Measured) {
+    let waits = measured.nodes.iter().flat_map(|node| &node.report.overdue);
+    let counts = waits.filter(|waits| waits.op != Op::FirstByte).flat_map(|waits| &waits.counts);
+    measured.figures.add("overdue_ops", Figure::Sum(counts.map(|(_, count)| *count as f64).sum()));
 }
 
 /// Adds the throughput up to the moment when the first rank finished.

@@ -102,6 +102,15 @@ pub enum Preparation {
 }
 
 impl StreamOp {
+    /// The share of this phase's transfers that are reads.
+    pub fn read_share(self, read_fraction: f64) -> f64 {
+        match self {
+            Self::Read => 1.0,
+            Self::Write => 0.0,
+            Self::Mixed => read_fraction,
+        }
+    }
+
     pub const fn phase(self) -> Phase {
         Phase::new(match self {
             StreamOp::Write => "write",
@@ -183,6 +192,14 @@ impl Stream {
     /// Whether the regions are written before the first phase, as one that reads needs them.
     pub fn fills(&self) -> bool {
         self.ops[0] != StreamOp::Write || self.prepare == Preparation::Fill
+    }
+
+    /// Whether every block that is read is known to be one whole write of its own rank.
+    pub fn reads_known_content(&self, common: &Common) -> bool {
+        let only_reads = self.ops.iter().all(|op| *op == StreamOp::Read);
+        // Without `verify`, a transfer may start while another of the same block is in flight.
+        let may_race = self.queue_depth > 1 && (self.loops() || self.with_replacement);
+        !self.overlaps() && (only_reads || (self.block_sizes(common).len() == 1 && !may_race))
     }
 
     pub fn allocates(&self) -> bool {

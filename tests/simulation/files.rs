@@ -1,0 +1,48 @@
+//! The bytes of the simulated files, which all nodes share.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+#[derive(Default)]
+pub struct Files(Mutex<BTreeMap<PathBuf, Vec<u8>>>);
+
+impl Files {
+    pub fn create(&self, path: &Path) {
+        self.0.lock().unwrap().entry(path.into()).or_default();
+    }
+
+    pub fn require(&self, path: &Path) -> io::Result<()> {
+        self.0.lock().unwrap().get(path).map(drop).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    pub fn read(&self, path: &Path, buffer: &mut [u8], offset: usize) {
+        buffer.copy_from_slice(&self.0.lock().unwrap()[path][offset..][..buffer.len()]);
+    }
+
+    pub fn write(&self, path: &Path, bytes: &[u8], offset: usize) {
+        let mut files = self.0.lock().unwrap();
+        let file = files.get_mut(path).expect("the file was created");
+        file.extend_from_slice(&vec![0; (offset + bytes.len()).saturating_sub(file.len())]);
+        file[offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        self.0.lock().unwrap().remove(path).map(drop).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// Renames a file, or a folder with its files.
+    pub fn rename(&self, from: &Path, to: &Path) {
+        let mut files = self.0.lock().unwrap();
+        let moved = Vec::from_iter(files.keys().filter(|path| path.starts_with(from)).cloned());
+        for path in moved {
+            let bytes = files.remove(&path).unwrap();
+            files.insert(to.iter().chain(path.strip_prefix(from).unwrap()).collect(), bytes);
+        }
+    }
+
+    pub fn count_in(&self, folder: &Path) -> u64 {
+        self.0.lock().unwrap().keys().filter(|path| path.parent() == Some(folder)).count() as u64
+    }
+}
