@@ -10,6 +10,7 @@ name = "io"
 kind = "stream"
 bytes_per_rank = "256KiB"
 block_size = "64KiB"
+direct = true
 "#;
 
 fn limits(scratch: &Scratch, lines: &str) {

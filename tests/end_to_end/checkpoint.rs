@@ -83,7 +83,7 @@ fn a_restore_at_once_is_cold_unless_the_plan_keeps_the_cache() {
 fn reads_from_tmpfs_are_flagged_and_pass_no_limit() {
     let scratch = Scratch::within("/dev/shm");
     scratch.write("plan.toml", format!("{PLAN}[limits]\n'save.restore_max' = '<= 1h'"));
-    scratch.start("--local 2").wait().exits(1).says("CACHED").says("mostly from the clients' RAM");
+    scratch.start("--local 2").wait().exits(1).says("CACHED").says("the filesystem itself is RAM");
     assert_eq!(metric(&scratch.result(), "save", "cached_fraction"), 1.0);
 }
 

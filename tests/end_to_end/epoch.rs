@@ -198,5 +198,5 @@ fn a_dataset_of_holes_passes_no_limit() {
     let scratch = Scratch::with_plan(plan);
     scratch.write("holes/sample", "");
     std::fs::File::create(scratch.path("holes/sample")).unwrap().set_len(1 << 20).unwrap();
-    scratch.start("--local 1").wait().exits(1).says("hold no data");
+    scratch.start("--local 1").wait().exits(1).says("largely holes");
 }

@@ -18,6 +18,7 @@ mod objects;
 mod packaging;
 mod plans;
 mod profile;
+mod proof;
 mod reports;
 mod sizing;
 mod snapshots;

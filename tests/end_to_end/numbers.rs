@@ -13,7 +13,8 @@ use crate::support::{Scratch, metric};
 
 /// What a column of the page's table has in backticks.
 fn column(index: usize) -> BTreeSet<&'static str> {
-    let cells = include_str!("../README.md").lines().filter_map(|row| row.split('|').nth(index));
+    let (_, table) = include_str!("../README.md").split_once("| Metric | Truth |").unwrap();
+    let cells = table.lines().filter_map(|row| row.split('|').nth(index));
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
 }
 
@@ -42,7 +43,7 @@ fn the_map_of_truths_has_every_metric_and_no_other() {
     let needed = BTreeSet::from_iter(names.flat_map(|name| entries(&name)));
     let listed = column(1).into_iter().map(String::from).collect();
     let odd = Vec::from_iter(needed.symmetric_difference(&listed));
-    assert!(odd.is_empty(), "tests/README.md and metric.rs differ in {odd:?}");
+    assert!(odd.is_empty(), "tests/README.md and the declared metrics differ in {odd:?}");
 }
 
 #[test]

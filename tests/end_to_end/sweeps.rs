@@ -173,5 +173,5 @@ fn a_search_in_ram_finds_no_maximum() {
     let scratch = Scratch::within("/dev/shm");
     scratch.write("plan.toml", EPOCH);
     let ended = scratch.start("--local 1 --find-max --set train.direct=false").wait().exits(3);
-    ended.says("found no maximum").says("clients' RAM");
+    ended.says("found no maximum").says("the filesystem itself is RAM");
 }

@@ -13,6 +13,9 @@ pub const QUIET: &str = "quiet_";
 /// The prefix of an operation's metrics in the drain of a staged checkpoint.
 pub const DRAIN: &str = "drain_";
 
+/// I/O that a cache serves goes on through an outage.
+const ALL_IO: Basis = Basis::READS.union(Basis::WRITES);
+
 const OF_BUCKETS: [(&str, D); 3] = [
     ("requests", D::COUNT.per_node()),
     ("retries", D::COUNT.per_node()),
@@ -28,9 +31,9 @@ const OF_WITNESSES: [(&str, D); 4] = [
 
 const OF_EVERY_KIND: [(&str, D); 10] = [
     ("contended_fraction", D::SHARE.requiring(Neighbours)),
-    ("dip_max", D::LOSS.requiring(Events)),
-    ("gap_max", D::WAIT.requiring(Events)),
-    ("recovery_max", D::WAIT.requiring(Events)),
+    ("dip_max", D::LOSS.requiring(Events).resting_on(ALL_IO)),
+    ("gap_max", D::WAIT.requiring(Events).resting_on(ALL_IO)),
+    ("recovery_max", D::WAIT.requiring(Events).resting_on(ALL_IO)),
     ("cached_fraction", D::SHARE.per_node()),
     ("estimated_cached_fraction", D::SHARE),
     ("start_skew", D::OVERHEAD),

@@ -119,6 +119,13 @@ impl Definition {
         Self { has_floor: true, ..self }
     }
 
+    /// Of an epoch: true for the figures of training as a whole, unlike those of one operation.
+    pub fn sums_up_steps(&self) -> bool {
+        self.better != Better::Neither
+            && self.op.is_none()
+            && self.requires != Some(Requirement::Events)
+    }
+
     /// True for operations or bytes a second.
     pub fn is_rate(&self) -> bool {
         matches!(self.unit, Unit::BytesPerSecond | Unit::PerSecond)

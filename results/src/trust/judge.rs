@@ -22,6 +22,20 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(result: &RunResult, workload: &WorkloadResult) -> Self {
+        let mut findings = Self::own(result, workload);
+        // Training that pauses for checkpoints looks better by whatever flatters their stall.
+        let called = result.plan.workload(&workload.name).and_then(|w| w.called_checkpoint());
+        if let Some(checkpoint) = called.and_then(|name| result.workload(name)) {
+            let Self { kind, in_force, .. } = Self::own(result, checkpoint);
+            let stall = kind.metric(kind.headlines()[0]);
+            let flatters = |f: &Finding| f.flatters && stall.is_some_and(|stall| f.affects(&stall));
+            let inherit = |finding: Finding| finding.passed_on(&checkpoint.name);
+            findings.in_force.extend(in_force.into_iter().filter(flatters).map(inherit));
+        }
+        findings
+    }
+
+    fn own(result: &RunResult, workload: &WorkloadResult) -> Self {
         let subject = Subject::new(result, workload);
         let check = |rule: &&dyn Rule| {
             let mut finding = rule.check(subject.as_ref()?)?;

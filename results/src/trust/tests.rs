@@ -1,16 +1,145 @@
+use stallbench_common::facts::{CacheProbe, TargetFacts, WitnessTrial};
+use stallbench_common::metric::Unit;
+use stallbench_common::plan::{Kind, Pattern};
+
 use super::*;
+use crate::analysis::limits;
 use crate::fixture;
-use crate::result::Warning;
+use crate::result::{Metric, RunResult, Verdict, Warning};
+
+/// A stream that read 100 B/s on two nodes, with these facts about its target.
+fn reads_on(facts: TargetFacts) -> RunResult {
+    let mut result =
+        fixture::result(&[("io", "read_throughput", &[100.0]), ("io", "read_max", &[1.0])]);
+    result.nodes.iter_mut().for_each(|node| _ = node.targets.insert("main".into(), facts.clone()));
+    result
+}
+
+fn mount(filesystem: &str, witness_trial: WitnessTrial) -> TargetFacts {
+    TargetFacts { filesystem: filesystem.into(), witness_trial, ..Default::default() }
+}
+
+/// Gives the cluster, and each node, this share of its reads as witnessed.
+fn witness(result: &mut RunResult, cluster: f64, nodes: [f64; 2]) {
+    let (workload, name) = (&mut result.workloads[0], "proven_read_fraction");
+    workload.witness = Some("network".into());
+    workload
+        .metrics
+        .insert(name.into(), Metric { value: cluster, unit: Unit::Ratio, spread: None });
+    workload.repeats[0].metrics.insert(name.into(), cluster);
+    workload
+        .nodes
+        .iter_mut()
+        .zip(nodes)
+        .for_each(|(n, share)| _ = n.metrics.insert(name.into(), share));
+}
+
+fn verdict(result: &RunResult, name: &str, limit: &str) -> Verdict {
+    let mut result = result.clone();
+    result.plan.limits.insert(format!("io.{name}"), limit.into());
+    limits::judge(&mut result).unwrap();
+    result.limits[0].verdict
+}
+
+fn warning_codes(result: &RunResult) -> Vec<String> {
+    warnings(result).into_iter().map(|warning| warning.code).collect()
+}
 
 #[test]
 fn a_finding_comes_from_an_observation_and_never_from_a_warning() {
     let mut result = fixture::result(&[("io", "write_throughput", &[100.0])]);
-    let reason = |result: &crate::result::RunResult| {
-        Findings::of(result, &result.workloads[0]).against_limit("write_throughput").map(|f| f.code)
-    };
     result.warnings.push(Warning::new("overwritten_writes", Some("io"), String::new()));
-    assert_eq!(reason(&result), None);
+    assert_eq!(verdict(&result, "write_throughput", ">= 80B/s"), Verdict::Met);
     result.warnings.clear();
     result.workloads[0].observations.overwritten_fraction = Some(0.3);
-    assert_eq!(reason(&result), Some("overwritten_writes"));
+    assert_eq!(verdict(&result, "write_throughput", ">= 80B/s"), Verdict::Unproven);
+}
+
+#[test]
+fn a_shortfall_costs_a_throughput_its_share_and_other_figures_their_proof() {
+    use Verdict::*;
+    let mut result = reads_on(mount("fuse.s3fs", WitnessTrial::Followed));
+    for (share, limits) in [
+        (
+            0.96,
+            [(">= 95B/s", Met), (">= 97B/s", Unproven), (">= 101B/s", Missed), ("<= 200B/s", Met)],
+        ),
+        (
+            0.5,
+            [
+                (">= 50B/s", Met),
+                (">= 51B/s", Unproven),
+                (">= 101B/s", Missed),
+                ("<= 200B/s", Unproven),
+            ],
+        ),
+    ] {
+        witness(&mut result, share, [share; 2]);
+        for (limit, expected) in limits {
+            assert_eq!(verdict(&result, "read_throughput", limit), expected, "{share} {limit}");
+        }
+        assert_eq!(verdict(&result, "read_max", "< 2s"), if share > 0.95 { Met } else { Unproven });
+        assert_eq!(verdict(&result, "read_max", "< 0.5s"), Missed);
+    }
+    result.plan.accept.push("io.Unwitnessed-Reads".into());
+    assert_eq!(verdict(&result, "read_throughput", ">= 99B/s"), Met);
+    assert_eq!(warning_codes(&result), ["unwitnessed_reads"]);
+}
+
+#[test]
+fn one_nodes_cache_spoils_only_the_limits_on_nodes() {
+    let mut result = reads_on(mount("nfs4", WitnessTrial::Followed));
+    witness(&mut result, 0.99, [1.0, 0.1]);
+    assert_eq!(verdict(&result, "read_max", "< 2s"), Verdict::Met);
+    assert_eq!(verdict(&result, "worst_node.read_max", "< 2s"), Verdict::Unproven);
+    assert_eq!(verdict(&result, "worst_node.read_throughput", ">= 11B/s"), Verdict::Unproven);
+}
+
+#[test]
+fn a_result_without_a_witness_is_faulted_only_on_fuse_or_in_ram() {
+    let in_ram = TargetFacts { cache_probe: CacheProbe::InMemory, ..Default::default() };
+    for (facts, expected) in [
+        (mount("ext4", WitnessTrial::NotTried), Verdict::Met),
+        (mount("wekafs", WitnessTrial::ProbeOnly), Verdict::Met),
+        (mount("moosefs", WitnessTrial::NotTried), Verdict::Unproven),
+        (in_ram, Verdict::Unproven),
+    ] {
+        assert_eq!(verdict(&reads_on(facts), "read_throughput", "> 1B/s"), expected);
+    }
+    assert_eq!(warning_codes(&reads_on(mount("wekafs", WitnessTrial::ProbeOnly))), ["no_witness"]);
+}
+
+#[test]
+fn advice_and_warnings_fit_the_filesystem() {
+    let mut zfs = reads_on(mount("zfs", WitnessTrial::Followed));
+    witness(&mut zfs, 0.1, [0.1; 2]);
+    assert!(!warnings(&zfs)[0].message.contains("direct"));
+
+    for (version, expected) in [("2.15.6", vec!["read_ahead"]), ("2.17.0_ddn1", vec![])] {
+        let client_version = Some(version.into());
+        let mut lustre =
+            reads_on(TargetFacts { client_version, ..mount("lustre", WitnessTrial::Followed) });
+        let Kind::Stream(spec) = &mut lustre.plan.workloads[0].kind else { panic!() };
+        spec.pattern = Pattern::Random;
+        assert_eq!(warning_codes(&lustre), expected);
+    }
+
+    let mut vast = reads_on(mount("nfs", WitnessTrial::Followed));
+    for (node, ports) in vast.nodes.iter_mut().zip(["10.0.0.1-10.0.0.2", "10.0.0.3-10.0.0.4"]) {
+        node.targets.get_mut("main").unwrap().mount_options = format!("rw,localports={ports}");
+    }
+    assert_eq!(warning_codes(&vast), [""; 0]);
+}
+
+#[test]
+fn a_mistyped_code_is_refused_and_so_is_accepting_an_unfinished_run() {
+    let refusal = |entry: &str| {
+        let mut plan = reads_on(TargetFacts::default()).plan;
+        plan.accept.push(entry.into());
+        check_accepted(&plan).err().map(|error| error.0).unwrap_or_default()
+    };
+    assert_eq!([refusal("odd_node"), refusal("io.cleanup_failed")], ["", ""]);
+    assert!(refusal("cached_read").contains("did you mean `cached_reads`?"));
+    assert!(refusal("oi.cached_reads").contains("no workload `oi`"));
+    assert!(refusal("invalid_run").contains("can't be accepted"));
 }

@@ -114,8 +114,11 @@ impl Desk {
                 piped.for_each(|word| *word = "job.strace".into());
                 self.accepts_plan(&self.call(&arguments).exits(0).stdout, 8);
             }
-            // The stand-in is far too small to meet a contract.
-            "check" => drop(self.call(&arguments).exits(1).says("FAILED")),
+            // The stand-in is far too small to meet a contract, or to pass a gate.
+            "check" => drop(self.call(&arguments).exits(1).says("limits")),
+            "compare" if arguments.iter().any(|word| word == "--fail-on-regression") => {
+                drop(self.call(&arguments).exits(3).says("too few operations"))
+            }
             _ => assert_ne!(self.call(&arguments).exits(0).stdout, ""),
         }
     }

@@ -1,7 +1,7 @@
 //! What can distort an epoch's utilization.
 
 use stallbench_common::metric::Unit::{Ratio, Seconds};
-use stallbench_common::metric::{Basis, Better, Requirement};
+use stallbench_common::metric::{Basis, Definition};
 use stallbench_common::text::counted;
 
 use crate::result::Values;
@@ -79,9 +79,7 @@ impl Rule for LooseBarrier {
             "the nodes did not wait for each other at every step",
         )
         // Every time that sums the steps up is too short, but no read is any faster.
-        .only(|m| {
-            m.better != Better::Neither && m.op.is_none() && m.requires != Some(Requirement::Events)
-        })
+        .only(Definition::sums_up_steps)
         .warn(advice);
         let floor = |_, values: &Values| values.get("utilization_floor").copied().unwrap_or(0.0);
         Some(finding.with_floor(Basis::STEPS, floor))

@@ -9,6 +9,7 @@ mod percentiles;
 mod reads;
 mod streams;
 mod witness;
+mod write_latency;
 mod writes;
 
 pub use completeness::*;
@@ -20,6 +21,7 @@ pub use percentiles::*;
 pub use reads::*;
 pub use streams::*;
 pub use witness::*;
+pub use write_latency::*;
 pub use writes::*;
 
 use super::rule::{Rule, RunRule};
@@ -47,6 +49,7 @@ pub(super) const RULES: &[&dyn Rule] = &[
     &UnwitnessedDrain,
     &CachedDrain,
     &NoWitness,
+    &UnwitnessedNeighbour,
     &SharedPageCache,
     &HiddenCache,
     &FitsServerCache,

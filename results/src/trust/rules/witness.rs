@@ -1,13 +1,14 @@
 //! Bytes that the kernel's counters did not see on their way to or from the storage.
 
 use stallbench_common::facts::WitnessTrial;
-use stallbench_common::metric::{Basis, Better, Unit::Ratio};
+use stallbench_common::metric::{Basis, Better, Requirement, Unit::Ratio};
 use stallbench_common::plan::CachePolicy;
 use stallbench_common::witness::{Counter, Direction};
 
-use super::reads::{is_in_ram, mount_cache, probe_explains};
+use super::reads::{SparseDataset, is_in_ram, mount_cache, probe_explains};
 use super::writes::{OverwrittenWrites, UnsyncedWrites};
-use crate::trust::finding::{Caveat, Finding};
+use crate::result::WorkloadResult;
+use crate::trust::finding::{Caveat, Effect, Finding};
 use crate::trust::mount_cache::MountCache;
 use crate::trust::proof::{ENOUGH, Proof};
 use crate::trust::rule::{Rule, Subject};
@@ -63,7 +64,7 @@ impl Rule for UnwitnessedReads {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         subject.workload.cache?;
-        if probe_explains(subject) || is_in_ram(subject) {
+        if probe_explains(subject) || is_in_ram(subject) || SparseDataset.check(subject).is_some() {
             return None;
         }
         let remedy = match mount_cache(subject) {
@@ -166,5 +167,36 @@ impl Rule for NoWitness {
                  filesystem; only the page-cache probe vouches for them",
             )
         })
+    }
+}
+
+/// A workload alongside kept its I/O on the clients, and so put less load on the storage than planned.
+pub struct UnwitnessedNeighbour;
+
+impl Rule for UnwitnessedNeighbour {
+    fn code(&self) -> &'static str {
+        "unwitnessed_neighbour"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        subject.value("contended_fraction")?;
+        let plan = &subject.result.plan;
+        let group = plan.group_of(subject.planned).into_iter().map(|at| &plan.workloads[at].common);
+        let others =
+            group.filter(|w| w.name != subject.workload.name && w.cache != CachePolicy::Keep);
+        let is_short = |other: &&WorkloadResult| {
+            let mut shares = Direction::BOTH.iter().filter_map(|d| other.value(d.proven_metric()));
+            shares.any(|share| share < ENOUGH)
+        };
+        let name = &others.filter_map(|w| subject.result.workload(&w.name)).find(is_short)?.name;
+        let reason = format!("the I/O of `{name}` alongside is not shown to have reached storage");
+        let finding = Finding::flattering(Effect::NoEvidence, reason);
+        let finding = finding.only(|metric| {
+            metric.requires == Some(Requirement::Neighbours) && metric.better != Better::Neither
+        });
+        Some(
+            finding
+                .advise(format!("follow the warnings of `{name}`, or give it `cache = \"keep\"`")),
+        )
     }
 }

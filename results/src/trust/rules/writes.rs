@@ -1,11 +1,8 @@
 //! Writes that may have stayed in the clients' RAM.
 
-use stallbench_common::histogram::Histogram;
-use stallbench_common::metric::Unit::{Ratio, Seconds};
-use stallbench_common::metric::{Basis, DRAIN, Requirement};
-use stallbench_common::op::Op;
+use stallbench_common::metric::Unit::Ratio;
+use stallbench_common::metric::{Basis, Requirement};
 
-use crate::result::Round;
 use crate::trust::finding::{Caveat, Effect, Finding};
 use crate::trust::proof::{ENOUGH, Proof};
 use crate::trust::rule::{Rule, Subject};
@@ -79,68 +76,6 @@ impl Rule for BlurredContention {
                     "buffered writes count as contended or quiet when they enter the clients' \
                      RAM, not when they are flushed; set `direct = true` to split them correctly",
                 )
-        })
-    }
-}
-
-/// Writes returned while their bytes were still on the client, so that only figures which include
-/// the final fsync describe the storage.
-pub struct AbsorbedWrites;
-
-impl Rule for AbsorbedWrites {
-    fn code(&self) -> &'static str {
-        "absorbed_writes"
-    }
-
-    fn check(&self, subject: &Subject) -> Option<Finding> {
-        /// Flushes that take more than this share of the writing, or this long, had data left to send.
-        const FLUSH_SHARE: f64 = 0.05;
-        const LONG_FLUSH: f64 = 1.0;
-        let workload = subject.workload;
-        subject.value("write_bytes").filter(|_| !workload.simulated)?;
-        let reason = "the writes returned before they had reached storage";
-        let finding = Finding::flattering(subject.effect_of_cache(), reason);
-        let instead = "put the limit on `write_throughput`, which includes the fsync";
-        // A write to a bucket is a whole request. With a second tier, one of the two is a filesystem.
-        let is_in_bucket = |name| subject.result.plan.target(name).is_bucket();
-        if subject.planned.targets().all(is_in_bucket) {
-            return None;
-        }
-        let finding = finding.on(Basis::SINGLE_WRITES);
-        if subject.is_buffered() || subject.views.iter().any(|view| !view.direct_effective) {
-            let direct = subject.direct_advice();
-            return Some(
-                finding.advise(format!("such writes only reach a cache; {direct}{instead}")),
-            );
-        }
-        let has_one_tier = subject.planned.second_target().is_none();
-        if has_one_tier && subject.views.iter().all(|view| view.is_on_block_device()) {
-            return None;
-        }
-        let names = ["", DRAIN]
-            .map(|prefix| [Op::Fsync, Op::Close].map(|op| format!("{prefix}{}", op.name())));
-        let flushes = Vec::from_iter(
-            names.as_flattened().iter().filter_map(|name| workload.histograms.get(name)),
-        );
-        let seconds = |histogram: &&Histogram| -> f64 {
-            histogram.recorded().map(|(nanos, count)| nanos as f64 * count as f64 / 1e9).sum()
-        };
-        let longest = flushes.iter().map(|histogram| histogram.max()).max()? as f64 / 1e9;
-        let writes = |round: &&Round| {
-            round.metrics.contains_key("write_bytes")
-                || round.metrics.contains_key("drain_write_bytes")
-        };
-        // Where nodes take turns, a round has the ranks of one node.
-        let in_turns = subject.stream().is_some_and(|spec| spec.one_at_a_time);
-        let ranks = if in_turns { subject.planned.common.ranks_per_node() } else { workload.ranks };
-        let writing = workload.rounds().filter(writes).map(|round| round.duration).sum::<f64>()
-            * ranks as f64;
-        (longest > LONG_FLUSH || flushes.iter().map(seconds).sum::<f64>() > FLUSH_SHARE * writing).then(|| {
-            finding.warn(format!(
-                "an fsync or close took up to {} after direct writes, so the client buffered them and \
-                 their latencies are not the storage's; {instead}",
-                Seconds.format(longest)
-            ))
         })
     }
 }

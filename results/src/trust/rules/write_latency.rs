@@ -1,0 +1,81 @@
+//! Writes that returned while their bytes were still on the client. Only figures that include the
+//! final fsync then describe the storage.
+
+use stallbench_common::histogram::Histogram;
+use stallbench_common::metric::Unit::Seconds;
+use stallbench_common::metric::{Basis, DRAIN, Statistic};
+use stallbench_common::op::Op;
+use stallbench_common::plan::Kind;
+
+use crate::result::Round;
+use crate::trust::finding::Finding;
+use crate::trust::rule::{Rule, Subject};
+
+/// Flushes that take more than this share of the writing, or this many seconds, had data to send.
+const FLUSH_SHARE: f64 = 0.05;
+const LONG_FLUSH: f64 = 1.0;
+const PREFIXES: [&str; 2] = ["", DRAIN];
+const INSTEAD: &str = "put the limit on a throughput or a rate, which includes the fsync";
+
+pub struct AbsorbedWrites;
+
+impl Rule for AbsorbedWrites {
+    fn code(&self) -> &'static str {
+        "absorbed_writes"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        subject.value("write_bytes").filter(|_| !subject.workload.simulated)?;
+        let (planned, plan) = (subject.planned, &subject.result.plan);
+        // A write to a bucket is a whole request, so only a filesystem can absorb one.
+        let first_tier = planned.second_target().map_or(&*planned.common.target, |(_, name)| name);
+        let [writes, drains] =
+            [first_tier, &planned.common.target].map(|t| !plan.target(t).is_bucket());
+        let creates = matches!(&planned.kind, Kind::Metadata(spec) if !spec.fsync);
+        let reason = "the writes returned before they had reached storage";
+        let finding = Finding::flattering(subject.effect_of_cache(), reason).only(move |metric| {
+            let is_absorbed =
+                if metric.rests_on.contains(Basis::DRAIN_WRITES) { drains } else { writes };
+            let is_create = metric.op == Some(Op::Create) && metric.quantile.is_some();
+            (is_absorbed && metric.rests_on.contains(Basis::SINGLE_WRITES))
+                || (creates && is_create)
+        });
+        if subject.is_buffered() || subject.views.iter().any(|view| !view.direct_effective) {
+            let direct = subject.direct_advice();
+            return Some(
+                finding.advise(format!("such writes only reach a cache; {direct}{INSTEAD}")),
+            );
+        }
+        // On a block device, a direct write returns only once the device has it.
+        let has_one_tier = planned.second_target().is_none();
+        if has_one_tier && subject.views.iter().all(|view| view.is_on_block_device()) {
+            return None;
+        }
+        let longest = Seconds.format(long_flush(subject)?);
+        Some(finding.warn(format!(
+            "an fsync or close took up to {longest} after direct writes, so the client buffered \
+             them and their latencies are not the storage's; {INSTEAD}"
+        )))
+    }
+}
+
+/// The longest fsync or close, if those took long enough to show that data was left to send.
+fn long_flush(subject: &Subject) -> Option<f64> {
+    let workload = subject.workload;
+    let names =
+        PREFIXES.map(|prefix| [Op::Fsync, Op::Close].map(|op| [prefix, op.name()].concat()));
+    let flushes = || names.as_flattened().iter().filter_map(|name| workload.histograms.get(name));
+    let seconds = |histogram: &Histogram| -> f64 {
+        histogram.recorded().map(|(nanos, count)| nanos as f64 * count as f64 / 1e9).sum()
+    };
+    let longest = flushes().map(Histogram::max).max()? as f64 / 1e9;
+
+    let bytes = PREFIXES.map(|prefix| [prefix, &Statistic::Bytes.name(Op::Write)].concat());
+    let writes = |round: &&Round| bytes.iter().any(|name| round.metrics.contains_key(name));
+    // Where nodes take turns, a round has the ranks of one node.
+    let in_turns = subject.stream().is_some_and(|spec| spec.one_at_a_time);
+    let ranks = if in_turns { subject.planned.common.ranks_per_node() } else { workload.ranks };
+    let writing: f64 = workload.rounds().filter(writes).map(|round| round.duration).sum();
+    let is_long = flushes().map(seconds).sum::<f64>() > FLUSH_SHARE * writing * ranks as f64;
+    (is_long || longest > LONG_FLUSH).then_some(longest)
+}
