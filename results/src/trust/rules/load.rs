@@ -96,18 +96,25 @@ impl Rule for ClientLinks {
         };
         let planned = subject.result.plan.workloads.iter().find(is_alone);
         let alone = planned.and_then(|planned| subject.result.workload(&planned.common.name));
-        let Some(alone) = alone.filter(|_| nodes.len() > 1) else {
-            return Some(Finding::new(Effect::Note, Bound::ClientLink.words()));
-        };
-        let is_near = |op: &Op| {
-            let name = Statistic::Throughput.name(*op);
-            let own = alone.nodes.iter().filter(|node| nodes.contains(&node.name));
+        // The share of the nodes' rates alone that they reached together, if both were measured.
+        let share = |op: Op| {
+            let name = Statistic::Throughput.name(op);
+            let own =
+                alone.filter(|_| nodes.len() > 1)?.nodes.iter().filter(|n| nodes.contains(&n.name));
             let sum: f64 = own.filter_map(|node| node.metrics.get(&name)).sum();
-            subject.value(&name).is_some_and(|together| together >= NEAR * sum)
+            Some(subject.value(&name)? / sum).filter(|share| share.is_finite())
         };
-        let ops = Vec::from_iter([Op::Read, Op::Write].into_iter().filter(is_near));
-        let finding = Finding::lower_bound(Bound::ClientLink);
-        (!ops.is_empty()).then(|| finding.only(move |m| m.op.is_some_and(|op| ops.contains(&op))))
+        let ops = |holds: fn(Option<f64>) -> bool| {
+            Vec::from_iter([Op::Read, Op::Write].into_iter().filter(|op| holds(share(*op))))
+        };
+        let (finding, ops) = match ops(|share| share >= Some(NEAR)) {
+            near if !near.is_empty() => (Finding::lower_bound(Bound::ClientLink), near),
+            _ => (
+                Finding::new(Effect::Note, Bound::ClientLink.words()),
+                ops(|share| share.is_none()),
+            ),
+        };
+        Some(finding.only(move |metric| metric.op.is_some_and(|op| ops.contains(&op))))
     }
 }
 

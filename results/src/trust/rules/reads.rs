@@ -33,6 +33,9 @@ fn cached_finding(subject: &Subject, reason: &str, caveat: Option<Caveat>) -> Fi
     let remedy = match subject.planned.common.cache {
         _ if is_in_ram(subject) => "the filesystem itself is RAM".into(),
         CachePolicy::Keep => "the plan says `cache = \"keep\"`".into(),
+        _ if subject.observed().shared_page_cache => {
+            format!("{}run one agent a host", subject.direct_advice())
+        }
         CachePolicy::Ignore => format!("{}set `cache = \"evict\"`", subject.direct_advice()),
         CachePolicy::Evict => format!("{}read more than the RAM holds", subject.direct_advice()),
     };
