@@ -1,6 +1,6 @@
 //! Judging a result against its plan's limits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use stallbench_common::plan::{Limit, PlanError};
 
@@ -47,6 +47,7 @@ fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> Li
         node: None,
         reason: Some(InvalidRun::reason(result).unwrap_or(UNMEASURED).into()),
         code: None,
+        other_codes: Vec::new(),
         remedy: None,
     };
     let Some((workload, findings)) = result.workload(&limit.workload).zip(findings) else {
@@ -59,17 +60,21 @@ fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> Li
     else {
         return verdict;
     };
-    let floors = samples.iter().filter_map(|each| findings.floor(limit, each.value, each.others));
-    let floor = floors.filter(|floor| floor.0 < worst.value).min_by(|a, b| a.0.total_cmp(&b.0));
+    let floors = samples.iter().flat_map(|each| findings.floors(limit, each.value, each.others));
+    let mut floors = Vec::from_iter(floors.filter(|(floor, _)| *floor < worst.value));
+    floors.sort_by(|a, b| a.0.total_cmp(&b.0));
     let holds = |value| limit.comparison.holds(value, limit.required);
 
-    let mut blocking = findings.blocking(limit);
-    if !holds(worst.value) && !limit.is_reversed() {
+    let mut causes = findings.blocking(limit);
+    if holds(worst.value) {
+        causes.extend(floors.iter().filter(|(floor, _)| !holds(*floor)).map(|(_, cause)| *cause));
+    } else if !limit.is_reversed() {
         // The storage itself can only have done worse than a flattered figure.
-        blocking.retain(|finding| !finding.flatters);
+        causes.retain(|finding| !finding.flatters);
     }
-    let short_floor = floor.filter(|(floor, _)| holds(worst.value) && !holds(*floor));
-    let cause = blocking.first().copied().or(short_floor.map(|(_, finding)| finding));
+    let cause = causes.first();
+    let others = causes.iter().map(|each| each.code).filter(|code| *code != causes[0].code);
+    verdict.other_codes = BTreeSet::from_iter(others).into_iter().map(Into::into).collect();
     verdict.reason =
         cause.map(|cause| cause.reason.clone()).or_else(|| missing_figure(workload, limit));
     verdict.code = cause.map(|cause| cause.code.into());
@@ -81,7 +86,7 @@ fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> Li
     };
     verdict.passed = verdict.verdict == Verdict::Met;
     (verdict.measured, verdict.node) = (Some(worst.value), worst.node.cloned());
-    verdict.proven = floor.map(|(floor, _)| floor);
+    verdict.proven = floors.first().map(|(floor, _)| *floor);
     let judged = verdict.proven.filter(|_| holds(worst.value)).unwrap_or(worst.value);
     let inside = badness(limit.required) - badness(judged);
     verdict.margin = (limit.required > 0.0).then(|| inside / limit.required);

@@ -5,6 +5,7 @@ use stallbench_common::text::{abridge, counted};
 use super::table::{Table, cell};
 use super::waivers;
 use crate::result::{LimitVerdict, Verdict, Warning};
+use crate::trust::is_acceptable;
 
 /// The name, required, measured, margin and verdict of a limit.
 pub fn cells(limit: &LimitVerdict) -> [String; 5] {
@@ -47,7 +48,9 @@ pub fn explanation(limit: &LimitVerdict, above: &[Warning]) -> Option<String> {
     let is_above = |remedy| above.iter().any(|warning| warning.message == remedy);
     let remedy = limit.remedy.as_deref();
     let remedy = remedy.map(|text| if is_above(text) { "see the warning above" } else { text });
-    Some(waivers::explain(limit.reason.as_ref()?, remedy, limit.code.as_deref()))
+    let with_others = |code: &str| [&[code.into()], &limit.other_codes[..]].concat().join(",");
+    let codes = limit.code.as_deref().filter(|code| is_acceptable(code)).map(with_others);
+    Some(waivers::explain(limit.reason.as_ref()?, remedy, codes.as_deref()))
 }
 
 /// A line for each cause of unproven limits.

@@ -121,6 +121,9 @@ pub struct LimitVerdict {
     /// The code of the finding behind that reason, which `--accept` takes.
     #[serde(default)]
     pub code: Option<String>,
+    /// The findings that would still leave it unproven if that one were accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_codes: Vec<String>,
     /// What to change so that it can be proven.
     #[serde(default)]
     pub remedy: Option<String>,

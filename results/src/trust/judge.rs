@@ -64,13 +64,12 @@ impl Findings {
         self.in_force.iter().filter(blocks).collect()
     }
 
-    /// The part of a repeat's or a node's `value` that is proven, and why, if it is not all of it.
-    pub fn floor(&self, limit: &Limit, value: f64, others: &Values) -> Option<(f64, &Finding)> {
+    /// The parts of a repeat's or a node's `value` that findings leave proven, where not all is.
+    pub fn floors(&self, limit: &Limit, value: f64, others: &Values) -> Vec<(f64, &Finding)> {
         let floors = self.in_force.iter().filter_map(|finding| {
             Some((finding.floor_of(&limit.definition)?(value, others), finding))
         });
-        let lowest = floors.min_by(|a, b| a.0.total_cmp(&b.0));
-        lowest.filter(|(floor, _)| *floor < value && !limit.is_reversed())
+        floors.filter(|(floor, _)| *floor < value && !limit.is_reversed()).collect()
     }
 
     /// Why the metric is no measure of the storage's capacity, if it isn't.

@@ -89,14 +89,14 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
             None => Objection::undecided(format!("{name} was not judged: {reason}")),
         });
     };
-    let [least, greatest] = possible_losses(&test, better);
+    let [_, greatest] = possible_losses(&test, better);
     if greatest <= tolerance {
         return None;
     }
     let measured = loss(better, test.ratio);
     let direction = if measured < 0.0 { "better" } else { "worse" };
     let change = format!("{} {direction}", Ratio.format(measured.abs()));
-    if least > tolerance && metric.verdict == Some(Verdict::A) {
+    if measured > tolerance && metric.verdict == Some(Verdict::A) {
         let text = format!("{name} is {change}");
         return Some(Objection { outcome: Outcome::Regressed, text, repeats_needed: None });
     }
@@ -104,12 +104,14 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
         true => "its repeats vary too much to tell".into(),
         false => format!("noise could hide a loss of {}", Ratio.format(greatest)),
     };
-    let mut repeats = repeats_to_exclude(distance(test.estimates()), test.noise, test.repeats);
-    if measured > tolerance {
-        // A regression also needs the verdict, which is corrected for the number of metrics.
-        let (ratio, level) =
-            (test.ratio.max(test.ratio.recip()), FAMILY_ERROR_RATE / judged as f64);
-        repeats = repeats.zip(repeats_to_find(ratio, test.noise, level)).map(|(x, y)| x.max(y));
-    }
+    let repeats = match measured > tolerance {
+        // A regression needs the verdict, which is corrected for the number of metrics.
+        true => {
+            let (ratio, level) =
+                (test.ratio.max(test.ratio.recip()), FAMILY_ERROR_RATE / judged as f64);
+            repeats_to_find(ratio, test.noise, level).map(|count| count.max(test.repeats + 1))
+        }
+        false => repeats_to_exclude(distance(test.estimates()), test.noise, test.repeats),
+    };
     Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), repeats))
 }

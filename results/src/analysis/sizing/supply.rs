@@ -161,6 +161,8 @@ fn measured(
     // More nodes have more links, so a ceiling holds for them only if it was not the links'.
     let links =
         findings.by(&ClientLinks).filter(|found| nodes > hosts && found.effect == Effect::Note);
+    let links =
+        links.filter(|found| workload.kind.metric(metric).is_some_and(|m| found.affects(&m)));
     let bound = findings.bounds(metric).next();
     let at_least = bound.map(Bound::words).or(links.map(|finding| finding.reason.as_str()));
     let link_remedy = match bound {

@@ -27,7 +27,7 @@ pub enum Ceiling {
     ClientCpu,
     /// The barrier between steps took longer than a step.
     Barrier,
-    /// A dataset that can't grow had too few steps for a trial to count.
+    /// The dataset had too few steps to prove the limit.
     Dataset,
     /// The search did not end.
     Unknown,
@@ -133,11 +133,7 @@ impl Search {
                 (self.met, self.caveat) = (Some(layout), caveat);
                 return;
             }
-            false
-                if failed_on(&FewSteps) && findings.by(&FewSteps).is_some_and(|f| f.is_warning) =>
-            {
-                Ceiling::Dataset
-            }
+            false if failed_on(&FewSteps) => Ceiling::Dataset,
             false if failed_on(&LooseBarrier) => Ceiling::Barrier,
             false if is_bound_by(Bound::ClientCpu) => Ceiling::ClientCpu,
             false if is_bound_by(Bound::Barrier) => Ceiling::Barrier,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::metric::Statistic;
+use stallbench_common::metric::{Definition, Statistic};
 use stallbench_common::op::Op;
 use stallbench_common::plan::{Kind, StreamOp, Workload};
 
@@ -107,14 +107,13 @@ impl Rule for ClientLinks {
         let ops = |holds: fn(Option<f64>) -> bool| {
             Vec::from_iter([Op::Read, Op::Write].into_iter().filter(|op| holds(share(*op))))
         };
-        let (finding, ops) = match ops(|share| share >= Some(NEAR)) {
-            near if !near.is_empty() => (Finding::lower_bound(Bound::ClientLink), near),
-            _ => (
-                Finding::new(Effect::Note, Bound::ClientLink.words()),
-                ops(|share| share.is_none()),
-            ),
-        };
-        Some(finding.only(move |metric| metric.op.is_some_and(|op| ops.contains(&op))))
+        let (near, compared) = (ops(|share| share >= Some(NEAR)), ops(|share| share.is_some()));
+        let is_in = |ops: &[Op], metric: &Definition| metric.op.is_some_and(|op| ops.contains(&op));
+        Some(match near.is_empty() {
+            false => Finding::lower_bound(Bound::ClientLink).only(move |m| is_in(&near, m)),
+            true => Finding::new(Effect::Note, Bound::ClientLink.words())
+                .only(move |m| !is_in(&compared, m)),
+        })
     }
 }
 
