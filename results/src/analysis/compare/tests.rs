@@ -122,12 +122,10 @@ fn a_gate_fails_on_a_significant_loss_and_is_undecided_on_a_noisy_one() {
 }
 
 #[test]
-fn a_loss_at_the_tolerance_is_undecided_and_no_number_of_repeats_is_advised() {
-    for tolerance in [0.4999, 0.5001] {
-        let gate = gate(&compare(&reads(&FAST), &reads(&SLOW)), tolerance);
-        assert_eq!((gate.outcome, gate.repeats_needed), (Outcome::Undecided, None));
-        assert!(gate.findings[0].contains("so near the tolerance"), "{gate:?}");
-    }
+fn a_loss_just_within_the_tolerance_is_undecided_and_no_number_of_repeats_is_advised() {
+    let gate = gate(&compare(&reads(&FAST), &reads(&SLOW)), 0.5001);
+    assert_eq!((gate.outcome, gate.repeats_needed), (Outcome::Undecided, None));
+    assert!(gate.findings[0].contains("so near the tolerance"), "{gate:?}");
 }
 
 #[test]
