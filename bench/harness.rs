@@ -1,5 +1,6 @@
 //! Running contenders in turn, and printing the medians of their figures and ratios.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -8,8 +9,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use stallbench_common::units::three_digits;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_stallbench");
 const ROUNDS: usize = 11;
+
+thread_local! {
+    /// The stallbench that plans are run with.
+    static BINARY: RefCell<String> = RefCell::new(env!("CARGO_BIN_EXE_stallbench").into());
+}
 
 pub type Row = (&'static str, fn(&Bench) -> Result<()>);
 /// A name, and one measurement of each of the race's figures.
@@ -62,7 +67,8 @@ impl Bench {
         let (plan, out) = (self.tmpfs().join("plan.toml"), self.out());
         std::fs::write(&plan, format!("[[workload]]\n{}", keys.replace(';', "\n")))?;
         let _ = std::fs::remove_dir_all(&out);
-        Ok(format!("{BINARY:?} run {plan:?} --target {target:?} --out {out:?} {options}"))
+        let binary = BINARY.with_borrow(String::clone);
+        Ok(format!("{binary:?} run {plan:?} --target {target:?} --out {out:?} {options}"))
     }
 
     fn out(&self) -> PathBuf {
@@ -117,8 +123,19 @@ pub fn on_path(program: &str) -> bool {
 }
 
 /// Interleaves the contenders, so that changes in the machine's speed affect all alike. The first
-/// contender is stallbench.
+/// contender is stallbench. One named `ours` runs the binary, and so can meet a baseline.
 pub fn race<const N: usize>(figures: [&str; N], contenders: &[Contender<N>]) -> Result<()> {
+    let baseline = std::env::var("BENCH_BASELINE").ok().filter(|_| contenders[0].0 == "ours");
+    let with_baseline = baseline.map(|baseline| {
+        move || {
+            let ours = BINARY.replace(baseline.clone());
+            let figures = contenders[0].1();
+            BINARY.set(ours);
+            figures
+        }
+    });
+    let mut contenders = contenders.to_vec();
+    contenders.extend(with_baseline.as_ref().map(|run| ("baseline", run as &dyn Fn() -> _)));
     let is_absent = |name: &str| crate::peers::PROGRAMS.contains(&name) && !on_path(name);
     let (absent, present): (Vec<_>, Vec<_>) =
         contenders.iter().partition::<Vec<&Contender<N>>, _>(|c| is_absent(c.0));

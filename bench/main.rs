@@ -2,6 +2,7 @@
 //!
 //! Run them on an otherwise idle machine. Peers are used where they are on PATH.
 //! BENCH_TMPFS names a folder on tmpfs to use instead of /dev/shm.
+//! BENCH_BASELINE names another build of stallbench, which joins the `speed` rows as a contender.
 
 mod bare;
 mod harness;

@@ -18,7 +18,7 @@ pub const ROWS: &[Row] = &[
     ("generator", |_| {
         race(
             ["generate, GB/s", "verify, GB/s"],
-            &[("ours", &|| Ok(on_one_core(bare::generator)?.map(|rate| rate / 1e9)))],
+            &[("library", &|| Ok(on_one_core(bare::generator)?.map(|rate| rate / 1e9)))],
         )
     }),
     ("epoch", epoch),

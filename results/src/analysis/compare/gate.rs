@@ -58,10 +58,10 @@ pub fn gate(comparison: &Comparison, tolerance: f64) -> Gate {
     }
 }
 
-/// The least and the greatest loss that the repeats leave possible.
-pub(super) fn possible_losses(test: &RatioTest, better: Better) -> [f64; 2] {
+/// The greatest loss that the repeats leave possible.
+pub(super) fn greatest_loss(test: &RatioTest, better: Better) -> f64 {
     let [x, y] = test.gate_interval().map(|ratio| loss(better, ratio));
-    [x.min(y), x.max(y)]
+    x.max(y)
 }
 
 /// None if the metric's interval excludes a loss beyond the tolerance.
@@ -89,7 +89,7 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
             None => Objection::undecided(format!("{name} was not judged: {reason}")),
         });
     };
-    let [_, greatest] = possible_losses(&test, better);
+    let greatest = greatest_loss(&test, better);
     if greatest <= tolerance {
         return None;
     }

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use stallbench_common::metric::Better;
 use stallbench_common::permutation::derive;
 
-use super::gate::{Outcome, gate, possible_losses};
+use super::gate::{Outcome, gate, greatest_loss};
 use super::significance::{RatioTest, repeats_to_exclude};
 use super::{Comparison, Verdict, compare};
 use crate::fixture;
@@ -105,7 +105,7 @@ fn passes(trials: u64, repeats: u64, noise: [f64; 2], better: Better, loss: f64)
             Vec::from_iter((0..repeats).map(|index| truth[side] * (1.0 + error(index))))
         });
         let test = RatioTest::new(&a, &b, b.iter().sum::<f64>() / a.iter().sum::<f64>()).unwrap();
-        possible_losses(&test, better)[1] <= TOLERANCE
+        greatest_loss(&test, better) <= TOLERANCE
     };
     (0..trials).filter(passes).count() as f64 / trials as f64
 }
