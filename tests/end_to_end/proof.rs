@@ -39,7 +39,7 @@ fn the_witness_sees_every_byte_of_an_honest_run() {
             let seen = metric(&result, "io", &format!("witnessed_{direction}_bytes"));
             assert!((1.0..1.1).contains(&(seen / (8 << 20) as f64)), "{direction}: {seen}");
             assert_eq!(metric(&result, "io", &format!("proven_{direction}_fraction")), 1.0);
-            assert_met(&scratch, &format!("io.{direction}_rate"), "> 0");
+            assert_met(&scratch, &format!("io.{direction}_bytes"), "> 0");
         }
     }
 }
@@ -86,7 +86,9 @@ fn a_single_write_passes_only_if_the_client_did_not_absorb_it() {
 #[test]
 fn a_percentile_needs_enough_operations_on_whatever_it_judges() {
     let scratch = Scratch::with_plan(STREAM);
-    scratch.run("--local 2 --set io.bytes_per_rank=600KiB --set io.block_size=4KiB");
+    scratch.run(
+        "--local 2 --set io.bytes_per_rank=600KiB --set io.block_size=4KiB --set io.direct=true",
+    );
     assert_met(&scratch, "io.read_p99", "< 1h");
     assert_unproven(&scratch, "io.worst_node.read_p99", "< 1h", "few_operations");
     assert_unproven(&scratch, "io.read_p999", "< 1h", "few_operations");
@@ -101,6 +103,10 @@ fn reads_within_the_servers_cache_are_unproven() {
     assert_unproven(&scratch, "io.read_throughput", "> 1B/s", "fits_server_cache");
     scratch.run("--local 1 --set target.main.server_cache=3MiB");
     assert_met(&scratch, "io.read_throughput", "> 1B/s");
+    // The second phase finds in the cache the part that the first one read.
+    let twice = "--set io.ops=read,read --set io.volume_per_rank=1MiB";
+    scratch.run(&format!("--local 1 --set target.main.server_cache=3MiB {twice}"));
+    assert_unproven(&scratch, "io.read_throughput", "> 1B/s", "fits_server_cache");
 }
 
 #[test]
@@ -126,6 +132,10 @@ fn training_is_unproven_if_the_checkpoints_that_it_pauses_for_went_to_ram() {
     assert_unproven(&scratch, "save.stall_max", "< 1h", "ram_filesystem");
     assert_unproven(&scratch, "train.epoch_max", "< 1h", "ram_filesystem");
     assert_met(&scratch, "train.read_throughput", "> 1B/s");
+
+    scratch.run("--local 1 --target ram=null:");
+    assert_unproven(&scratch, "train.epoch_max", "< 1h", "simulated");
+    assert_unproven(&scratch, "train.steps", "> 0", "simulated");
 }
 
 #[test]
@@ -137,8 +147,63 @@ fn a_dataset_of_links_or_of_empty_files_is_unproven() {
     assert_unproven(&scratch, "epoch.sample_rate", "> 0", "sparse_dataset");
 
     std::fs::rename(scratch.path("mine"), scratch.path("class")).unwrap();
-    scratch.write("mine/labels", "cat\n");
+    (0..30).for_each(|number| scratch.write(&format!("mine/label-{number}"), "cat\n"));
     std::os::unix::fs::symlink("../class", scratch.path("mine/cat")).unwrap();
     scratch.run("--local 1");
     assert_unproven(&scratch, "epoch.sample_rate", "> 0", "files_skipped");
+}
+
+#[test]
+fn small_transfers_count_as_the_storages_only_if_no_cache_merged_them() {
+    let scratch = Scratch::with_plan(STREAM);
+    let limits = [("io.write_rate", "> 0"), ("io.read_rate", "> 0"), ("io.read_p50", "< 1h")];
+    for (keys, merged) in [
+        ("direct=false", [true, true, true]),
+        ("pattern=random", [true, false, false]),
+        ("block_size=1MiB --set io.bytes_per_rank=8MiB", [false, false, false]),
+        (
+            "block_size=1MiB --set io.bytes_per_rank=8MiB --set io.think_time=1ms",
+            [false, false, true],
+        ),
+        ("direct=true", [false, false, false]),
+    ] {
+        scratch.run(&format!("--local 1 --set io.{keys}"));
+        let codes = limits.map(|(name, limit)| judged(&scratch, name, limit).1);
+        assert_eq!(codes, merged.map(|is| Value::from(is.then_some("merged_transfers"))), "{keys}");
+    }
+}
+
+#[test]
+fn totals_and_opens_need_the_proof_of_the_bytes_that_set_their_pace() {
+    let scratch = Scratch::with_plan(STREAM);
+    scratch.run("--local 1 --set io.ops=write --set io.fsync=false");
+    for name in ["io.write_bytes", "io.write_ops", "io.open_rate"] {
+        assert_unproven(&scratch, name, "> 0", "unsynced_writes");
+    }
+}
+
+#[test]
+fn contention_is_unproven_beside_a_neighbour_that_never_reached_storage() {
+    let neighbour = "duration = '300ms'\nops = ['read']\ndirect = true
+        [[workload]]
+        kind = 'stream'
+        alongside = 'io'
+        target = 'other'
+        ops = ['write']
+        bytes_per_rank = '1MiB'
+        duration = '300ms'
+        throughput_limit = '100MB/s'";
+    let scratch = Scratch::with_plan(&format!("{STREAM}{neighbour}"));
+    scratch.run("--local 1 --target other=null:");
+    assert_unproven(&scratch, "io.contended_read_max", "< 1h", "unwitnessed_neighbour");
+}
+
+#[test]
+fn an_epoch_that_leaves_many_samples_unread_proves_no_epoch_time() {
+    let plan = "[[workload]]\nkind = 'epoch'\nfiles = 19\nbatch = 10\nsample_size = '16KiB'";
+    let scratch = Scratch::with_plan(plan);
+    scratch.run("--local 1");
+    assert_unproven(&scratch, "epoch.epoch_max", "< 1h", "dropped_samples");
+    scratch.run("--local 1 --set epoch.files=20");
+    assert_met(&scratch, "epoch.epoch_max", "< 1h");
 }

@@ -251,7 +251,7 @@ fn a_buffered_write_syncs_each_file_once_a_pass() {
 
 #[test]
 fn transfers_that_meet_in_the_page_cache_pass_no_limit() {
-    let limits = "[limits]\n'io.write_rate' = '>= 1/s'\n'io.read_rate' = '>= 1/s'";
+    let limits = "[limits]\n'io.write_bytes' = '>= 1'\n'io.read_rate' = '>= 1/s'";
     let run = |options: &str| {
         let common = "--local 1 --set io.verify=false --set io.bytes_per_rank=1MiB";
         Scratch::with_plan(&format!("{PLAN}{limits}")).start(&format!("{common} {options}")).wait()

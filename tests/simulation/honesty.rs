@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use stallbench_results::result::{RunResult, Status};
+use stallbench_results::trust::Findings;
+use stallbench_results::trust::rules::{ShortBursts, ShortWindow};
 
 use crate::assert_metrics;
 use crate::cluster::simulate_quirks;
@@ -152,5 +154,45 @@ fn the_utilization_floor_is_at_most_what_a_barrier_at_every_step_gives() {
         for (metric, waits) in [("utilization", 2.0), ("utilization_floor", 8.0)] {
             assert!((value(&loose, metric) - with_waits(waits)).abs() < 1e-3, "{metric}");
         }
+    }
+}
+
+#[test]
+fn the_first_finisher_counts_no_transfer_that_is_still_queued() {
+    let plan =
+        "kind = 'stream'\nranks_per_node = 8\nbytes_per_rank = '100kB'\nblock_size = '100kB'";
+    let result = run(&format!("{plan}\nops = ['read']"), [Quirk::None]);
+    assert_metrics(&result, &[("first_finisher_read_throughput", 1e6)]);
+}
+
+#[test]
+fn a_transfer_from_the_ramp_up_proves_no_throughput() {
+    // The first read takes from 0 s to 1 s, so it ends a tenth of a second into the window.
+    let plan = "kind = 'stream'\nops = ['read']\nbytes_per_rank = '1MB'\nramp_up = '900ms'";
+    let is_short = |keys: &str| {
+        let result = run(&format!("{plan}\n{keys}"), [Quirk::None]);
+        let finding = Findings::of(&result, &result.workloads[0]);
+        let throughput = result.workloads[0].kind.metric("read_throughput").unwrap();
+        (value(&result, "read_throughput"), finding.by(&ShortWindow).unwrap().affects(&throughput))
+    };
+    let (flattered, is_doubted) = is_short("block_size = '1MB'\nduration = '200ms'");
+    assert!(flattered > 1.5e6 && is_doubted, "{flattered}");
+    let (sound, is_doubted) = is_short("block_size = '1kB'\nduration = '200ms'");
+    assert!(sound < 1.01e6 && !is_doubted, "{sound}");
+}
+
+#[test]
+fn a_burst_of_few_transfers_proves_no_contended_throughput() {
+    for (block, is_short) in [("500kB", true), ("1kB", false)] {
+        let plan = format!(
+            "name = 'reads'\nkind = 'stream'\nops = ['read']\nbytes_per_rank = '2MB'
+            block_size = '{block}'
+            [[workload]]
+            kind = 'stream'\nalongside = 'reads'\ndelay = '300ms'\nops = ['write']
+            bytes_per_rank = '100kB'\nblock_size = '1kB'\nduration = '250ms'"
+        );
+        let result = run(&plan, [Quirk::None]);
+        let findings = Findings::of(&result, &result.workloads[0]);
+        assert_eq!(findings.by(&ShortBursts).is_some(), is_short, "{block}");
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::definition::Requirement::{Events, Neighbours, Staging};
-use super::definition::{Basis, Better, Definition as D};
+use super::definition::{Basis, Definition as D};
 use crate::op::Op;
 use crate::witness::Direction::{Read, Write};
 
@@ -82,9 +82,9 @@ impl Statistic {
         let definition = match self {
             Self::Throughput | Self::Bytes if !moves_bytes => return None,
             Self::Throughput => D::THROUGHPUT.resting_on(of_window).with_floor(),
-            Self::Bytes => D::BYTES,
+            Self::Bytes => D::BYTES.resting_on(of_window),
             Self::Rate => D::RATE.resting_on(of_window),
-            Self::Ops => D::COUNT,
+            Self::Ops => D::COUNT.resting_on(of_window),
             Self::Latency(_, quantile) => D::WAIT.resting_on(basis).quantile(quantile),
         };
         Some(definition.of(op).per_node())
@@ -148,9 +148,9 @@ impl Catalog {
         self
     }
 
-    /// Makes every metric that rates the storage rest on `basis` too.
+    /// Makes every metric that depends on the storage rest on `basis` too.
     pub(crate) fn all_resting_on(mut self, basis: Basis) -> Self {
-        let rating = self.definitions.values_mut().filter(|d| d.better != Better::Neither);
+        let rating = self.definitions.values_mut().filter(|d| d.depends_on_storage());
         rating.for_each(|definition| definition.rests_on |= basis);
         self
     }

@@ -7,7 +7,7 @@ use crate::op::Op;
 pub enum Better {
     Higher,
     Lower,
-    /// It describes the job or the harness, not the storage.
+    /// It describes the job or the harness, and takes no part in a ranking.
     Neither,
 }
 
@@ -119,11 +119,15 @@ impl Definition {
         Self { has_floor: true, ..self }
     }
 
+    /// False for what describes only the job or the harness. A total depends on the storage too,
+    /// as soon as the work ends at a set time.
+    pub fn depends_on_storage(&self) -> bool {
+        self.better != Better::Neither || self.op.is_some() || !self.rests_on.is_empty()
+    }
+
     /// Of an epoch: true for the figures of training as a whole, unlike those of one operation.
     pub fn sums_up_steps(&self) -> bool {
-        self.better != Better::Neither
-            && self.op.is_none()
-            && self.requires != Some(Requirement::Events)
+        self.depends_on_storage() && self.op.is_none() && self.requires != Some(Requirement::Events)
     }
 
     /// True for operations or bytes a second.

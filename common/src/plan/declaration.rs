@@ -84,7 +84,8 @@ impl Phase {
 pub(super) mod timed {
     use super::{Basis, Op};
 
-    pub const OPEN: (Op, Basis) = (Op::Open, Basis::empty());
+    /// Files are opened as fast as their bytes move.
+    pub const OPEN: (Op, Basis) = (Op::Open, Basis::READS.union(Basis::WRITES));
     pub const READ: (Op, Basis) = (Op::Read, Basis::READS);
     pub const FIRST_BYTE: (Op, Basis) = (Op::FirstByte, Basis::READS);
     pub const WRITE: (Op, Basis) = (Op::Write, Basis::WRITES.union(Basis::SINGLE_WRITES));

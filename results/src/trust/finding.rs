@@ -187,8 +187,8 @@ impl Finding {
     /// The finding of the checkpoint workload `name`, as it affects the epoch that pauses for it.
     pub(super) fn passed_on(self, name: &str) -> Self {
         let reason = format!("in its checkpoints `{name}`, {}", self.reason);
-        let inherited = Self::flattering(self.effect, reason).only(Definition::sums_up_steps);
-        Self { code: self.code, advice: self.advice, ..inherited }
+        let inherited = Self::new(self.effect, reason).only(Definition::sums_up_steps);
+        Self { code: self.code, advice: self.advice, flatters: self.flatters, ..inherited }
     }
 
     pub fn affects(&self, metric: &Definition) -> bool {

@@ -23,14 +23,17 @@ pub struct Findings {
 impl Findings {
     pub fn of(result: &RunResult, workload: &WorkloadResult) -> Self {
         let mut findings = Self::own(result, workload);
-        // Training that pauses for checkpoints looks better by whatever flatters their stall.
+        // Training that pauses for checkpoints is no better proven than their stall.
         let called = result.plan.workload(&workload.name).and_then(|w| w.called_checkpoint());
         if let Some(checkpoint) = called.and_then(|name| result.workload(name)) {
             let Self { kind, in_force, .. } = Self::own(result, checkpoint);
             let stall = kind.metric(kind.headlines()[0]);
-            let flatters = |f: &Finding| f.flatters && stall.is_some_and(|stall| f.affects(&stall));
+            let is_new = |f: &Finding| findings.in_force.iter().all(|own| own.code != f.code);
+            let spoils = |f: &Finding| f.flatters || (f.effect == Effect::NoEvidence && is_new(f));
+            let passes = |f: &Finding| spoils(f) && stall.is_some_and(|stall| f.affects(&stall));
             let inherit = |finding: Finding| finding.passed_on(&checkpoint.name);
-            findings.in_force.extend(in_force.into_iter().filter(flatters).map(inherit));
+            let inherited = Vec::from_iter(in_force.into_iter().filter(passes).map(inherit));
+            findings.in_force.extend(inherited);
         }
         findings
     }

@@ -35,19 +35,22 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
+fn is_ram(disk: &str) -> bool {
+    disk.starts_with("ram") || disk.starts_with("zram")
+}
+
 impl Source {
-    /// The disk or partition with this device number, if there is one.
+    /// The disk or partition with this device number, unless it is RAM.
     pub fn disk(device: u64) -> Option<Self> {
         let wanted = [rustix::fs::major(device), rustix::fs::minor(device)].map(u64::from);
         let text = read_to_string(DISKS).ok()?;
         let (_, name, _) = parse::disks(&text).find(|(numbers, ..)| *numbers == wanted)?;
-        Some(Self::Disks(vec![name.into()]))
+        (!is_ram(name)).then(|| Self::Disks(vec![name.into()]))
     }
 
     /// Whole disks, without those that are RAM or that are built on other disks.
     pub fn all_disks() -> Self {
         let lowest = entries("/sys/block").filter(|disk| entries(disk.join("slaves")).count() == 0);
-        let is_ram = |name: &String| name.starts_with("ram") || name.starts_with("zram");
         Self::Disks(lowest.map(|disk| name_of(&disk)).filter(|name| !is_ram(name)).collect())
     }
 

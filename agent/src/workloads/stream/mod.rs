@@ -107,8 +107,12 @@ fn await_first_finish(phase: &Phase, logs: &[ProgressLog], threads_per_rank: u64
     let first_here = ranks.filter_map(|logs| logs.iter().map(ProgressLog::finish).max()).min();
     let estimate = phase.link.estimate();
     // A barrier yields the largest value, so the times are negated.
-    phase.arrive(round::FIRST_FINISH, -estimate.to_cluster(first_here.unwrap_or_default()).0);
-    Ok(estimate.to_local(ClusterTime(-phase.await_barrier_result(round::FIRST_FINISH)?)))
+    let first_here = first_here.unwrap_or_default();
+    let announced = estimate.to_cluster(first_here);
+    phase.arrive(round::FIRST_FINISH, -announced.0);
+    let first = ClusterTime(-phase.await_barrier_result(round::FIRST_FINISH)?);
+    // Converting back may round to just before the finisher's own last transfer.
+    Ok(if first == announced { first_here } else { estimate.to_local(first) })
 }
 
 /// Waits for the rank's files before the release. A single file is also probed here. Several files

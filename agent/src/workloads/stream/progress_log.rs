@@ -49,18 +49,9 @@ impl ProgressLog {
         self.points.last().map_or(self.release, |point| point.0)
     }
 
-    /// Interpolated between the points around `at`.
+    /// What had completed by `at`. A transfer still under way may not have moved a byte.
     pub fn bytes_at(&self, at: i64) -> Bytes {
         let after = self.points.partition_point(|point| point.0 <= at);
-        match (after.checked_sub(1).map(|before| self.points[before]), self.points.get(after)) {
-            (None, _) => (0, 0),
-            (Some((_, bytes)), None) => bytes,
-            (Some((from, low)), Some((to, high))) => {
-                let part = |low: u64, high: u64| {
-                    low + ((high - low) as f64 * (at - from) as f64 / (to - from) as f64) as u64
-                };
-                (part(low.0, high.0), part(low.1, high.1))
-            }
-        }
+        self.points[..after].last().map_or((0, 0), |point| point.1)
     }
 }

@@ -126,7 +126,7 @@ impl WorkloadKind for Checkpoint {
                 ("drain_max", DRAIN_TIME.per_node()),
                 ("time_to_safe_mean", DRAIN_TIME),
                 ("time_to_safe_max", DRAIN_TIME),
-                ("checkpoints", D::COUNT),
+                ("checkpoints", D::COUNT.resting_on(Basis::WRITES)),
                 ("restore_mean", RESTORE_TIME),
                 ("restore_max", RESTORE_TIME),
             ],

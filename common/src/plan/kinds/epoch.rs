@@ -100,6 +100,7 @@ pub struct EpochStep {
 }
 
 const UTILIZATION: D = D::new(Unit::Ratio, Better::Higher);
+const PROGRESS: D = D::COUNT.resting_on(Basis::READS);
 const STEP_WAIT: D = D::WAIT.resting_on(Basis::STEPS);
 
 impl WorkloadKind for Epoch {
@@ -118,14 +119,14 @@ impl WorkloadKind for Epoch {
                 ("lost_fraction", D::LOSS),
                 ("epoch_mean", D::WAIT),
                 ("epoch_max", D::WAIT),
-                ("epochs", D::COUNT),
+                ("epochs", PROGRESS),
                 ("step_stall_p99", STEP_WAIT.quantile(0.99)),
                 ("step_stall_max", STEP_WAIT.quantile(1.0)),
                 ("first_step_mean", D::WAIT),
                 ("first_step_max", D::WAIT),
-                ("samples", D::COUNT.per_node()),
+                ("samples", PROGRESS.per_node()),
                 ("samples_dropped", D::COUNT),
-                ("steps", D::COUNT),
+                ("steps", PROGRESS),
             ],
             split_metrics: &["utilization"],
             headlines: &["utilization", "read_throughput", "sample_p99"],

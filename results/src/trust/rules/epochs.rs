@@ -6,6 +6,7 @@ use stallbench_common::text::counted;
 
 use crate::result::Values;
 use crate::trust::finding::{Bound, Effect, Finding};
+use crate::trust::proof::ENOUGH;
 use crate::trust::rule::{Rule, Subject};
 
 fn samples_an_epoch(subject: &Subject) -> Option<f64> {
@@ -108,6 +109,26 @@ impl Rule for SlowBarrier {
     }
 }
 
+/// An epoch left out the samples that fill no last step, and so ended early.
+pub struct DroppedSamples;
+
+impl Rule for DroppedSamples {
+    fn code(&self) -> &'static str {
+        "dropped_samples"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        let dropped = subject.value("samples_dropped")?;
+        let share = dropped / (dropped + subject.value("samples")?);
+        (1.0 - share < ENOUGH).then(|| {
+            let reason = format!("its epochs left {} of the samples unread", Ratio.format(share));
+            Finding::flattering(Effect::NoEvidence, reason)
+                .only_figures(|figure| ["epoch_mean", "epoch_max"].contains(&figure.name))
+                .advise("use more samples, or a number that `batch` times the ranks divides")
+        })
+    }
+}
+
 /// A user's dataset holds entries that are not read.
 pub struct FilesSkipped;
 
@@ -118,17 +139,14 @@ impl Rule for FilesSkipped {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let skipped = subject.observed().files_skipped;
-        let warning = format!(
-            "only regular files are read, and links and special files were skipped: {skipped}; give the folder that the links \
-             lead to"
-        );
-        // One link may stand for a whole folder of samples, so a few of them are already many.
-        let is_many = skipped as f64 > 0.05 * samples_an_epoch(subject).unwrap_or(0.0);
-        let effect = if is_many { Effect::NoEvidence } else { Effect::Note };
+        // One link may stand for a whole folder of samples.
         (skipped > 0).then(|| {
-            Finding::new(effect, "much of the dataset lies behind links, which are not read")
+            Finding::new(Effect::NoEvidence, "the dataset holds links, which are not read")
                 .on(Basis::READS)
-                .warn(warning)
+                .warn(format!(
+                    "only regular files are read, and links and special files were skipped: \
+                     {skipped}; give the folder that the links lead to"
+                ))
         })
     }
 }

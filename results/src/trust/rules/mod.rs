@@ -5,9 +5,11 @@ mod environment;
 mod epochs;
 mod harness;
 mod load;
+mod merging;
 mod percentiles;
 mod reads;
 mod streams;
+mod windows;
 mod witness;
 mod write_latency;
 mod writes;
@@ -17,9 +19,11 @@ pub use environment::*;
 pub use epochs::*;
 pub use harness::*;
 pub use load::*;
+pub use merging::*;
 pub use percentiles::*;
 pub use reads::*;
 pub use streams::*;
+pub use windows::*;
 pub use witness::*;
 pub use write_latency::*;
 pub use writes::*;
@@ -54,6 +58,10 @@ pub(super) const RULES: &[&dyn Rule] = &[
     &HiddenCache,
     &FitsServerCache,
     &AbsorbedWrites,
+    &MergedTransfers,
+    &ShortWindow,
+    &ShortBursts,
+    &DroppedSamples,
     &LooseBarrier,
     &FewSteps,
     &FewOperations,

@@ -1,8 +1,8 @@
 //! Reads and look-ups that something other than the storage may have answered.
 
 use stallbench_common::facts::CacheProbe;
-use stallbench_common::metric::{Basis, Better, Unit::Ratio};
-use stallbench_common::plan::{CachePolicy, KindName, Pattern};
+use stallbench_common::metric::{Basis, Definition, Unit::Ratio};
+use stallbench_common::plan::{CachePolicy, KindName, Pattern, Stream, StreamOp};
 use stallbench_common::units::Bytes;
 
 use crate::result::{CacheState, Values};
@@ -64,7 +64,7 @@ impl Rule for RamFilesystem {
     fn check(&self, subject: &Subject) -> Option<Finding> {
         is_in_ram(subject).then(|| {
             Finding::flattering(subject.effect_of_cache(), "the filesystem itself is RAM")
-                .only(|metric| metric.better != Better::Neither)
+                .only(Definition::depends_on_storage)
                 .warn("the target is RAM, so the figures describe no storage; choose another --target")
         })
     }
@@ -156,7 +156,17 @@ impl Rule for FitsServerCache {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        let set = Bytes(subject.workload.cache?.working_set);
+        let mut set = Bytes(subject.workload.cache?.working_set);
+        // A phase that reads only a part of the files may leave just that part for the next.
+        let rereads =
+            |spec: &Stream| spec.ops.iter().filter(|op| **op != StreamOp::Write).count() > 1;
+        if subject.stream().is_some_and(rereads) {
+            let nodes =
+                if subject.stream()?.one_at_a_time { subject.workload.nodes.len() } else { 1 };
+            let read =
+                subject.workload.rounds().filter_map(|round| round.metrics.get("read_bytes"));
+            set = read.map(|bytes| Bytes(*bytes as u64 * nodes as u64)).fold(set, Bytes::min);
+        }
         let size = subject.result.plan.target_of(subject.planned).server_cache?;
         (set <= size).then(|| {
             Finding::flattering(subject.effect_of_cache(), "the reads fit in the servers' cache")

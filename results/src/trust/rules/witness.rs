@@ -1,11 +1,12 @@
 //! Bytes that the kernel's counters did not see on their way to or from the storage.
 
 use stallbench_common::facts::WitnessTrial;
-use stallbench_common::metric::{Basis, Better, Requirement, Unit::Ratio};
+use stallbench_common::metric::{Basis, Definition, Requirement, Unit::Ratio};
 use stallbench_common::plan::CachePolicy;
 use stallbench_common::witness::{Counter, Direction};
 
-use super::reads::{SparseDataset, is_in_ram, mount_cache, probe_explains};
+use super::completeness::Simulated;
+use super::reads::{RamFilesystem, SparseDataset, is_in_ram, mount_cache, probe_explains};
 use super::writes::{OverwrittenWrites, UnsyncedWrites};
 use crate::result::WorkloadResult;
 use crate::trust::finding::{Caveat, Effect, Finding};
@@ -141,7 +142,7 @@ impl Rule for NoWitness {
         if has(WitnessTrial::NotTried) && subject.views.iter().any(|view| view.is_fuse()) {
             let advice = "a FUSE client may cache anything, and this result has no witness; run it \
                           again with this release";
-            let finding = finding.only(|metric| metric.better != Better::Neither);
+            let finding = finding.only(Definition::depends_on_storage);
             return Some(finding.labelled(Caveat::Unwitnessed).advise(advice));
         }
         if has(WitnessTrial::NotFollowed) && !is_in_ram(subject) {
@@ -150,8 +151,8 @@ impl Rule for NoWitness {
                 true => Basis::READS | Basis::WRITES | Basis::DRAIN_READS | Basis::DRAIN_WRITES,
                 false => Basis::empty(),
             };
-            let finding = finding
-                .only(move |m| m.better != Better::Neither && !m.rests_on.intersects(of_bytes));
+            let finding =
+                finding.only(move |m| m.depends_on_storage() && !m.rests_on.intersects(of_bytes));
             let advice = format!(
                 "no counter of the kernel's saw preflight's trial reach storage, so the client may \
                  answer by itself; mount without its write-back cache, or {OTHER_TARGET}"
@@ -186,13 +187,20 @@ impl Rule for UnwitnessedNeighbour {
             group.filter(|w| w.name != subject.workload.name && w.cache != CachePolicy::Keep);
         let is_short = |other: &&WorkloadResult| {
             let mut shares = Direction::BOTH.iter().filter_map(|d| other.value(d.proven_metric()));
+            let causes: [&dyn Rule; 5] =
+                [&Simulated, &RamFilesystem, &UnsyncedWrites, &OverwrittenWrites, &NoWitness];
+            let has_cause = |other: Subject| {
+                let mut findings = causes.iter().filter_map(|rule| rule.check(&other));
+                findings.any(|finding| finding.effect == Effect::NoEvidence && finding.is_warning)
+            };
             shares.any(|share| share < ENOUGH)
+                || Subject::new(subject.result, other).is_some_and(has_cause)
         };
         let name = &others.filter_map(|w| subject.result.workload(&w.name)).find(is_short)?.name;
         let reason = format!("the I/O of `{name}` alongside is not shown to have reached storage");
         let finding = Finding::flattering(Effect::NoEvidence, reason);
         let finding = finding.only(|metric| {
-            metric.requires == Some(Requirement::Neighbours) && metric.better != Better::Neither
+            metric.requires == Some(Requirement::Neighbours) && metric.depends_on_storage()
         });
         Some(
             finding

@@ -15,7 +15,7 @@ use crate::trust::rule::{Rule, Subject};
 const FLUSH_SHARE: f64 = 0.05;
 const LONG_FLUSH: f64 = 1.0;
 const PREFIXES: [&str; 2] = ["", DRAIN];
-const INSTEAD: &str = "put the limit on a throughput or a rate, which includes the fsync";
+const INSTEAD: &str = "put the limit on a throughput, which includes the fsync";
 
 pub struct AbsorbedWrites;
 
@@ -48,7 +48,10 @@ impl Rule for AbsorbedWrites {
         }
         // On a block device, a direct write returns only once the device has it.
         let has_one_tier = planned.second_target().is_none();
-        if has_one_tier && subject.views.iter().all(|view| view.is_on_block_device()) {
+        let mut every_tier = subject.result.nodes.iter().flat_map(|node| node.targets.values());
+        if (has_one_tier && subject.views.iter().all(|view| view.is_on_block_device()))
+            || every_tier.all(|view| view.is_on_block_device())
+        {
             return None;
         }
         let longest = Seconds.format(long_flush(subject)?);

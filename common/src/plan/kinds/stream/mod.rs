@@ -42,7 +42,7 @@ impl WorkloadKind for Stream {
                     "first_finisher_read_throughput",
                     D::THROUGHPUT.of(Op::Read).resting_on(Basis::READS),
                 ),
-                ("overdue_ops", D::COUNT),
+                ("overdue_ops", D::COUNT.resting_on(Basis::READS.union(Basis::WRITES))),
             ],
             headlines: &["write_throughput", "read_throughput", "write_p99", "read_p99"],
             supplies: &["write_throughput", "read_throughput"],

@@ -1,0 +1,66 @@
+//! A client's cache turns many small transfers into few large ones. A witness counts bytes, so it
+//! can't show that.
+
+use stallbench_common::metric::{Definition, Unit};
+use stallbench_common::op::Op;
+use stallbench_common::plan::{Pattern, Stream};
+
+use super::reads::ReadAhead;
+use crate::trust::finding::Finding;
+use crate::trust::rule::{Rule, Subject};
+
+/// Requests to storage are seldom larger, so merging saves none for transfers of this size.
+const LARGE: u64 = 1 << 20;
+
+pub struct MergedTransfers;
+
+impl Rule for MergedTransfers {
+    fn code(&self) -> &'static str {
+        "merged_transfers"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        let is_cached =
+            subject.is_buffered() || subject.views.iter().any(|view| !view.direct_effective);
+        let is_bucket = subject.result.plan.target_of(subject.planned).is_bucket();
+        if !is_cached || is_bucket || subject.workload.simulated {
+            return None;
+        }
+        let size = |op: &str| {
+            Some(subject.value(&format!("{op}_bytes"))? / subject.value(&format!("{op}_ops"))?)
+        };
+        // Files below `block_size` are read or written whole, and no cache merges across files.
+        let stream = subject.stream();
+        let splits_files = stream.is_some() || subject.planned.common.block_size.0 < LARGE;
+        let is_small = |op| splits_files && size(op).is_some_and(|size| size < LARGE as f64);
+
+        // The kernel is told not to read ahead of random reads, but it fetches whole pages.
+        let page = subject.result.nodes.iter().map(|node| node.host.page_size).max().unwrap_or(0);
+        let is_scattered = stream.is_some_and(|spec| spec.pattern == Pattern::Random)
+            && size("read").is_some_and(|size| size >= page as f64)
+            && ReadAhead.check(subject).is_none();
+        let reads = is_small("read") && !is_scattered;
+        let writes = is_small("write") && stream.is_none_or(|spec| spec.fsync_every != Some(1));
+        // Read-ahead works during pauses, which hides the latency of reads of any size.
+        let pauses = |spec: &Stream| spec.throughput_limit.is_some() || !spec.think_time.is_zero();
+        let latency =
+            reads || (size("read").is_some() && stream.is_some_and(pauses) && !is_scattered);
+
+        let affects = move |metric: &Definition| {
+            let counts_calls = matches!(metric.unit, Unit::PerSecond | Unit::Count);
+            match metric.op {
+                Some(Op::Read) => (reads && counts_calls) || (latency && metric.quantile.is_some()),
+                Some(Op::Write) => writes && counts_calls,
+                _ => false,
+            }
+        };
+        (writes || latency).then(|| {
+            let reason =
+                "the client's cache reads ahead and merges writes, so these were not the storage's operations";
+            let direct = subject.direct_advice();
+            Finding::flattering(subject.effect_of_cache(), reason)
+                .only(affects)
+                .advise(format!("{direct}put the limit on a throughput"))
+        })
+    }
+}
