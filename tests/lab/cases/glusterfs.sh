@@ -2,22 +2,9 @@
 # Every kind of workload on GlusterFS, whose clients serve stale names and sizes for a while.
 
 start_network
-need_packages fuse3 glusterfs-server
-home=$DIR/gluster
-mkdir -p "$home"/{state,brick,1,2}
-sed "s|/var/lib/glusterd|$home/state|
-  /^end-volume/i option transport.socket.bind-address $HUB\noption glusterd-sockfile $home/socket" \
-  /etc/glusterfs/glusterd.vol >"$home/daemon.vol"
-on 0 glusterd -f "$home/daemon.vol" -p "$home/pid" -l "$home/daemon.log"
-manage=(on 0 gluster --mode=script "--glusterd-sock=$home/socket")
-exits 0 "${manage[@]}" volume create bench "$HUB:$home/brick" force
-exits 0 "${manage[@]}" volume start bench
+start_glusterfs --attribute-timeout=2 --entry-timeout=2 --negative-timeout=2
 for node in 1 2; do
-  on "$node" glusterfs -s "$HUB" --volfile-id bench -l "$home/$node.log" --attribute-timeout=2 \
-    --entry-timeout=2 --negative-timeout=2 "$home/$node"
-  defer umount --lazy "$home/$node"
-  within 30 mkdir -p "$home/$node/bench"
-  start_agent "$node" "$home/$node/bench"
+  start_agent "$node" "$DIR/gluster/$node/bench"
 done
 
 cat >plan.toml <<'PLAN'
@@ -72,4 +59,4 @@ exits 0 coordinate 2 plan.toml --out out
 expect out/result.json "every byte was read back and verified" \
   '[.workloads[].metrics.read_bytes.value] == [36000012, 6400128, 940160, 234060, 18000002]'
 expect out/result.json "no wait for attributes was measured" 'm("save"; "restore_max") < 1.5'
-is_empty "$home/brick/bench" || fail "the run left its files"
+is_empty "$DIR/gluster/brick/bench" || fail "the run left its files"

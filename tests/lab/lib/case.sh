@@ -39,8 +39,8 @@ fail() {
   exit 1
 }
 
-# expect FILE WHAT JQ-CONDITION. `m("WORKLOAD"; "METRIC")` is a metric's value, and
-# `near(WANTED; SHARE)` compares a number.
+# expect FILE WHAT JQ-CONDITION. `m("WORKLOAD"; "METRIC")` is a metric's value, `limit("NAME")`
+# a judged limit, and `near(WANTED; SHARE)` compares a number.
 expect() {
   jq -e "$JQ_LIBRARY $3" "$1" >/dev/null || fail "$2: $3"
   echo "ok: $2"
@@ -50,6 +50,7 @@ expect() {
 JQ_LIBRARY='
   def w($name): .workloads[] | select(.name == $name);
   def m($name; $metric): w($name) | .metrics[$metric].value;
+  def limit($name): first(.limits[] | select(.name == $name)) // error("no limit \($name)");
   def near($wanted; $share): (. / $wanted - 1 | fabs) <= $share;'
 
 # value FILE JQ-EXPRESSION

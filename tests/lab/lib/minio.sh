@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# MinIO on the hub's loopback, with the bucket `bench`, and what it says of itself.
+# MinIO on the hub, by default on its loopback, with the bucket `bench`, and what it says of itself.
 
+# need_minio [ADDRESS]: with $HUB, the nodes can reach it too.
 need_minio() {
   local tools=${CARGO_TARGET_DIR:-$REPO/target}/lab-minio
   need_packages curl openssl
@@ -9,7 +10,7 @@ need_minio() {
   MINIO=$tools/bin/minio
   unset "${!AWS_@}"
   AWS_ACCESS_KEY_ID=lab$(openssl rand -hex 6) AWS_SECRET_ACCESS_KEY=$(openssl rand -hex 16)
-  export AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_ENDPOINT_URL=http://127.0.0.1:19321
+  export AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_ENDPOINT_URL=http://${1:-127.0.0.1}:19321
   mkdir -p "$DIR/minio/bench" "$DIR/certs"
 }
 
@@ -17,7 +18,7 @@ need_minio() {
 start_minio() {
   MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY MINIO_UPDATE=off \
     MINIO_BROWSER=off MINIO_CALLHOME_ENABLE=off \
-    spawn 0 minio "$MINIO" server --quiet --address 127.0.0.1:19321 --certs-dir "$DIR/certs" "$DIR/minio"
+    spawn 0 minio "$MINIO" server --quiet --address "${AWS_ENDPOINT_URL#*//}" --certs-dir "$DIR/certs" "$DIR/minio"
   MINIO_PROCESS=$!
   disown
   within 60 s3 GET '?location=' --output /dev/null

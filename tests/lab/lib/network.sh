@@ -41,6 +41,10 @@ received_bytes() {
   on "$1" ip -s -j link show eth0 | jq '.[0].stats64.rx.bytes'
 }
 
+sent_bytes() {
+  on "$1" ip -s -j link show eth0 | jq '.[0].stats64.tx.bytes'
+}
+
 # limit_link NODE RATE: in both directions. 400mbit carries 47.9 MB/s of TCP payload.
 limit_link() {
   on "$1" tc qdisc replace dev eth0 root tbf rate "$2" burst 256kb latency 50ms

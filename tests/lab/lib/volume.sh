@@ -8,19 +8,33 @@ make_tmpfs() {
   defer umount --lazy "$DIR/$1"
 }
 
-# make_volume NAME [MOUNT-OPTIONS]: ext4 at $DIR/NAME, on a loop device in RAM.
-make_volume() {
-  local device
+# make_device NAME: sets DEVICE to a loop device in RAM.
+make_device() {
   make_tmpfs "$1.ram" size=2g
   truncate -s 2g "$DIR/$1.ram/image"
-  device=$(losetup --find --show "$DIR/$1.ram/image")
-  defer losetup --detach "$device"
-  mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$device"
+  DEVICE=$(losetup --find --show "$DIR/$1.ram/image")
+  defer losetup --detach "$DEVICE"
+}
+
+# make_volume NAME [MOUNT-OPTIONS]: ext4 at $DIR/NAME.
+make_volume() {
+  make_device "$1"
+  mkfs.ext4 -q -E lazy_itable_init=0,lazy_journal_init=0 "$DEVICE"
   mkdir "$DIR/$1"
-  mount -o "${2:-defaults}" "$device" "$DIR/$1"
+  mount -o "${2:-defaults}" "$DEVICE" "$DIR/$1"
   rmdir "$DIR/$1/lost+found"
   defer umount --lazy "$DIR/$1"
   defer thaw "$1"
+}
+
+# make_xfs_volume NAME: at $DIR/NAME.
+make_xfs_volume() {
+  need_packages xfsprogs
+  make_device "$1"
+  mkfs.xfs -q "$DEVICE"
+  mkdir "$DIR/$1"
+  mount "$DEVICE" "$DIR/$1"
+  defer umount --lazy "$DIR/$1"
 }
 
 # throttle NAME BYTES-A-SECOND: holds for commands run through "${SLOW[@]}". Assert on direct I/O
