@@ -10,13 +10,15 @@ ln -s .. dataset/loop
 chmod -R a+rX,go-w dataset
 chown nobody work
 cat >plan.toml <<PLAN
+accept = ["files_skipped"] # the tree has links to folders
+
 [[workload]]
 name = "train"
 kind = "epoch"
 dataset = "$DIR/dataset"
 
 [limits]
-"train.read_throughput" = ">= 1B/s"
+"train.sample_rate" = ">= 1/s"
 PLAN
 files=$(find dataset -type f -printf . | wc -c)
 bytes=$(find dataset -type f -printf '%s\n' | jq -s add)
@@ -30,12 +32,14 @@ exits 1 strace -f --seccomp-bpf -qq -xx -e trace=openat -o trace "${as_nobody[@]
 result=work/buffered/result.json
 expect $result "$files files of $bytes bytes were read" \
   "m(\"train\"; \"samples\") == $files and m(\"train\"; \"read_bytes\") == $bytes"
-# Preflight opens one file once more, to try the cache probe.
+# Preflight opens 256 files to look for holes, and one twice for its trials.
 opened=$(grep -E 'openat\([0-9]+, .*O_NOFOLLOW' trace | grep -v O_DIRECTORY | cut -d'"' -f2 | sort | uniq -c)
-(($(wc -l <<<"$opened") == files && $(awk '$1 > 1' <<<"$opened" | wc -l) <= 1)) || fail "files weren't opened once each"
+(($(wc -l <<<"$opened") == files)) || fail "not every file was opened"
+(($(awk '{ total += $1 } END { print total }' <<<"$opened") <= files + 258)) || fail "files weren't opened once each"
 echo "ok: each was opened once"
-expect $result "the cache state is unknown" 'w("train") | .cache.state == "unknown" and .metrics.cached_fraction == null'
-said "may have come from the clients' RAM"
+expect $result "the probe is blind, but the witness shows that the fresh copy was cached" '
+  (w("train") | .cache.state == "cached" and .metrics.cached_fraction == null)
+  and m("train"; "proven_read_fraction") < 0.5 and .limits[0].verdict == "unproven"'
 
 exits 0 "${as_nobody[@]}" "$BIN" run plan.toml --local 1 --out work/direct --set train.direct=true
 expect work/direct/result.json "direct I/O passes the limit" "m(\"train\"; \"read_bytes\") == $bytes"

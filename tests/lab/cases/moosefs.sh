@@ -75,6 +75,7 @@ direct = true
 
 [limits]
 "loop.read_throughput" = ">= 1MB/s"
+"loop.read_p50" = "<= 60s"
 PLAN
 start_agent 1 "$DIR/mfs/1"
 received=$(received_bytes 1)
@@ -83,6 +84,8 @@ expect long-loop/result.json "a loop that may pass a limit reads no more than th
   "m(\"loop\"; \"read_bytes\") <= 1.02 * $(($(received_bytes 1) - received))"
 start_agent 1 "$DIR/mfs/1"
 exits 1 coordinate 1 loop.toml --out short-loop --set loop.bytes_per_rank=4MiB
+expect short-loop/result.json "a short one proves no latency, and only the throughput that crossed the network" '
+  limit("loop.read_p50").verdict == "unproven" and (limit("loop.read_throughput") | .proven < .measured / 2)'
 said "so short a loop"
 said "region has only 1 block"
 

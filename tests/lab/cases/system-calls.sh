@@ -116,7 +116,7 @@ is_empty ram || fail "preflight left its files"
 # With its data in the journal, ext4 takes the flag and caches anyway.
 make_volume journal data=journal
 exits 3 "$BIN" run save.toml --target journal --out cached --set save.direct=true
-said "accepts direct I/O .* but caches"
+said "accepts direct I/O .* but (still )?caches"
 
 # Workers take the CPUs in turn, or a NUMA node's all together.
 traced sched_setaffinity save.toml --local 1 --set save.ranks_per_node="$(nproc)" --set save.pin=cpu
