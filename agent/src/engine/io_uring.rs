@@ -94,8 +94,10 @@ impl<Tag> UringEngine<Tag> {
                     self.ring
                         .submit(until_due, worker.phase.clock())
                         .map_err(|error| worker.failure(waits_as, None, error))?;
+                    // One that completes after the clock is read must not get that earlier time.
+                    let completed = self.ring.completed();
                     worker.charge(waits_as);
-                    self.reap(worker, source)?;
+                    self.reap(worker, source, completed)?;
                     source.sample_progress(worker);
                 }
             }
@@ -118,13 +120,15 @@ impl<Tag> UringEngine<Tag> {
         Ok(())
     }
 
-    /// Records the completed transfers, and queues the rest of any that were short.
+    /// Records `count` completed transfers, and queues the rest of any that were short.
     fn reap(
         &mut self,
         worker: &mut Worker,
         source: &mut impl TransferSource<Tag = Tag>,
+        count: usize,
     ) -> Outcome {
-        while let Some((slot, moved)) = self.ring.reap() {
+        for _ in 0..count {
+            let (slot, moved) = self.ring.reap().expect("they were counted as completed");
             let mut entry = self.in_flight[slot].take().expect("only queued slots complete");
             let (op, end) = (entry.transfer.op, entry.transfer.block.end);
             let file = source.file(worker, &entry.transfer.tag)?;

@@ -110,6 +110,11 @@ impl Ring {
         ignore_early_wakeup(outcome)
     }
 
+    /// How many transfers have completed and are not yet reaped.
+    pub fn completed(&mut self) -> usize {
+        self.ring.completion().len()
+    }
+
     /// The slot of a completed transfer, and how many bytes it moved.
     pub fn reap(&mut self) -> Option<(usize, io::Result<usize>)> {
         let entry = self.ring.completion().next()?;
