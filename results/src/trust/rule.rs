@@ -59,6 +59,25 @@ impl<'a> Subject<'a> {
         !self.planned.common.direct
     }
 
+    /// Its I/O is buffered, or some node's mount caches direct I/O too.
+    pub(super) fn may_be_cached(&self) -> bool {
+        self.is_buffered() || self.views.iter().any(|view| !view.direct_effective)
+    }
+
+    /// Where nodes take turns, a round has the ranks of one node.
+    pub(super) fn ranks_in_a_round(&self) -> u64 {
+        let in_turns = self.stream().is_some_and(|spec| spec.one_at_a_time);
+        if in_turns { self.planned.common.ranks_per_node() } else { self.workload.ranks }
+    }
+
+    /// The other workloads of its group: the keys and the result of each.
+    pub(super) fn neighbours(&self) -> impl Iterator<Item = (&Workload, &WorkloadResult)> {
+        let plan = &self.result.plan;
+        let group = plan.group_of(self.planned).into_iter().map(|at| &plan.workloads[at]);
+        let others = group.filter(|other| other.common.name != self.workload.name);
+        others.filter_map(|other| Some((other, self.result.workload(&other.common.name)?)))
+    }
+
     /// The figures of the whole workload, and of each repeat.
     pub(super) fn cluster_values(&self) -> impl Iterator<Item = &Values> {
         [&self.overall]

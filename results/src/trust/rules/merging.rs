@@ -20,10 +20,8 @@ impl Rule for MergedTransfers {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        let is_cached =
-            subject.is_buffered() || subject.views.iter().any(|view| !view.direct_effective);
         let is_bucket = subject.result.plan.target_of(subject.planned).is_bucket();
-        if !is_cached || is_bucket || subject.workload.simulated {
+        if !subject.may_be_cached() || is_bucket || subject.workload.simulated {
             return None;
         }
         let size = |op: &str| {

@@ -17,9 +17,8 @@ fn counts_transfers(metric: &Definition) -> bool {
 /// The most bytes that a stream has under way at one time.
 fn in_flight(subject: &Subject) -> Option<f64> {
     let (spec, common) = (subject.stream()?, &subject.planned.common);
-    let ranks = if spec.one_at_a_time { common.ranks_per_node() } else { subject.workload.ranks };
     let block = spec.largest_block(common).0.min(spec.segment_bytes());
-    Some(ranks as f64 * spec.queue_depth as f64 * block as f64)
+    Some(subject.ranks_in_a_round() as f64 * spec.queue_depth as f64 * block as f64)
 }
 
 /// Transfers were under way when the ramp-up ended.
@@ -58,13 +57,9 @@ impl Rule for ShortBursts {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let contended = subject.value("contended_fraction")?;
-        let (result, workload) = (subject.result, subject.workload);
-        let group = result.plan.group_of(subject.planned).into_iter();
-        let others = group.filter_map(|at| result.workload(&result.plan.workloads[at].common.name));
+        let workload = subject.workload;
         // Each round of a neighbour is a burst, and a window begins with each of its edges.
-        let bursts =
-            others.filter(|other| other.name != workload.name).map(|other| other.rounds().count());
-        let bursts = bursts.max()? as f64;
+        let bursts = subject.neighbours().map(|(_, other)| other.rounds().count()).max()? as f64;
         let time: f64 = workload.rounds().map(|round| round.duration).sum();
 
         let is_short = |prefix: &str, share_of_time: f64| {

@@ -181,10 +181,8 @@ impl Rule for UnwitnessedNeighbour {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         subject.value("contended_fraction")?;
-        let plan = &subject.result.plan;
-        let group = plan.group_of(subject.planned).into_iter().map(|at| &plan.workloads[at].common);
         let others =
-            group.filter(|w| w.name != subject.workload.name && w.cache != CachePolicy::Keep);
+            subject.neighbours().filter(|(keys, _)| keys.common.cache != CachePolicy::Keep);
         let is_short = |other: &&WorkloadResult| {
             let mut shares = Direction::BOTH.iter().filter_map(|d| other.value(d.proven_metric()));
             let causes: [&dyn Rule; 5] =
@@ -196,7 +194,7 @@ impl Rule for UnwitnessedNeighbour {
             shares.any(|share| share < ENOUGH)
                 || Subject::new(subject.result, other).is_some_and(has_cause)
         };
-        let name = &others.filter_map(|w| subject.result.workload(&w.name)).find(is_short)?.name;
+        let name = &others.map(|(_, other)| other).find(is_short)?.name;
         let reason = format!("the I/O of `{name}` alongside is not shown to have reached storage");
         let finding = Finding::flattering(Effect::NoEvidence, reason);
         let finding = finding.only(|metric| {

@@ -40,7 +40,7 @@ impl Rule for AbsorbedWrites {
             (is_absorbed && metric.rests_on.contains(Basis::SINGLE_WRITES))
                 || (creates && is_create)
         });
-        if subject.is_buffered() || subject.views.iter().any(|view| !view.direct_effective) {
+        if subject.may_be_cached() {
             let direct = subject.direct_advice();
             return Some(
                 finding.advise(format!("such writes only reach a cache; {direct}{INSTEAD}")),
@@ -75,9 +75,7 @@ fn long_flush(subject: &Subject) -> Option<f64> {
 
     let bytes = PREFIXES.map(|prefix| [prefix, &Statistic::Bytes.name(Op::Write)].concat());
     let writes = |round: &&Round| bytes.iter().any(|name| round.metrics.contains_key(name));
-    // Where nodes take turns, a round has the ranks of one node.
-    let in_turns = subject.stream().is_some_and(|spec| spec.one_at_a_time);
-    let ranks = if in_turns { subject.planned.common.ranks_per_node() } else { workload.ranks };
+    let ranks = subject.ranks_in_a_round();
     let writing: f64 = workload.rounds().filter(writes).map(|round| round.duration).sum();
     let is_long = flushes().map(seconds).sum::<f64>() > FLUSH_SHARE * writing * ranks as f64;
     (is_long || longest > LONG_FLUSH).then_some(longest)
