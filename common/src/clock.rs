@@ -6,8 +6,8 @@ use std::time::Duration;
 /// Two quartz clocks drift apart by less than one part in this many.
 const DRIFT_DIVISOR: i64 = 10_000;
 
-/// An agent counts as joined once this many of its probes are answered.
-pub const JOINING_PROBES: u32 = 8;
+/// An agent probes the clock this many times as it joins, and again when it is told to synchronize.
+pub const PROBES_IN_A_ROW: u32 = 4;
 
 /// Where a run gets its time. Tests put a simulated clock here, together with tokio's paused one.
 pub trait Clock: Send + Sync {

@@ -37,6 +37,7 @@ pub enum PhaseEvent {
 #[derive(Clone, Debug)]
 pub enum ToAgent {
     Welcome(Welcome),
+    Synchronize,
     ClockReply { asked: i64, answered: ClusterTime },
     Prepare(Box<Prepare>),
     InPhase { phase: u64, command: PhaseCommand },

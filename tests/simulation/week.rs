@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use peak_alloc::PeakAlloc;
 use stallbench_common::VERSION;
-use stallbench_common::clock::{Clock, ClusterTime, JOINING_PROBES};
+use stallbench_common::clock::{Clock, ClusterTime, PROBES_IN_A_ROW};
 use stallbench_common::facts::HostFacts;
 use stallbench_common::job::Task;
 use stallbench_common::node_report::{NodeReport, Totals};
@@ -78,8 +78,11 @@ fn scripted_agent(node: u64) -> AgentChannel {
     let host = HostFacts { boot_id: name.clone(), cpus: 64, memory: 1 << 40, ..Default::default() };
     let hello = Hello { protocol: PROTOCOL_VERSION, name, version: VERSION.into(), host };
     outgoing.send(ToCoordinator::Hello(hello)).unwrap();
-    (0..JOINING_PROBES)
-        .for_each(|_| outgoing.send(ToCoordinator::ClockQuery { asked: 0 }).unwrap());
+    let probe = |outgoing: &UnboundedSender<_>| {
+        (0..PROBES_IN_A_ROW)
+            .for_each(|_| outgoing.send(ToCoordinator::ClockQuery { asked: 0 }).unwrap())
+    };
+    probe(&outgoing);
     let sender = |outgoing: &UnboundedSender<_>, phase| {
         let outgoing = outgoing.clone();
         move |event| drop(outgoing.send(ToCoordinator::InPhase { phase, event }))
@@ -103,6 +106,7 @@ fn scripted_agent(node: u64) -> AgentChannel {
                 ToAgent::InPhase { phase, command: PhaseCommand::Release { at, .. } } => {
                     tokio::spawn(stream(sender(&outgoing, phase), node, at, duration));
                 }
+                ToAgent::Synchronize => probe(&outgoing),
                 ToAgent::Goodbye => break,
                 _ => {}
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stallbench_common::clock::{ClockEstimate, JOINING_PROBES};
+use stallbench_common::clock::{ClockEstimate, PROBES_IN_A_ROW};
 use stallbench_proto::{Malformed, Prepare, ToAgent, ToCoordinator, Welcome};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
@@ -42,7 +42,7 @@ struct Session {
     phases: HashMap<u64, Arc<Phase>>,
     /// One task for each running phase. It returns the phase's number when the phase is over.
     supervisors: JoinSet<u64>,
-    /// How many of the first clock probes remain. Each is sent when the previous one is answered.
+    /// How many clock probes of a row remain. Each is sent when the previous one is answered.
     probes_left: u32,
 }
 
@@ -60,7 +60,7 @@ pub async fn run(
         heartbeat: welcome.heartbeat.max(Duration::from_millis(1)),
         phases: HashMap::new(),
         supervisors: JoinSet::new(),
-        probes_left: JOINING_PROBES - 1,
+        probes_left: 0,
     };
     let serving = session.event_loop(&mut incoming, welcome.silence_limit);
     let outcome = shutdown.run_until_cancelled(serving).await;
@@ -74,7 +74,7 @@ impl Session {
         incoming: &mut impl Incoming,
         silence_limit: Duration,
     ) -> Result<(), AgentError> {
-        self.link.probe_clock();
+        self.begin_probes();
         let (mut last_heard, mut last_probe) = (Instant::now(), Instant::now());
         let probe_period = PROBE_PERIOD.min((silence_limit / 3).saturating_sub(self.heartbeat));
         let mut heartbeats = interval_at(last_heard + self.heartbeat, self.heartbeat);
@@ -109,8 +109,14 @@ impl Session {
         }
     }
 
+    fn begin_probes(&mut self) {
+        self.probes_left = PROBES_IN_A_ROW - 1;
+        self.link.probe_clock();
+    }
+
     fn handle(&mut self, message: ToAgent) {
         match message {
+            ToAgent::Synchronize => self.begin_probes(),
             ToAgent::ClockReply { asked, answered } => {
                 self.link.refine_clock(ClockEstimate::from_probe(
                     asked,

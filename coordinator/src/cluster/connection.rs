@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use stallbench_common::clock::{ClusterTime, JOINING_PROBES};
+use stallbench_common::clock::{ClusterTime, PROBES_IN_A_ROW};
 use stallbench_proto::{Hello, ToAgent, ToCoordinator, Welcome};
 use tokio::time::timeout;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -89,7 +89,7 @@ impl ConnectionHandler {
         mut inbound: impl Stream<Item = Result<ToCoordinator, E>> + Unpin,
     ) -> String {
         let Self { registry, clock, silence_limit, .. } = self;
-        let (mut probes, mut silent_waits) = (0u64, 0);
+        let mut silent_waits = 0;
         loop {
             let message = match timeout(*silence_limit / SILENT_WAITS, inbound.next()).await {
                 Ok(Some(message)) => message,
@@ -113,8 +113,7 @@ impl ConnectionHandler {
             match message {
                 Ok(ToCoordinator::ClockQuery { asked }) => {
                     agent.send(ToAgent::ClockReply { asked, answered: clock.now() });
-                    probes += 1;
-                    if probes == u64::from(JOINING_PROBES) {
+                    if agent.probes.count() == u64::from(PROBES_IN_A_ROW) {
                         registry.note_synchronized(agent);
                     }
                 }

@@ -11,6 +11,7 @@ mod pauses;
 mod phase;
 mod registry;
 mod server;
+mod synchronize;
 
 pub use aborted::AbortedPhase;
 pub use clock::ClusterClock;

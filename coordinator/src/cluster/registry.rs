@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use super::synchronize::Probes;
 use crate::launch::Expected;
 
 const REFUSALS_KEPT: usize = 16;
@@ -39,6 +40,7 @@ pub struct AgentHandle {
     pub address: IpAddr,
     pub host: HostFacts,
     pub clock: Mutex<ClockSync>,
+    pub(super) probes: Probes,
     /// The node number, which is assigned once all agents have joined.
     number: OnceLock<u32>,
     outbox: Mutex<Option<Outbox>>,
@@ -132,6 +134,7 @@ impl AgentRegistry {
             name: name.clone(),
             address,
             clock: Mutex::default(),
+            probes: Probes::default(),
             number: OnceLock::new(),
             outbox: Mutex::new(Some(outbox)),
             synchronized: AtomicBool::new(false),

@@ -98,6 +98,7 @@ impl<'a> Session<'a> {
             pauses.clone(),
         );
         tracing::info!("{} joined", counted(cluster.agents.len() as u64, "agent"));
+        interrupt.run_until_cancelled(cluster.synchronize_clocks()).await;
         Ok(cluster)
     }
 

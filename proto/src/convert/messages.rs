@@ -100,6 +100,7 @@ impl From<ToAgent> for CoordinatorMessage {
                 }
                 PhaseCommand::Abort => Body::Abort(wire::Abort { phase }),
             },
+            ToAgent::Synchronize => Body::Synchronize(wire::Synchronize {}),
             ToAgent::Goodbye => Body::Goodbye(wire::Goodbye {}),
         };
         Self { body: Some(body) }
@@ -117,6 +118,7 @@ impl TryFrom<CoordinatorMessage> for ToAgent {
                 return Ok(Self::ClockReply { asked, answered: ClusterTime(answered) });
             }
             Body::Prepare(prepare) => return Ok(Self::Prepare(Box::new(Field::decode(prepare)?))),
+            Body::Synchronize(_) => return Ok(Self::Synchronize),
             Body::Goodbye(_) => return Ok(Self::Goodbye),
             Body::Release(wire::Release { phase, at, quiet_until }) => {
                 let (at, quiet_until) = (ClusterTime(at), ClusterTime(quiet_until));
