@@ -26,6 +26,7 @@ pub enum MapMode {
 pub struct Mapping {
     start: *mut u8,
     len: usize,
+    page_size: usize,
     is_writable: bool,
     trap: FaultTrap,
 }
@@ -58,7 +59,7 @@ impl Mapping {
         // SAFETY: the kernel picks an unused address, so the mapping aliases nothing of ours.
         let start = unsafe { mm::mmap(ptr::null_mut(), len, access, sharing, file, 0) };
         let start = start.map_err(cannot_map)?.cast();
-        Ok(Some(Self { start, len, is_writable, trap: FaultTrap::new() }))
+        Ok(Some(Self { start, len, page_size: page_size(), is_writable, trap: FaultTrap::new() }))
     }
 
     /// Like `pread`: it returns less than the buffer's length at the end of the file.
@@ -90,7 +91,7 @@ impl Mapping {
         len: usize,
         mut copy: impl FnMut(*mut u8, Range<usize>),
     ) -> io::Result<usize> {
-        let (first, page) = (self.len.min(offset as usize), page_size());
+        let (first, page) = (self.len.min(offset as usize), self.page_size);
         let (mut at, end) = (first, self.len.min(first + len));
         while at < end {
             let (next, mapped) = (end.min((at | (page - 1)) + 1), self.start.wrapping_add(at));
@@ -127,7 +128,7 @@ impl Mapping {
 
     fn advise(&self, range: Range<u64>, advice: Advice) {
         let (start, end) =
-            (range.start as usize & !(page_size() - 1), self.len.min(range.end as usize));
+            (range.start as usize & !(self.page_size - 1), self.len.min(range.end as usize));
         if start < end {
             // SAFETY: the range lies within the mapping, and neither advice changes its bytes.
             let _ = unsafe { mm::madvise(self.start.add(start).cast(), end - start, advice) };
