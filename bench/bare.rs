@@ -2,12 +2,16 @@
 
 use std::ffi::CString;
 use std::fs::File;
+use std::hint::black_box;
+use std::io::{IsTerminal, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::ptr;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::fs::{Advice, AtFlags, Mode, OFlags};
+use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use rustix::time::{ClockId, clock_gettime};
 use stallbench_agent::Content;
@@ -81,19 +85,77 @@ pub fn make_file(path: &Path, size: u64) -> Result<()> {
     Ok(())
 }
 
-/// Returns reads per second. Like stallbench and fio, it visits every block once a pass. Drawing
-/// blocks with replacement would find some of them in the CPU's cache.
-pub fn random_reads(path: &Path, duration: Duration) -> Result<f64> {
-    let (file, mut memory) = (File::open(path)?, Vec::new());
-    let (blocks, block) = (file.metadata()?.len() / 4096, aligned(&mut memory, 4096));
+/// Returns the calls of `read` per second, each with a buffer and an offset. Like stallbench and fio,
+/// it visits every block once a pass. Drawing blocks with replacement would find some of them in the
+/// CPU's cache.
+fn random_passes(
+    file: &File,
+    block_size: usize,
+    duration: Duration,
+    read: impl Fn(&mut [u8], u64) -> std::io::Result<()>,
+) -> Result<f64> {
+    let mut memory = Vec::new();
+    let (blocks, block) =
+        (file.metadata()?.len() / block_size as u64, aligned(&mut memory, block_size));
     let shuffle = Permutation::new(blocks, 1);
-    let order: Vec<_> = (0..blocks).map(|index| shuffle.at(index)).collect();
+    let order: Vec<_> = (0..blocks).map(|index| shuffle.at(index) * block_size as u64).collect();
     let (mut batches, began, mut count) = (order.chunks(1024).cycle(), Instant::now(), 0);
     while let Some(batch) = batches.next().filter(|_| began.elapsed() < duration) {
-        batch.iter().try_for_each(|number| file.read_exact_at(block, number * 4096))?;
+        batch.iter().try_for_each(|offset| read(block, *offset))?;
         count += batch.len();
     }
     Ok(count as f64 / began.elapsed().as_secs_f64())
+}
+
+/// Returns reads of 4 KiB per second.
+pub fn random_reads(path: &Path, duration: Duration) -> Result<f64> {
+    let file = File::open(path)?;
+    random_passes(&file, 4096, duration, |block, offset| file.read_exact_at(block, offset))
+}
+
+/// Returns the bytes per second that are copied out of a new mapping.
+pub fn mapped_reads(path: &Path, block_size: usize, duration: Duration) -> Result<f64> {
+    let file = File::open(path)?;
+    let len = file.metadata()?.len() as usize;
+    // SAFETY: the kernel picks an unused address, and nothing changes the file meanwhile.
+    let mapped = unsafe {
+        let start = mm::mmap(ptr::null_mut(), len, ProtFlags::READ, MapFlags::SHARED, &file, 0)?;
+        mm::madvise(start, len, mm::Advice::Random)?;
+        std::slice::from_raw_parts(start.cast::<u8>(), len)
+    };
+    let rate = random_passes(&file, block_size, duration, |block, offset| {
+        black_box(block).copy_from_slice(&mapped[offset as usize..][..block_size]);
+        Ok(())
+    });
+    // SAFETY: it is the mapping from above, which is not used again.
+    unsafe { mm::munmap(mapped.as_ptr().cast_mut().cast(), len) }?;
+    Ok(rate? * block_size as f64)
+}
+
+/// Stores prefixes of so many chunks of a size. Returns the bytes per second of fetching them all
+/// `rounds` times, with the calls that LMCache makes.
+pub fn fetch_prefixes(
+    parent: &Path,
+    [prefixes, chunks, size]: [usize; 3],
+    rounds: usize,
+) -> Result<f64> {
+    let home = tempfile::tempdir_in(parent)?;
+    let names = Vec::from_iter((0..prefixes * chunks).map(|chunk| format!("prefix-{chunk}.data")));
+    names.iter().try_for_each(|name| make_file(&home.path().join(name), size as u64))?;
+    let (folder, mut memory) = (File::open(&home)?, Vec::new());
+    let (block, began) = (aligned(&mut memory, size), Instant::now());
+    for prefix in names.chunks(chunks).cycle().take(prefixes * rounds) {
+        for name in prefix {
+            rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        }
+        for name in prefix {
+            let mut file =
+                File::from(rustix::fs::openat(&folder, name, OFlags::RDONLY, Mode::empty())?);
+            black_box((file.metadata()?, file.is_terminal(), file.stream_position()?));
+            file.read_exact_at(block, 0)?;
+        }
+    }
+    Ok((names.len() * size * rounds) as f64 / began.elapsed().as_secs_f64())
 }
 
 /// Returns the bytes written per second, from one buffer that never changes.
@@ -132,10 +194,8 @@ pub fn generator() -> Result<[f64; 2]> {
     let (mut memory, content) = (Vec::new(), Content::new(1));
     let block = aligned(&mut memory, 4 << 20);
     let began = Instant::now();
-    (0..PASSES).rev().for_each(|pass| content.fill(std::hint::black_box(&mut *block), pass << 22));
+    (0..PASSES).rev().for_each(|pass| content.fill(black_box(&mut *block), pass << 22));
     let filling = began.elapsed();
-    anyhow::ensure!(
-        (0..PASSES).all(|_| content.mismatch(std::hint::black_box(block), 0).is_none())
-    );
+    anyhow::ensure!((0..PASSES).all(|_| content.mismatch(black_box(block), 0).is_none()));
     Ok([filling, began.elapsed() - filling].map(|time| (PASSES << 22) as f64 / time.as_secs_f64()))
 }

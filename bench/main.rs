@@ -1,12 +1,15 @@
-//! Benchmarks of stallbench itself: `cargo bench -- [speed|scale] [ROW...]`.
+//! Benchmarks of stallbench itself: `cargo bench -- [speed|scale|s3] [ROW...]`.
 //!
 //! Run them on an otherwise idle machine. Peers are used where they are on PATH.
 //! BENCH_TMPFS names a folder on tmpfs to use instead of /dev/shm.
-//! BENCH_BASELINE names another build of stallbench, which joins the `speed` rows as a contender.
+//! BENCH_BASELINE names another build of stallbench, which joins the rows that release 0.1 can run.
 
 mod bare;
 mod harness;
 mod peers;
+mod process;
+mod race;
+mod s3;
 mod scale;
 mod speed;
 mod swarm;
@@ -23,7 +26,8 @@ fn main() -> anyhow::Result<()> {
         Some((role, rest)) if role == "swarm" => swarm::serve(rest),
         Some((suite, rows)) if suite == "speed" => harness::run_rows(speed::ROWS, rows),
         Some((suite, rows)) if suite == "scale" => harness::run_rows(scale::ROWS, rows),
-        Some(_) => anyhow::bail!("usage: cargo bench -- [speed|scale] [ROW...]"),
+        Some((suite, rows)) if suite == "s3" => harness::run_rows(s3::ROWS, rows),
+        Some(_) => anyhow::bail!("usage: cargo bench -- [speed|scale|s3] [ROW...]"),
         None => {
             harness::run_rows(speed::ROWS, &[]).and_then(|()| harness::run_rows(scale::ROWS, &[]))
         }

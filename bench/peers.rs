@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::harness::output;
 
-pub const PROGRAMS: [&str; 4] = ["fio", "ior", "mdtest", "elbencho"];
+pub const PROGRAMS: [&str; 5] = ["fio", "ior", "mdtest", "elbencho", "s5cmd"];
 pub const ONE_CORE: &str = "taskset -c 0";
 pub const MIB: f64 = 1_048_576.0;
 
@@ -39,10 +39,15 @@ pub fn figure(text: &str, label: &str, occurrence: usize, column: isize) -> Resu
         .with_context(|| format!("no {label:?} in:\n{text}"))
 }
 
-/// The CPU seconds of all children that have ended so far.
-pub fn children_cpu() -> Result<f64> {
-    let stat = std::fs::read_to_string("/proc/self/stat")?;
-    let fields = stat.rsplit_once(") ").context("odd /proc/self/stat")?.1.split(' ');
-    let ticks: f64 = fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
-    Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
+/// Calls `work`, and returns the CPU seconds of the child processes that it waited for.
+pub fn children_cpu<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
+    let so_far = || {
+        let stat = std::fs::read_to_string("/proc/self/stat")?;
+        let fields = stat.rsplit_once(") ").context("odd /proc/self/stat")?.1.split(' ');
+        let ticks: f64 =
+            fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum();
+        anyhow::Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
+    };
+    let (before, outcome) = (so_far()?, work()?);
+    Ok((so_far()? - before, outcome))
 }

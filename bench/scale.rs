@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use stallbench_common::token::{TOKEN_VARIABLE, Token};
 
-use crate::harness::{Bench, Row, agent_peaks, command, metric, on_path, output, race, watch};
+use crate::harness::{Bench, Row, command, metric, on_path, output};
+use crate::process::{agent_peaks, watch};
+use crate::race::{race, race_with_baseline};
 
 pub const ROWS: &[Row] = &[
     ("launch", launch),
@@ -22,12 +24,19 @@ const TINY_WRITE: &str = "kind='stream'; ops=['write']; bytes_per_rank='12KiB'; 
 const AGENTS_A_PROCESS: usize = 500;
 
 fn launch(bench: &Bench) -> Result<()> {
-    let seconds = || {
+    let seconds = |agents: usize| {
         let began = Instant::now();
-        bench.stallbench("", TINY_WRITE, bench.tmpfs(), "--local 256")?;
-        Ok([began.elapsed().as_secs_f64()])
+        bench.stallbench("", TINY_WRITE, bench.tmpfs(), &format!("--local {agents}"))?;
+        anyhow::Ok(began.elapsed().as_secs_f64())
     };
-    race(["256 agents, launch to result, s"], &[("ours", &seconds)])
+    let both = || {
+        let (few, many) = (seconds(256)?, seconds(1024)?);
+        Ok([few, many, many / few])
+    };
+    race_with_baseline(
+        ["256 agents, launch to result, s", "1,024 agents", "1,024 over 256"],
+        &[("ours", &both)],
+    )
 }
 
 /// Measures start skew from a kernel trace of when each 12 KiB write began. That needs perf and
@@ -47,8 +56,10 @@ fn skew(bench: &Bench) -> Result<()> {
             let times = output(&format!("perf script --ns -F time -i {trace:?}"))?;
             let times: Vec<f64> =
                 times.split(':').filter_map(|time| time.trim().parse().ok()).collect();
-            ensure!(times.len() == agents, "saw {} writes of {agents}", times.len());
-            Ok([(times[agents - 1] - times[0]) * 1e3])
+            // Preflight tries the same write on each node first.
+            let timed = times.rchunks_exact(agents).next().context("the trace lacks writes")?;
+            ensure!(times.len() % agents == 0, "saw {} writes of {agents} agents", times.len());
+            Ok([(timed[agents - 1] - timed[0]) * 1e3])
         };
         let ours = || witness(bench.command(TINY_WRITE, folder, &format!("--local {agents}"))?);
         let ior = || {
@@ -57,7 +68,7 @@ fn skew(bench: &Bench) -> Result<()> {
             ))
         };
         // With this many ranks on a few cores, MPI's busy polling brings it to a standstill.
-        race(
+        race_with_baseline(
             [&format!("{agents} agents, ms")],
             &[("ours", &ours as &dyn Fn() -> _), ("ior", &ior)][..if agents > 64 { 1 } else { 2 }],
         )?;
@@ -97,7 +108,7 @@ impl Drop for Swarm {
 
 /// A checkpoint, then 30 one-second steps. The steady state is ten seconds in the middle of those.
 fn swarm(bench: &Bench) -> Result<()> {
-    for agents in [500, 1000, 2500, 5000] {
+    for agents in [1000, 5000, 10_000] {
         let keys = format!(
             "kind='checkpoint'; ranks_per_node=8; bytes_per_rank='64KiB'; count=2; [[workload]]; \
              kind='epoch'; ranks_per_node=8; files={}; sample_size='4KiB'; batch=4; compute='1s'",

@@ -8,8 +8,10 @@ use anyhow::Result;
 use stallbench_common::permutation::Permutation;
 
 use crate::bare::{self, on_one_core};
-use crate::harness::{Bench, Row, agent_peaks, metric, output, race};
+use crate::harness::{Bench, Row, metric, output};
 use crate::peers::{MIB, ONE_CORE, children_cpu, figure, fio, number};
+use crate::process::agent_peaks;
+use crate::race::{race, race_with_baseline};
 
 pub const ROWS: &[Row] = &[
     ("cached-reads", cached_reads),
@@ -23,6 +25,8 @@ pub const ROWS: &[Row] = &[
     }),
     ("epoch", epoch),
     ("metadata", metadata),
+    ("mapped-reads", mapped_reads),
+    ("kv-fetches", kv_fetches),
     ("unet3d", unet3d),
     ("steps", steps),
     ("threads", threads),
@@ -50,7 +54,7 @@ fn cached_reads(bench: &Bench) -> Result<()> {
              --nolive {file:?}"
         ))
     };
-    race(
+    race_with_baseline(
         ["thousand reads a second"],
         &[
             ("ours", &|| Ok([metric(&ours()?, "read_rate")? / 1e3])),
@@ -90,15 +94,15 @@ fn direct_reads(bench: &Bench) -> Result<()> {
         Ok([rate / 1e3, (number(&job["usr_cpu"])? + number(&job["sys_cpu"])?) / 100.0 / rate * 1e6])
     };
     let elbencho = || {
-        let before = children_cpu()?;
-        let text = output(&format!(
+        let line = format!(
             "{ONE_CORE} elbencho -r --rand -b 4k --direct --iodepth 32 --lat --lathisto --infloop \
              --timelimit 1 --nolive {file:?}"
-        ))?;
+        );
+        let (cpu, text) = children_cpu(|| output(&line))?;
         let rate = figure(&text, "IOPS", 0, -1)?;
-        Ok([rate / 1e3, (children_cpu()? - before) / rate * 1e6])
+        Ok([rate / 1e3, cpu / rate * 1e6])
     };
-    race(
+    race_with_baseline(
         ["thousand reads a second", "CPU µs a read"],
         &[("ours", &ours), ("fio", &with_fio), ("elbencho", &elbencho)],
     )
@@ -125,7 +129,7 @@ fn writes(bench: &Bench) -> Result<()> {
             std::fs::remove_file(&file)?;
             Ok([figure(&text, "Throughput MiB/s", 0, -1)? * MIB / 1e9])
         };
-        race(
+        race_with_baseline(
             [&format!("{mib} MiB blocks, GB/s")],
             &[
                 (
@@ -193,7 +197,7 @@ fn epoch(bench: &Bench) -> Result<()> {
             FILES / 250
         ))
     };
-    race(
+    race_with_baseline(
         ["thousand files a second"],
         &[
             ("ours", &|| Ok([ours()? / 1e3])),
@@ -232,7 +236,7 @@ fn metadata(bench: &Bench) -> Result<()> {
         ))?;
         thousands([0, 1, 2].map(|phase| figure(&text, "Files/s", phase, -1)))
     };
-    race(
+    race_with_baseline(
         ["thousand creates a second", "stats", "removes"],
         &[
             ("ours", &ours as &dyn Fn() -> _),
@@ -240,6 +244,44 @@ fn metadata(bench: &Bench) -> Result<()> {
             ("mdtest", &mdtest),
             ("elbencho", &elbencho),
         ][..bench.tmpfs_contenders(4)],
+    )
+}
+
+fn mapped_reads(bench: &Bench) -> Result<()> {
+    let file = bench.disk().join("file");
+    bare::make_file(&file, 256 << 20)?;
+    output(&format!("sync {file:?}"))?;
+    for kib in [4, 1024] {
+        let keys =
+            RANDOM_READS.replace("4KiB", &format!("{kib}KiB")) + "; cache='keep'; engine='mmap'";
+        let ours = || bench.stallbench(ONE_CORE, &keys, bench.disk(), "--local 1");
+        let bare = || bare::mapped_reads(&file, kib << 10, Duration::from_secs(1));
+        race(
+            [&format!("{kib} KiB blocks, GB/s")],
+            &[
+                ("ours", &|| Ok([metric(&ours()?, "read_throughput")? / 1e9])),
+                ("bare", &|| Ok([on_one_core(bare)? / 1e9])),
+            ],
+        )?;
+    }
+    Ok(())
+}
+
+/// Prefixes of 16 chunks of 1 MiB. A chunk of the smallest real model is larger.
+fn kv_fetches(bench: &Bench) -> Result<()> {
+    const ROUNDS: usize = 8;
+    let keys = format!(
+        "kind='kv-cache'; bytes_per_token=4096; hit_rate=1; threads_per_user=1; \
+         capacity='512MiB'; count={ROUNDS}; cache='keep'"
+    );
+    let ours = || bench.stallbench(ONE_CORE, &keys, bench.tmpfs(), "--local 1");
+    let bare = || bare::fetch_prefixes(bench.tmpfs(), [32, 16, 1 << 20], ROUNDS);
+    race(
+        ["GB/s"],
+        &[
+            ("ours", &|| Ok([metric(&ours()?, "read_throughput")? / 1e9])),
+            ("bare", &|| Ok([on_one_core(bare)? / 1e9])),
+        ],
     )
 }
 
@@ -254,17 +296,12 @@ fn unet3d(bench: &Bench) -> Result<()> {
     let command = || bench.command(&keys, bench.disk(), "--local 1");
     output(&command()?)?;
     let names = link_dataset(bench.disk(), |index| format!("file-{index}"))?;
-    let ours = || {
-        let before = children_cpu()?;
-        output(&command()?)?;
-        Ok([children_cpu()? - before])
-    };
-    race(
+    let ours = || Ok([children_cpu(|| output(&command()?))?.0]);
+    race_with_baseline(
         ["CPU seconds, coordinator included"],
         &[
             ("ours", &ours),
-            ("bare", &|| Ok([bare::read_files(bench.disk(), &names, SIZE, true)?.1])),
-            ("bare with 4 readers too", &|| {
+            ("bare, also with 4 readers", &|| {
                 let read = |part: &[CString]| bare::read_files(bench.disk(), part, SIZE, true);
                 let parts = names.chunks(names.len().div_ceil(4));
                 Ok([bare::in_parallel(parts, read)?.iter().map(|times| times.1).sum()])
