@@ -73,9 +73,11 @@ fn close_workload(definitions: &mut Value) {
         let name = kind["$ref"].as_str().and_then(|path| path.rsplit('/').next()).unwrap_or("");
         let parts = [&workload, &definitions[name], kind];
         let keys = parts.into_iter().filter_map(|part| part["properties"].as_object()).flatten();
+        let mut keys = Value::Object(keys.map(|(k, v)| (k.clone(), v.clone())).collect());
+        keys["kind"]["description"] = definitions[name]["description"].clone();
         json!({
             "type": "object",
-            "properties": Value::Object(keys.map(|(k, v)| (k.clone(), v.clone())).collect()),
+            "properties": keys,
             "required": ["kind"],
             "additionalProperties": false,
         })

@@ -16,31 +16,133 @@ pub const DRAIN: &str = "drain_";
 /// I/O that a cache serves goes on through an outage.
 const ALL_IO: Basis = Basis::READS.union(Basis::WRITES);
 
-const OF_BUCKETS: [(&str, D); 3] = [
-    ("requests", D::COUNT.per_node()),
-    ("retries", D::COUNT.per_node()),
-    ("requests_throttled", D::COUNT.per_node()),
+pub const OF_BUCKETS: [(&str, D); 3] = [
+    (
+        "requests",
+        D::COUNT.per_node().means(
+            "The requests from the release on, including those of a ramp-up, those that failed, \
+             and failed connections.",
+        ),
+    ),
+    ("retries", D::COUNT.per_node().means("The requests that repeated a failed one.")),
+    (
+        "requests_throttled",
+        D::COUNT.per_node().means(
+            "The requests that the store answered with `SlowDown`, 429 or a bare 503. If a store \
+             refuses a part by closing the connection, that counts only in `retries`.",
+        ),
+    ),
 ];
 
-const OF_WITNESSES: [(&str, D); 4] = [
-    (Read.witnessed_metric(), D::BYTES.per_node()),
-    (Write.witnessed_metric(), D::BYTES.per_node()),
-    (Read.proven_metric(), D::SHARE.per_node()),
-    (Write.proven_metric(), D::SHARE.per_node()),
+pub const OF_WITNESSES: [(&str, D); 4] = [
+    (
+        Read.witnessed_metric(),
+        D::BYTES.per_node().means(
+            "The bytes that the witness saw come from the storage in the timed windows. Agents \
+             that share a counter count it once, and the bytes of a ramp-up are subtracted.",
+        ),
+    ),
+    (
+        Write.witnessed_metric(),
+        D::BYTES.per_node().means(
+            "The bytes that the witness saw go to the storage in the timed windows. Agents that \
+             share a counter count it once, and the bytes of a ramp-up are subtracted.",
+        ),
+    ),
+    (
+        Read.proven_metric(),
+        D::SHARE.per_node().means(
+            "The share of the bytes read that the witness confirms. A surplus on one node or in \
+             one round makes up for no shortfall elsewhere.",
+        ),
+    ),
+    (
+        Write.proven_metric(),
+        D::SHARE.per_node().means(
+            "The share of the bytes written that the witness confirms. A surplus on one node or \
+             in one round makes up for no shortfall elsewhere.",
+        ),
+    ),
 ];
 
-const OF_EVERY_KIND: [(&str, D); 11] = [
-    ("contended_fraction", D::SHARE.requiring(Neighbours)),
-    ("dip_max", D::LOSS.requiring(Events).resting_on(ALL_IO).maximum()),
-    ("gap_max", D::WAIT.requiring(Events).resting_on(ALL_IO).maximum()),
-    ("recovery_max", D::WAIT.requiring(Events).resting_on(ALL_IO).maximum()),
-    ("cached_fraction", D::SHARE.per_node()),
-    ("estimated_cached_fraction", D::SHARE),
-    ("gpu_direct_fraction", D::SHARE.requiring(GpuDirect).per_node()),
-    ("start_skew", D::OVERHEAD),
-    ("harness_fraction", D::SHARE.per_node()),
-    ("client_cpu_fraction", D::SHARE.per_node()),
-    ("client_cpu_wait_fraction", D::SHARE.per_node()),
+pub const OF_EVERY_KIND: [(&str, D); 11] = [
+    (
+        "contended_fraction",
+        D::SHARE.requiring(Neighbours).means(
+            "The share of the measured time in which another workload of the same `alongside` \
+             group was at work.",
+        ),
+    ),
+    (
+        "dip_max",
+        D::LOSS.requiring(Events).resting_on(ALL_IO).maximum().means(
+            "How far the rate in the worst second after an event fell below the baseline, which \
+             is the mean rate before the first event.",
+        ),
+    ),
+    (
+        "gap_max",
+        D::WAIT
+            .requiring(Events)
+            .resting_on(ALL_IO)
+            .maximum()
+            .means("The longest time after an event in which no operation ended on any node."),
+    ),
+    (
+        "recovery_max",
+        D::WAIT.requiring(Events).resting_on(ALL_IO).maximum().means(
+            "The time from an event until a second's rate is back at 90% of the baseline. A \
+             recovery counts only after the last second that was at least half as far below the \
+             baseline as the dip.",
+        ),
+    ),
+    (
+        "cached_fraction",
+        D::SHARE
+            .per_node()
+            .means("The share of the bytes read that were already in the clients' page cache."),
+    ),
+    (
+        "estimated_cached_fraction",
+        D::SHARE.means(
+            "The part of `cached_fraction` that is calculated and not measured: the reads of a \
+             stream that are expected to return to a page within one pass.",
+        ),
+    ),
+    (
+        "gpu_direct_fraction",
+        D::SHARE
+            .requiring(GpuDirect)
+            .per_node()
+            .means("The share of the bytes that are proven to have bypassed host memory."),
+    ),
+    (
+        "start_skew",
+        D::OVERHEAD.means(
+            "The time from the first rank's start to the last rank's start, in the worst phase.",
+        ),
+    ),
+    (
+        "harness_fraction",
+        D::SHARE.per_node().means(
+            "The share of the workers' busy time that stallbench spent on generating and \
+             verifying data, probing the cache and evicting pages. That time is inside the \
+             window. It is part of no latency, except that of other transfers in flight in the \
+             same io_uring.",
+        ),
+    ),
+    (
+        "client_cpu_fraction",
+        D::SHARE
+            .per_node()
+            .means("The workers' CPU time, as a share of what the agents' CPUs could give."),
+    ),
+    (
+        "client_cpu_wait_fraction",
+        D::SHARE
+            .per_node()
+            .means("The share of the workers' busy time that they spent waiting for a CPU."),
+    ),
 ];
 
 /// What is reported of each operation.
@@ -76,7 +178,7 @@ impl Statistic {
     }
 
     /// `basis` is what the speed of `op` rests on. None for the bytes of what moves none.
-    fn definition(self, op: Op, basis: Basis) -> Option<D> {
+    pub fn definition(self, op: Op, basis: Basis) -> Option<D> {
         let moves_bytes = matches!(op, Op::Read | Op::Write);
         // A rate's window includes the final fsync, which a single write's latency doesn't.
         let of_window = basis.difference(Basis::SINGLE_WRITES);
@@ -88,7 +190,32 @@ impl Statistic {
             Self::Ops => D::COUNT.resting_on(of_window),
             Self::Latency(_, quantile) => D::WAIT.resting_on(basis).quantile(quantile),
         };
-        Some(definition.of(op).per_node())
+        Some(definition.of(op).per_node().means(self.meaning()))
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Throughput => {
+                "The bytes moved, divided by the total time of the windows in which the operation \
+                 occurred. It is never a sum or a mean of rates. Only `read` and `write` have it."
+            }
+            Self::Bytes => {
+                "The bytes moved in the whole workload. Only `read` and `write` have it."
+            }
+            Self::Rate => {
+                "The number of operations, divided by the total time of the windows in which the \
+                 operation occurred."
+            }
+            Self::Ops => {
+                "The number of operations in the whole workload. A transfer that the kernel cuts \
+                 short is resumed, and counts as one operation."
+            }
+            Self::Latency(..) => {
+                "The median, the 99th and 99.9th percentiles, and the maximum of the latency. \
+                 They come from one histogram of all operations on all nodes, which is exact to \
+                 three digits."
+            }
+        }
     }
 }
 

@@ -70,6 +70,8 @@ pub struct Definition {
     /// It has a lower bound that needs less proof, on which a limit can be judged instead: for a
     /// throughput, the bytes that are proven; for utilization, the time with every wait included.
     pub has_floor: bool,
+    /// What the reference says about it.
+    pub meaning: &'static str,
 }
 
 impl Definition {
@@ -97,7 +99,12 @@ impl Definition {
             op: None,
             requires: None,
             has_floor: false,
+            meaning: "",
         }
+    }
+
+    pub const fn means(self, meaning: &'static str) -> Self {
+        Self { meaning, ..self }
     }
 
     pub const fn total(self) -> Self {

@@ -4,6 +4,8 @@ mod catalog;
 mod definition;
 mod unit;
 
-pub use catalog::{CONTENDED, Catalog, DRAIN, QUIET, Statistic};
+pub use catalog::{
+    CONTENDED, Catalog, DRAIN, OF_BUCKETS, OF_EVERY_KIND, OF_WITNESSES, QUIET, Statistic,
+};
 pub use definition::{Basis, Better, Definition, Requirement};
 pub use unit::Unit;

@@ -12,38 +12,60 @@ use crate::units::{Bytes, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Common {
-    /// The kind's name, unless given.
+    /// Names the workload in limits, in `--set` and in reports. It may have letters, digits, `-`
+    /// and `_`.
+    /// Default: the workload's `kind`.
     pub name: String,
+    /// The name of the target on which the workload does its I/O.
     pub target: String,
-    /// All, unless given.
+    /// The nodes that run the workload: a count, a percentage such as `"50%"`, or a host list such
+    /// as `"n[01-08]"`. A count or a percentage takes the run's first nodes.
+    /// Default: all nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeChoice>,
-    /// One count for all nodes, or a list with one for each. `"auto"` spreads a model's ranks.
+    /// The number of ranks on each node. A rank stands for one process of the job, which usually
+    /// drives one GPU. A list gives one count for each of the workload's nodes, in the run's order.
+    /// `"auto"` is for a `checkpoint` with a `model`: it spreads the model's ranks evenly over the
+    /// nodes, and puts at most eight on each with `subset`.
     pub ranks_per_node: RanksPerNode,
     /// The size of one read or write.
     pub block_size: Bytes,
+    /// Opens files with `O_DIRECT`, which bypasses the page cache. `block_size` must then be a
+    /// multiple of 512 and of the alignment that the mount needs, but files may have any size.
+    /// Preflight fails on a filesystem that rejects direct I/O.
     pub direct: bool,
+    /// How bytes move between a file and memory.
     pub engine: IoEngine,
-    /// Moves the data to and from GPU memory.
+    /// Moves the data to and from the memory of an NVIDIA GPU. It works in a `checkpoint`, `epoch`,
+    /// `kv-cache`, `load` or `stream`.
+    /// Default: host memory only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuPath>,
-    /// Follows each timed open with the fstat, ioctl and lseek of Python's `open()`.
+    /// Follows each timed open with the `fstat`, `ioctl` and `lseek` calls that Python's `open()`
+    /// makes. They count in the open's latency.
     pub python_open: bool,
+    /// How the workload treats the clients' page cache.
     pub cache: CachePolicy,
-    /// Checks every byte that is read, and reads back everything that was written.
+    /// Compares every byte that is read with what was written, and afterwards reads back, untimed,
+    /// all that the workload wrote. Without `verify`, each read checks only a small sample of its
+    /// bytes.
     pub verify: bool,
-    /// Ties each worker thread to a CPU or to a NUMA node, in turn.
+    /// Pins the worker threads to CPUs or to NUMA nodes. With `gpu` and no pinning, a rank's
+    /// threads run on the NUMA node of their GPU.
     pub pin: Pinning,
-    /// Raises its size to what the target writes in about this time, as preflight measures it.
+    /// Raises the workload's size to what the target writes in about this time, at the speed that
+    /// preflight measures. The size is the `bytes_per_rank` of a `stream` or a `checkpoint`, or the
+    /// `files` of an `epoch`. It can't be used with a bucket or with `paths`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write_time: Option<Span>,
-    /// The longest that the workload may take, its preparation included.
+    /// The longest time that one repeat of the workload may take, including its preparation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Span>,
-    /// Runs it at the same time as the workload of this name.
+    /// The name of another workload, with which this one runs at the same time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alongside: Option<String>,
-    /// Starts it this long after those that it runs with.
+    /// How long this workload waits before it starts, after the workloads that it runs `alongside`
+    /// have started.
     pub delay: Span,
 }
 
@@ -89,34 +111,42 @@ impl Common {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CachePolicy {
-    /// Drops the files' pages before they are read.
+    /// Drops the files' pages from the cache before they are read.
     Evict,
-    /// Leaves them, and means to measure the cache: its figures can pass limits.
+    /// Leaves the pages in the cache because you mean to measure it, so cached reads can meet
+    /// limits.
     Keep,
-    /// Leaves them, but a figure still passes a limit only if it came from the storage.
+    /// Leaves the pages in the cache, but a figure still meets a limit only if its bytes came from
+    /// the storage.
     Ignore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pinning {
+    /// The kernel places the threads.
     None,
+    /// Each thread gets the next of the CPUs that the agent may use.
     Cpu,
+    /// Each thread gets the next of the NUMA nodes that the agent may use.
     Numa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Layout {
+    /// Each rank has files of its own.
     FilePerRank,
+    /// All ranks use the same file.
     SharedFile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pattern {
+    /// In order, from first to last.
     Sequential,
-    /// Each block, file or sample once a pass, in a shuffled order.
+    /// In a shuffled order, with each one once in a pass.
     Random,
 }
 
@@ -124,9 +154,10 @@ pub enum Pattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum IoEngine {
-    /// Reads and writes, which are blocking or queued.
+    /// Read and write calls, which are blocking or queued.
     Syscall,
-    /// Copies from and to a memory map, so that page faults do the I/O.
+    /// Copies from and to a memory map, so that page faults do the I/O. It works in an `epoch`,
+    /// `load` or `stream`, and not with `direct`.
     Mmap,
 }
 
@@ -134,9 +165,9 @@ pub enum IoEngine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GpuPath {
-    /// Through pinned host memory, with a copy in each transfer.
+    /// Each transfer goes through pinned host memory, and includes a copy to or from the GPU.
     Copy,
-    /// By GPUDirect Storage. It sets `direct`.
+    /// Each transfer uses GPUDirect Storage. This also sets `direct = true`.
     Direct,
 }
 
@@ -144,10 +175,11 @@ pub enum GpuPath {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fadvise {
+    /// No advice is given.
     None,
-    /// Once for each file, which doubles its read-ahead.
+    /// Given once for each file, which doubles the file's read-ahead.
     Sequential,
-    /// For a row group's wanted chunks before they are read. For random rows, for every group when
-    /// its file is opened.
+    /// Only in an `epoch`. Given for the wanted chunks of a row group before they are read. With
+    /// `pattern = "random"` and `keep_open`, it is given for every group before the epoch.
     Willneed,
 }

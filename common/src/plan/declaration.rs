@@ -24,7 +24,9 @@ pub struct Declaration {
     pub phases: &'static [Phase],
     /// The operations that it times, each with what its speed rests on.
     pub operations: &'static [(Op, Basis)],
-    /// The same, for the copy to a second tier that goes on in the background.
+    /// What the reference must add about its operations' metrics.
+    pub operation_notes: Option<&'static str>,
+    /// As `operations`, for the copy to a second tier that goes on in the background.
     pub drain_operations: &'static [(Op, Basis)],
     /// Its metrics besides those of its operations.
     pub metrics: &'static [(&'static str, Definition)],
@@ -53,6 +55,7 @@ impl Declaration {
         default_imitation: None,
         phases: &[],
         operations: &[],
+        operation_notes: None,
         drain_operations: &[],
         metrics: &[],
         split_metrics: &[],

@@ -9,21 +9,28 @@ pub(super) const MAX_EVENTS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
-    /// Labels it on the timeline.
+    /// Labels the event on the timeline.
+    /// Default: `"event 1"`, `"event 2"` and so on.
     #[serde(default)]
     pub name: String,
-    /// From the start of the measurement.
+    /// When the event happens, counted from the start of the first timed phase of `workload`. It
+    /// happens in every repeat.
     pub at: Span,
-    /// The workload from whose start `at` counts. Unless given, the first.
+    /// The workload from whose start `at` counts.
+    /// Default: the plan's first workload.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
-    /// A shell command for the coordinator, which needs `--allow-commands`. Without one, the
-    /// event only marks the time.
+    /// A command that `sh -c` runs on the coordinator, never on an agent. The run then needs
+    /// `--allow-commands`. Without a command, the event only marks a time, such as the moment at
+    /// which you pull a cable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// Reverses `command`: after `undo_after`, or when the workload ends for any reason.
+    /// A command that reverses `command`. It runs after `undo_after` or, at the latest, when the
+    /// workload ends, fails or is interrupted. It always runs before any files are removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<String>,
+    /// How long after the event `undo` runs.
+    /// Default: when the workload ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo_after: Option<Span>,
 }
@@ -34,6 +41,6 @@ pub enum LossPolicy {
     /// The run ends, and is invalid.
     #[default]
     Stop,
-    /// The others go on, and the result names who was lost.
+    /// The other nodes go on, and the result names the lost node.
     Continue,
 }

@@ -15,10 +15,11 @@ pub const MAX_GPUS: u64 = 10_000_000;
 /// What a limit was worked out from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct LimitScale {
-    /// The name of a shipped file, or a path.
+    /// The name of the built-in limits file, or the path of your own.
     pub file: String,
+    /// The number of GPUs that the limit was scaled to.
     pub gpus: u64,
-    /// In the nodes that the file is meant for.
+    /// The number of GPUs in each node, as the limits file states it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpus_per_node: Option<u64>,
 }

@@ -30,16 +30,27 @@ pub enum Model {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelShape {
+    /// The number of transformer layers.
     pub layers: u64,
+    /// The hidden size, which is the width of a token's vector.
     pub hidden: u64,
+    /// The inner width of each layer's feed-forward network.
     pub ffn: u64,
+    /// The number of attention heads.
     pub heads: u64,
+    /// The number of key and value heads.
     pub kv_heads: u64,
+    /// The number of tokens in the vocabulary.
     pub vocab: u64,
+    /// The number of ranks that each layer's matrices are divided among.
     pub tensor_parallel: u64,
+    /// The number of pipeline stages that the layers are divided among.
     pub pipeline_parallel: u64,
+    /// The number of copies of the model. The job's ranks are this number times `tensor_parallel`
+    /// times `pipeline_parallel`.
     pub data_parallel: u64,
-    /// The ZeRO stage: 1 or 3.
+    /// The ZeRO stage, 1 or 3. With 1, only the ranks of the first copy save the weights. With 3,
+    /// every rank saves a share of them. Every rank saves a share of the optimizer's state.
     pub zero_stage: u64,
 }
 

@@ -10,16 +10,21 @@ use crate::units::Bytes;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RequiredMount {
-    /// Its type, as the kernel names it. `nfs` includes `nfs4`.
+    /// The type of the filesystem, as `findmnt` shows it, in any letter case. `nfs` includes
+    /// `nfs4`, and MooseFS is `moosefs`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filesystem: Option<String>,
-    /// Each must be among the mount's, spelled as the kernel shows it.
+    /// Mount options that must all be present, spelled exactly as `findmnt -o OPTIONS` shows them:
+    /// `vers=4.1`, not `nfsvers=4.1`. The kernel leaves many default options out of that list. Give
+    /// only the name of an option that holds a secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
-    /// Exactly this much.
+    /// The exact read-ahead of the mount or its device, which is `read_ahead_kb`. On Lustre it is
+    /// `max_read_ahead_per_file_mb`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read_ahead: Option<Bytes>,
-    /// Used and free space together, as `df` counts them.
+    /// The smallest acceptable capacity, which is the used and the free space together, as `df`
+    /// counts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_capacity: Option<Bytes>,
 }

@@ -25,27 +25,38 @@ const MAX_STRIPE_SIZE: u64 = (4 << 30) - STRIPE_UNIT;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Target {
-    /// A folder, `s3://BUCKET/PREFIX`, or `null:`.
+    /// A folder that exists on every node, or `s3://BUCKET/PREFIX`. The special path `null:` does
+    /// no I/O, and so measures stallbench itself. `--target [NAME=]DIR` overrides this key.
+    /// Default: the current folder, for `main`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
-    /// Several folders instead of `path`. Rank r has its files on path r modulo their number.
+    /// Up to 256 folders, in place of `path`. The ranks are spread over them: rank r has its files
+    /// in folder r modulo the number of folders.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathBuf>,
-    /// False for a disk that each node has for itself.
+    /// Whether all nodes see the same files. Set it to `false` for a disk that each node has for
+    /// itself. Each node then commits and reads back its own files, and holds a whole copy of a
+    /// dataset.
     pub shared: bool,
-    /// The size of the storage servers' caches, if known.
+    /// The total size of the storage servers' caches. Sizes that are `"auto"` are made larger than
+    /// this. A workload whose reads fit in it gets the warning `fits_server_cache`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server_cache: Option<Bytes>,
-    /// On Lustre, how many stripes each of the run's files gets. -1 is one on every OST.
+    /// On Lustre, the number of stripes of each file that the run creates: 1 to 2,000, or -1 for a
+    /// stripe on every OST.
+    /// Default: the folder's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stripe_count: Option<i32>,
-    /// On Lustre, the bytes in one stripe.
+    /// On Lustre, the size of one stripe, which must be a multiple of 64 KiB.
+    /// Default: the folder's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stripe_size: Option<Bytes>,
-    /// What every node's mount must be.
+    /// The properties that every node's mount of this target must have. If a mount differs, or
+    /// doesn't report a required property, the run is invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require: Option<RequiredMount>,
-    /// The filesystem is filled to this share of its capacity for the time of the run.
+    /// Fills the filesystem to this share of its capacity, from `"1%"` to `"99%"`, before the first
+    /// workload. The filler data is removed when the run ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fill: Option<Share>,
 }

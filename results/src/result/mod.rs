@@ -5,6 +5,7 @@
 mod bottleneck;
 mod earlier_part;
 mod fill;
+pub mod glossary;
 mod io500;
 mod labels;
 mod latency_series;

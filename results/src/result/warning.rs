@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::glossary;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
     /// A stable name for scripts, such as `cached_reads`.
@@ -13,6 +15,7 @@ pub struct Warning {
 
 impl Warning {
     pub fn new(code: &'static str, workload: Option<&str>, message: String) -> Self {
+        debug_assert!(glossary::codes().any(|known| known == code), "the glossary lacks `{code}`");
         Self { code: code.into(), workload: workload.map(Into::into), message }
     }
 }

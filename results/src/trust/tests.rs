@@ -6,7 +6,7 @@ use stallbench_common::units::Bytes;
 use super::*;
 use crate::analysis::limits;
 use crate::fixture;
-use crate::result::{Metric, RunResult, Verdict, Warning};
+use crate::result::{Metric, RunResult, Verdict, Warning, code, glossary};
 
 /// A stream that read 100 B/s on two nodes, with these facts about its target.
 fn reads_on(facts: TargetFacts) -> RunResult {
@@ -169,4 +169,14 @@ fn a_mistyped_code_is_refused_and_so_is_accepting_an_unfinished_run() {
     assert!(refusal("cached_read").contains("did you mean `cached_reads`?"));
     assert!(refusal("oi.cached_reads").contains("no workload `oi`"));
     assert!(refusal("invalid_run").contains("can't be accepted"));
+}
+
+#[test]
+fn the_glossary_explains_every_code_once_and_no_other() {
+    let of_workloads = rules::RULES.iter().map(|rule| rule.code());
+    let of_runs = rules::RUN_RULES.iter().map(|rule| rule.code());
+    let used = std::collections::BTreeSet::from_iter(of_workloads.chain(of_runs).chain(code::ALL));
+    let mut explained = Vec::from_iter(glossary::codes());
+    explained.sort();
+    assert_eq!(explained, Vec::from_iter(used));
 }

@@ -21,21 +21,30 @@ const MAX_TRIALS: u64 = 10_000;
 /// A listing takes one bit of memory for each entry.
 const MAX_ENTRIES: u64 = 100_000_000;
 
+/// Measures how soon one node sees another node's changes, whether locks keep other nodes out, and
+/// whether listings are complete. It always has one rank on each node and buffered I/O, so it
+/// ignores `ranks_per_node`, `direct` and `verify`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Coherence {
-    /// All that the mounts allow, unless given.
+    /// The checks to run. Preflight refuses a listed check that a mount can't do. Without this key,
+    /// such a check is left out, with the warning `skipped_checks`.
+    /// Default: all that the mounts allow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checks: Option<Vec<CoherenceCheck>>,
-    /// The trials of each check but `listing`, on each node. Each variant gets at least one.
+    /// The number of trials of each check on each node, up to 10,000. Each variant of a check gets
+    /// at least one trial. The `listing` check runs only once.
     pub count: u64,
-    /// After this time in a check, no further trial begins.
+    /// No further trial begins once a check has run for this long.
     pub stonewall: Span,
-    /// A change that is not seen within this time counts as never seen.
+    /// A change that the other node has not seen within this time counts as never seen, and ends
+    /// its check. By default, NFS caches for up to 60 s.
     pub max_wait: Span,
-    /// The files in the first folder that is listed.
+    /// The number of files in the first folder that the `listing` check lists, up to 100 million. A
+    /// node needs one bit of memory for each.
     pub files: u64,
-    /// The subfolders in the second.
+    /// The number of subfolders in the second folder that the `listing` check lists, up to 100
+    /// million. A node needs one bit of memory for each.
     pub folders: u64,
 }
 
@@ -56,10 +65,15 @@ impl Default for Coherence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CoherenceCheck {
+    /// How soon another node reads the data that one node has written.
     Visibility,
+    /// How soon another node's `stat` shows a file's new size and time.
     Attributes,
+    /// How soon another node sees a renamed file or folder.
     Rename,
+    /// Whether `flock` and `fcntl` locks keep another node out.
     Locks,
+    /// Whether every node lists two large folders completely.
     Listing,
 }
 
@@ -148,16 +162,29 @@ impl CoherenceCheck {
 }
 
 const fn delay(op: Op, quantile: f64) -> D {
-    D::WAIT.of(op).quantile(quantile).per_node()
+    let meaning = match op {
+        Op::Rename => {
+            "The time from the return of one node's `rename` until the end of another node's \
+             first look that saw it."
+        }
+        _ => op.meaning(),
+    };
+    D::WAIT.of(op).quantile(quantile).per_node().means(meaning)
 }
 
 const fn trials(op: Op) -> D {
-    D::COUNT.of(op).per_node()
+    D::COUNT.of(op).per_node().means("The number of trials of this check, on all nodes together.")
 }
 
 /// The worst repeat's count, since a mean could round a flaw away.
 const fn flaws(op: Op) -> D {
     D::new(Unit::Count, Better::Lower).of(op).maximum().per_node()
+}
+
+const fn unseen(op: Op) -> D {
+    flaws(op).means(
+        "The changes that the other node never saw. Each counts in the times with its whole wait.",
+    )
 }
 
 const LISTED: D = D::new(Unit::Count, Better::Higher).total().of(Op::List);
@@ -181,29 +208,62 @@ impl WorkloadKind for Coherence {
                 ("visibility_p999", delay(Op::Visibility, 0.999)),
                 ("visibility_max", delay(Op::Visibility, 1.0)),
                 ("visibility_ops", trials(Op::Visibility)),
-                ("visibility_unseen", flaws(Op::Visibility)),
+                ("visibility_unseen", unseen(Op::Visibility)),
                 ("attributes_p50", delay(Op::Attributes, 0.5)),
                 ("attributes_p99", delay(Op::Attributes, 0.99)),
                 ("attributes_p999", delay(Op::Attributes, 0.999)),
                 ("attributes_max", delay(Op::Attributes, 1.0)),
                 ("attributes_ops", trials(Op::Attributes)),
-                ("attributes_unseen", flaws(Op::Attributes)),
+                ("attributes_unseen", unseen(Op::Attributes)),
                 ("rename_p50", delay(Op::Rename, 0.5)),
                 ("rename_p99", delay(Op::Rename, 0.99)),
                 ("rename_p999", delay(Op::Rename, 0.999)),
                 ("rename_max", delay(Op::Rename, 1.0)),
                 ("rename_ops", trials(Op::Rename)),
-                ("rename_unseen", flaws(Op::Rename)),
-                ("clock_error", D::OVERHEAD.maximum().per_node()),
-                ("look_lead", D::OVERHEAD.maximum().per_node()),
+                ("rename_unseen", unseen(Op::Rename)),
+                (
+                    "clock_error",
+                    D::OVERHEAD.maximum().per_node().means(
+                        "The most by which the two nodes' clocks can have shifted a measured \
+                         time.",
+                    ),
+                ),
+                (
+                    "look_lead",
+                    D::OVERHEAD.maximum().per_node().means(
+                        "How long before the change the other node had last looked at the file. A \
+                         cache with a fixed lifetime seems shorter by this much.",
+                    ),
+                ),
                 ("lock_trials", trials(Op::Lock)),
-                ("lock_violations", flaws(Op::Lock)),
-                ("flock_violations", flaws(Op::Lock)),
-                ("fcntl_violations", flaws(Op::Lock)),
-                ("entries_missing", flaws(Op::List)),
-                ("entries_unexpected", flaws(Op::List)),
-                ("files_listed", LISTED),
-                ("folders_listed", LISTED),
+                (
+                    "lock_violations",
+                    flaws(Op::Lock).means(
+                        "The trials in which a lock let the other node in, outlasted its release, \
+                         or failed with an error.",
+                    ),
+                ),
+                ("flock_violations", flaws(Op::Lock).means("The violations of `flock` locks.")),
+                ("fcntl_violations", flaws(Op::Lock).means("The violations of `fcntl` locks.")),
+                (
+                    "entries_missing",
+                    flaws(Op::List).means("The entries that the worst node's listings lacked."),
+                ),
+                (
+                    "entries_unexpected",
+                    flaws(Op::List).means(
+                        "The names that the worst node's listings repeated, or that no node had \
+                         created.",
+                    ),
+                ),
+                (
+                    "files_listed",
+                    LISTED.means("The fewest files that any node found in the first folder."),
+                ),
+                (
+                    "folders_listed",
+                    LISTED.means("The fewest subfolders that any node found in the second folder."),
+                ),
             ],
             // It has no headlines: they would make every regression gate wait for worst cases of
             // a millisecond to agree between runs.

@@ -15,14 +15,21 @@ use crate::units::Bytes;
 
 const MAX_TREES: usize = 16;
 
+/// A parallel search of the trees that `metadata` workloads made, as in the IO500. Each folder is
+/// listed by one rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Find {
-    /// The earlier `metadata` workloads whose trees it searches.
+    /// The names of the earlier `metadata` workloads whose trees are searched. They must be on a
+    /// shared target.
+    /// Required.
     pub files_of: Vec<String>,
-    /// Only the files with this in their names are examined. They are called `file.RANK.NUMBER`.
+    /// Only the files that have this text in their names get a `stat`. The files are called
+    /// `file.RANK.NUMBER`.
+    /// Default: any name.
     pub name_contains: String,
-    /// Of those, the files of this size are found. All, unless given.
+    /// A file whose name matches counts as found only if it has this size.
+    /// Default: any size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Bytes>,
 }
@@ -50,9 +57,18 @@ impl WorkloadKind for Find {
         phases: &[Self::PHASE],
         operations: &[(Op::List, Basis::LOOKUPS), (Op::Stat, Basis::LOOKUPS)],
         metrics: &[
-            ("list_entries", D::COUNT.per_node()),
-            ("list_entry_rate", D::RATE.resting_on(Basis::LOOKUPS).per_node()),
-            ("files_found", D::COUNT),
+            (
+                "list_entries",
+                D::COUNT.per_node().means("The number of names that the listings returned."),
+            ),
+            (
+                "list_entry_rate",
+                D::RATE
+                    .resting_on(Basis::LOOKUPS)
+                    .per_node()
+                    .means("The names that the listings returned in a second."),
+            ),
+            ("files_found", D::COUNT.means("The number of files whose names and sizes matched.")),
         ],
         headlines: &["list_entry_rate", "files_found"],
         moves_data: false,

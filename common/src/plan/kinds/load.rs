@@ -29,31 +29,43 @@ const IMITATIONS: &[Imitation] = &[
     },
 ];
 
+/// The start of inference: every node reads the same model weights at the same time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Load {
-    /// The framework whose system calls it makes. That sets other keys, unless they are given.
+    /// Makes the system calls of a loader: `safetensors` those of that library, and `streamer`
+    /// those of the Run:ai Model Streamer.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = Vec::from_iter(IMITATIONS.iter().map(|known| known.name))))]
     pub imitate: Option<String>,
-    /// The weights' total size. Give this or `model`.
+    /// The total size of the weights. They are written first, untimed.
+    /// Required without `model`.
     pub bytes: Bytes,
-    /// The weights are this model's, in 16 bits.
+    /// The model whose 16-bit weights are loaded, in place of `bytes`. Give a name, or a table with
+    /// the model's shape. The model's own parallelism has no effect here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<Model>,
+    /// The number of files, all of the same size, that hold the weights.
     pub files: u64,
-    /// So many ranks each read their slice of every tensor. `"auto"` is a node's ranks. Unless
-    /// given, a node's threads divide the files' bytes among them.
+    /// The number of ranks that share one copy of the model. Each of them goes through every file
+    /// and reads its slice of each tensor. The number must be a multiple of `ranks_per_node`, and
+    /// `"auto"` equals `ranks_per_node`. Output projections are sliced by columns and the other
+    /// matrices by rows, and norms are read whole. Without `model`, the tensors have Llama's
+    /// proportions.
+    /// Default: no slicing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tensor_parallel: Option<Auto<u64>>,
-    /// The start of each file, which every reader of it fetches first, with an open of its own.
+    /// The size of each file's header. Every reader of a file first opens the file once just to
+    /// read the header.
     pub header_size: Bytes,
+    /// The `posix_fadvise` advice that a reader gives.
     pub fadvise: Fadvise,
-    /// Threads a rank.
+    /// The number of reading threads for each rank. Without `tensor_parallel`, a node's threads
+    /// divide the files among them, so that the node reads each byte once.
     pub readers: u64,
-    /// How often the weights are loaded.
+    /// How many times the weights are loaded.
     pub count: u64,
-    /// Goes on for this long, instead of `count` times. The round under way then is finished.
+    /// Keeps starting new loads for this long, in place of `count`. The last one runs to its end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
 }
@@ -105,6 +117,9 @@ impl Load {
     }
 }
 
+const LOAD_TIME: D =
+    D::WAIT.per_node().means("The time until the last node has read all the weights.");
+
 impl WorkloadKind for Load {
     const DECLARATION: Declaration = {
         use timed::*;
@@ -114,10 +129,7 @@ impl WorkloadKind for Load {
             imitations: IMITATIONS,
             phases: &[Self::LOAD],
             operations: &[OPEN, READ, FIRST_BYTE, CLOSE],
-            metrics: &[
-                ("load_mean", D::WAIT.per_node()),
-                ("load_max", D::WAIT.per_node().maximum()),
-            ],
+            metrics: &[("load_mean", LOAD_TIME), ("load_max", LOAD_TIME.maximum())],
             headlines: &["load_mean", "read_throughput"],
             supplies: &["read_throughput"],
             only_reads: true,

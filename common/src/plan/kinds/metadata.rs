@@ -15,43 +15,56 @@ const MAX_TREE_FOLDERS: u64 = 100_000_000;
 /// Keeps every path under the kernel's 4,096 bytes.
 const MAX_DEPTH: u64 = 1000;
 
+/// Each rank makes many small operations on files and folders in a tree, as mdtest does. Those
+/// files and folders are its items.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Metadata {
-    /// The earlier `metadata` workload whose files it works on, instead of its own.
+    /// The name of an earlier `metadata` workload. This workload then works on the files which that
+    /// one created, and has none of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files_of: Option<String>,
-    /// Levels of folders below the tree's root.
+    /// The number of levels of folders below the root of the tree. The tree is made before the
+    /// first phase, untimed.
     pub depth: u64,
-    /// Subfolders in each folder.
+    /// The number of subfolders in each folder of the tree.
     pub fanout: u64,
-    /// Spread evenly over the tree.
+    /// The number of files that each rank works on. They are spread evenly over the tree.
+    /// Required without `folders_per_rank` or `files_of`.
     pub files_per_rank: u64,
-    /// Empty folders that are made, examined and removed as the files are.
+    /// The number of empty folders that each rank works on. They are spread evenly over the tree,
+    /// and their phases run before those of the files.
     pub folders_per_rank: u64,
+    /// The size of each file. The `create` phase writes these bytes, and the `read` phase reads
+    /// them.
     pub file_size: Bytes,
-    /// One tree for all ranks, instead of one each.
+    /// Puts all ranks' items into one tree. Otherwise each rank has a tree of its own.
     pub shared_dir: bool,
-    /// Puts items only in the deepest folders.
+    /// Puts the items only into the deepest folders of the tree.
     pub leaf_only: bool,
-    /// The phases. They always run in the order create, stat, read, list, rename, remove.
+    /// The phases to run. They always run in the order create, stat, read, list, rename, remove.
+    /// Default: all phases.
     pub ops: Vec<MetadataOp>,
-    /// How often `stat` goes through the items. The client may answer later passes from its cache.
+    /// How many times the `stat` phase goes through the items. The client may answer the later
+    /// passes from its cache, so with more than one pass, limits on `stat` are unproven.
+    /// Default: `1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stat_passes: Option<u64>,
-    /// Goes through the phases again and again for this long, instead of once.
+    /// Repeats all the phases until this much time has passed. It needs `remove` among the `ops`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
-    /// Ends `create` early at this time.
+    /// Ends the `create` phase after this time, even if not all items have been made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stonewall: Option<Span>,
-    /// At the stonewall, every rank goes on to the fastest rank's count.
+    /// At the `stonewall`, makes every rank go on until it has created as many items as the fastest
+    /// rank.
     pub wear_out: bool,
     /// Fsyncs each file as it is created.
     pub fsync: bool,
-    /// Ends `create` by syncing the filesystem, inside the timed window.
+    /// Syncs the whole filesystem at the end of the `create` phase, inside the measured time.
     pub sync_filesystem: bool,
-    /// Whether the phases after `create` take another node's items.
+    /// Makes each phase after `create` work on the items of another client, so that a client's own
+    /// cache can't answer.
     pub shift: bool,
 }
 
@@ -169,8 +182,17 @@ impl WorkloadKind for Metadata {
                 (Op::Rmdir, Basis::empty()),
             ],
             metrics: &[
-                ("list_entries", D::COUNT.per_node()),
-                ("list_entry_rate", D::RATE.resting_on(Basis::LOOKUPS).per_node()),
+                (
+                    "list_entries",
+                    D::COUNT.per_node().means("The number of names that the listings returned."),
+                ),
+                (
+                    "list_entry_rate",
+                    D::RATE
+                        .resting_on(Basis::LOOKUPS)
+                        .per_node()
+                        .means("The names that the listings returned in a second."),
+                ),
             ],
             headlines: &["create_rate", "stat_rate", "open_rate", "remove_rate", "mkdir_rate"],
             supplies: &["open_rate"],

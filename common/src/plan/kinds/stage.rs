@@ -13,17 +13,23 @@ use crate::plan::target::MAIN_TARGET;
 use crate::plan::values::{Checked, MAX_FILES, MAX_THREADS_PER_RANK, require, within};
 use crate::units::Bytes;
 
+/// Copies a working set from one target to another, such as from a shared filesystem to each node's
+/// own disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stage {
-    /// The target on which the working set is generated, untimed.
+    /// The name of the target on which the working set is generated, untimed.
     pub from: String,
-    /// The target that gets the copy. Where it is node-local, every node gets all of it.
+    /// The name of the target that gets the copy. If that target is not `shared`, every node gets
+    /// the whole working set.
+    /// Required.
     pub to: String,
-    /// The working set's total size.
+    /// The total size of the working set.
+    /// Required.
     pub bytes: Bytes,
+    /// The number of files, all of the same size, in the working set.
     pub files: u64,
-    /// Threads a rank.
+    /// The number of copying threads for each rank. Each thread copies one file at a time.
     pub copiers: u64,
 }
 
@@ -41,6 +47,8 @@ pub struct StageStep {
 }
 
 const COPYING: Basis = Basis::READS.union(Basis::WRITES);
+const COPY_TIME: D =
+    D::WAIT.resting_on(COPYING).per_node().means("The time until the last node has its copy.");
 
 impl WorkloadKind for Stage {
     const DECLARATION: Declaration = {
@@ -51,9 +59,15 @@ impl WorkloadKind for Stage {
             phases: &[Self::STAGE],
             operations: &[OPEN, WRITE, READ, FIRST_BYTE, FSYNC, CLOSE],
             metrics: &[
-                ("stage_mean", D::WAIT.resting_on(COPYING).per_node()),
-                ("stage_max", D::WAIT.resting_on(COPYING).per_node().maximum()),
-                ("break_even_epochs", D::new(Unit::Count, Better::Lower).resting_on(COPYING)),
+                ("stage_mean", COPY_TIME),
+                ("stage_max", COPY_TIME.maximum()),
+                (
+                    "break_even_epochs",
+                    D::new(Unit::Count, Better::Lower).resting_on(COPYING).means(
+                        "The number of epochs after which the copy has paid off: the copying \
+                         time, divided by the time that the copy saves in each epoch, rounded up.",
+                    ),
+                ),
             ],
             headlines: &["stage_mean", "write_throughput"],
             ..Declaration::DEFAULT

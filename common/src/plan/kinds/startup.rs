@@ -16,28 +16,35 @@ const MAX_ITEMS: u64 = 1_000_000;
 /// The deciles of the sizes of PyTorch's compiled modules, in 32nds of their mean.
 const MODULE_SIZES: [u64; 10] = [13, 1, 48, 4, 19, 190, 2, 9, 28, 6];
 
+/// Every rank imports the same Python environment at the same time, with the system calls of
+/// `import torch`. The defaults are the counts of PyTorch 2.13 for the CPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Startup {
-    /// Sets the keys that make it issue the system calls of `python-import`.
+    /// Makes the system calls of Python's `import`.
+    /// Default: `"python-import"`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = Vec::from_iter(IMITATIONS.iter().map(|known| known.name))))]
     pub imitate: Option<String>,
-    /// Folders. Each is searched and listed.
+    /// The number of packages, which are folders. Each is listed, after three look-ups that fail.
     pub packages: u64,
-    /// Each has a source file, which is examined, and a compiled one, which is read.
+    /// The number of modules. For each module, a rank examines the source file and every folder
+    /// above it, and reads the compiled file.
     pub modules: u64,
-    /// The mean size of a compiled module.
+    /// The mean size of a module's compiled file. The sizes range from a 32nd of the mean to six
+    /// times the mean.
     pub module_size: Bytes,
-    /// Shared libraries.
+    /// The number of shared libraries.
     pub libraries: u64,
-    /// What is fetched of each library.
+    /// How much of each shared library is read. Reads of 128 KiB, without read-ahead, stand in for
+    /// the page faults of a real import.
     pub library_size: Bytes,
-    /// The interpreter's own time for the whole import.
+    /// The interpreter's own time for the whole import, which is spread over the modules. The real
+    /// import takes about 2 s of CPU time.
     pub compute: Span,
-    /// How often the ranks start, each time from a new environment.
+    /// How many times the ranks start. Each start imports a new environment.
     pub count: u64,
-    /// Goes on for this long, instead of `count` times. The round under way then is finished.
+    /// Keeps beginning new starts for this long, in place of `count`. The last one runs to its end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
 }
@@ -69,7 +76,10 @@ pub enum StartupStep {
 /// The other keys' defaults are the counts of `import torch`.
 const IMITATIONS: &[Imitation] = &[Imitation { name: "python-import", keys: "python_open = true" }];
 
-const IMPORT_TIME: D = D::WAIT.resting_on(Basis::LOOKUPS).per_node();
+const IMPORT_TIME: D = D::WAIT
+    .resting_on(Basis::LOOKUPS)
+    .per_node()
+    .means("The time until the last rank has imported the whole environment.");
 
 impl WorkloadKind for Startup {
     const DECLARATION: Declaration = Declaration {
@@ -78,6 +88,9 @@ impl WorkloadKind for Startup {
         default_imitation: Some("python-import"),
         phases: &[Self::IMPORT],
         operations: &[(Op::Open, Basis::LOOKUPS), timed::READ, (Op::Close, Basis::empty())],
+        operation_notes: Some(
+            "A node's `read_bytes` count each file once, however many ranks read it.",
+        ),
         metrics: &[("startup_mean", IMPORT_TIME), ("startup_max", IMPORT_TIME.maximum())],
         headlines: &["startup_mean"],
         only_reads: true,

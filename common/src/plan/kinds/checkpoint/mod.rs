@@ -1,6 +1,7 @@
 //! `kind = "checkpoint"`: every rank saves its state at the same instant.
 
 mod keys;
+mod metrics;
 mod tensors;
 
 use std::ops::Range;
@@ -9,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use keys::{Checkpoint, Commit, Zip};
 
-use crate::metric::Requirement::{BackgroundWrites, Serializing, Staging};
-use crate::metric::{Basis, DRAIN, Definition as D};
+use crate::metric::{Basis, DRAIN};
 use crate::op::Op;
 use crate::place::Place;
 use crate::plan::common_keys::{Common, Layout};
@@ -50,11 +50,6 @@ pub enum CheckpointAction {
     RemoveFolder,
 }
 
-const STALL: D = D::WAIT.resting_on(Basis::WRITES);
-const DRAIN_TIME: D = D::WAIT.resting_on(Basis::DRAIN_WRITES).requiring(Staging);
-const BACKGROUND_TIME: D = DRAIN_TIME.requiring(BackgroundWrites);
-const RESTORE_TIME: D = D::WAIT.of(Op::Read).resting_on(Basis::READS).per_node();
-
 impl WorkloadKind for Checkpoint {
     const DECLARATION: Declaration = {
         use timed::*;
@@ -64,6 +59,13 @@ impl WorkloadKind for Checkpoint {
             imitations: keys::IMITATIONS,
             phases: &[Self::SAVE, Self::DRAIN, Self::RESTORE, Self::RETIRE],
             operations: &[OPEN, WRITE, FSYNC, CLOSE, READ, FIRST_BYTE, REMOVE],
+            operation_notes: Some(
+                "`write_throughput` is taken over the window, which leaves out the commit. With \
+                 `stage_on`, `write_*` describes the staging target and `drain_write_*` the \
+                 workload's own target. `read_bytes` is what the nodes need to fetch: a file that \
+                 several ranks of a node read through its page cache counts once, and the small \
+                 reads of headers don't count.",
+            ),
             drain_operations: &[
                 OPEN,
                 (Op::Write, Basis::DRAIN_WRITES.union(Basis::SINGLE_WRITES)),
@@ -72,27 +74,7 @@ impl WorkloadKind for Checkpoint {
                 (Op::Read, Basis::DRAIN_READS),
                 (Op::FirstByte, Basis::DRAIN_READS),
             ],
-            metrics: &[
-                ("stall_mean", STALL.per_node()),
-                ("stall_max", STALL.per_node().maximum()),
-                ("stall_open", D::WAIT),
-                ("stall_write", STALL),
-                ("stall_fsync", STALL),
-                ("stall_close", STALL),
-                ("stall_commit", D::WAIT),
-                ("stall_serialize", D::OVERHEAD.requiring(Serializing)),
-                ("stall_harness", D::OVERHEAD),
-                ("idle_fraction", D::LOSS.resting_on(Basis::WRITES)),
-                ("stall_backpressure", BACKGROUND_TIME),
-                ("backpressure_max", BACKGROUND_TIME.maximum()),
-                ("drain_mean", DRAIN_TIME.per_node()),
-                ("drain_max", DRAIN_TIME.per_node().maximum()),
-                ("time_to_safe_mean", BACKGROUND_TIME),
-                ("time_to_safe_max", BACKGROUND_TIME.maximum()),
-                ("checkpoints", D::COUNT.resting_on(Basis::WRITES)),
-                ("restore_mean", RESTORE_TIME),
-                ("restore_max", RESTORE_TIME.maximum()),
-            ],
+            metrics: metrics::METRICS,
             headlines: &["stall_mean", "write_throughput", "restore_mean", "read_throughput"],
             supplies: &["write_throughput", "read_throughput"],
             can_use_gpus: true,

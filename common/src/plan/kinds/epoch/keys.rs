@@ -59,81 +59,121 @@ pub(super) const IMITATIONS: &[Imitation] = &[
     },
 ];
 
+/// Synchronous training. Readers fetch batches while the accelerators compute, and a step starts
+/// when the slowest rank in the cluster has its batch. Each epoch is a new shuffle across all
+/// ranks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Epoch {
-    /// The framework whose system calls it makes. That sets other keys, unless they are given.
+    /// Makes the system calls of this framework's data loader.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = Vec::from_iter(IMITATIONS.iter().map(|known| known.name))))]
     pub imitate: Option<String>,
-    /// How many files to generate. Give this and `sample_size`, or `dataset`.
+    /// The number of files to generate. `"auto"` makes enough for 500 steps, or for five times the
+    /// hosts' RAM or `server_cache` if that is more.
+    /// Required without `dataset` or `staged_by`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Auto<u64>>,
+    /// The number of samples in each file. A file with more than one sample is called a packed
+    /// file.
     pub samples_per_file: u64,
+    /// The mean size of a sample. The dataset's total size is exactly the number of samples times
+    /// this size.
+    /// Required without `dataset` or `staged_by`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample_size: Option<Bytes>,
+    /// The standard deviation of the sample size. Sizes vary from file to file, in a nearly normal
+    /// distribution between 1 byte and twice the mean.
     pub sample_stdev: Bytes,
-    /// Unless given, one for each 1,000 files and at least 16.
+    /// The number of folders over which the generated files are spread.
+    /// Default: one for each 1,000 files, and at least 16.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subfolders: Option<u64>,
-    /// Of packed files: each is streamed from start to end, or each sample costs an open and a read.
+    /// The order in which the samples of packed files are read. Sequential reading streams each
+    /// file in reads of `block_size`. In random reading, each sample takes an open and a read of
+    /// its own.
     pub pattern: Pattern,
-    /// Packed files are opened before the epoch and stay open, as far as the node's limit allows.
+    /// Opens the packed files before each epoch, and lets a node's readers share them. At most
+    /// 16,000 files stay open, and at most a quarter of the agent's `ulimit -n`. The other files
+    /// are opened for each sample.
     pub keep_open: bool,
-    /// Leaves the kernel's read-ahead on for random samples of packed files.
+    /// Leaves the kernel's read-ahead on for random samples of packed files. With
+    /// `cache = "evict"`, the pages that the kernel fetched around a sample are dropped again, as
+    /// if the dataset were far larger than RAM.
     pub read_ahead: bool,
-    /// What a reader asks for first in each file, before it goes on in `block_size`.
+    /// The sizes of the first reads in each file that is read whole or streamed. The reader then
+    /// goes on in reads of `block_size`. With `python_open`, the reads pass through a buffer like
+    /// that of Python 3.12, whose size is the filesystem's `st_blksize`, and the file is read until
+    /// a read returns nothing.
     pub first_reads: Vec<Bytes>,
+    /// The `posix_fadvise` advice that a reader gives.
     pub fadvise: Fadvise,
-    /// The end of each streamed file, which is read first.
+    /// The size of the footer that is read at the end of each file before the file is streamed, as
+    /// a Parquet reader does. One `stat` and two `fstat` calls come first. If the column chunks
+    /// need a larger footer, at 104 bytes each, a second read fetches the rest.
     pub footer_size: Bytes,
-    /// Samples are rows, and so many of them are stored together, column by column.
+    /// Makes the files columnar: each sample is a row, and this many rows are stored together,
+    /// column by column. A streamed file is read group by group, and chunks that are up to 8 KiB
+    /// apart are fetched in one read. A random row takes one read for each column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_per_group: Option<u64>,
-    /// A row's columns, which are equally wide.
+    /// The number of columns in a row, all of the same width. More than one needs `rows_per_group`.
     pub columns: u64,
-    /// How many of them are read, evenly spread. All, unless given.
+    /// The number of columns that are read. They are spread evenly over the row.
+    /// Default: all columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns_read: Option<u64>,
-    /// Each column of a group starts with its rows' offsets. A node reads them for its first random
-    /// row of that group.
+    /// Starts each column of a row group with the offsets of its rows, as Arrow does for text and
+    /// lists. A node reads those offsets once in each epoch, for its first random row of the group.
     pub row_offsets: bool,
-    /// Leaves the generated dataset under the target for later runs.
+    /// Leaves the generated dataset under the target. A later run reads it, and generates none, if
+    /// its `files`, `samples_per_file`, `sample_size`, `sample_stdev`, `subfolders` and `seed` are
+    /// the same.
     pub keep_dataset: bool,
-    /// A folder of the user's, which is only read. Each regular file has `samples_per_file` samples.
+    /// A folder of your own to read, in place of generated files. Nothing is written to it. Each
+    /// regular file below it is cut into `samples_per_file` samples of equal size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dataset: Option<PathBuf>,
-    /// The `stage` workload whose copy is the dataset.
+    /// The name of an earlier `stage` workload. The epoch reads that workload's copy, in place of
+    /// generated files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub staged_by: Option<String>,
-    /// Samples a rank and step.
+    /// The number of samples that each rank takes in one step.
     pub batch: u64,
-    /// The length of a step. Zero reads flat out.
+    /// The time for which the accelerators compute in each step. With zero, the readers read as
+    /// fast as they can, without a barrier between steps, and no utilization is reported.
     pub compute: Span,
-    /// Threads a rank.
+    /// The number of reading threads for each rank.
     pub readers: u64,
-    /// Readers take turns to fetch a whole batch each, as PyTorch's workers do. Otherwise they share
-    /// every batch.
+    /// Makes the readers take turns to fetch a whole batch each, as the workers of PyTorch's
+    /// DataLoader do. Otherwise all of a rank's readers work on every batch.
     pub whole_batches: bool,
-    /// A reader's pause after each sample, as if it decoded it.
+    /// A reader's pause after each sample, as if it decoded the sample. The pause is not part of
+    /// the sample's latency.
     pub decode_time: Span,
-    /// How many batches may be read ahead of the one in use. Unless given, 2; with `whole_batches`,
-    /// 2 for each reader.
+    /// The number of batches that may be read ahead of the one in use. A reader that has no work in
+    /// any of these batches is idle.
+    /// Default: 2, or 2 for each reader with `whole_batches`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefetch: Option<u64>,
+    /// The number of epochs.
     pub epochs: u64,
-    /// Ends each epoch after at most this many steps.
+    /// Ends each epoch after at most this many steps. The unread samples count as dropped.
+    /// Default: as many as the samples fill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<u64>,
-    /// Goes on for this long, instead of `epochs` times. The last epoch is cut short.
+    /// Trains for this long, in place of `epochs`. The last epoch is cut short, and its unread
+    /// samples count as dropped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
-    /// Steps between the barriers across nodes.
+    /// The number of steps from one barrier across the nodes to the next. Raise it if the warning
+    /// `slow_barrier` says so. Above 1, `utilization` is an upper bound, and a limit on it is
+    /// judged on the lower bound `utilization_floor`.
     pub sync_every: u64,
-    /// The `checkpoint` workload that training pauses for.
+    /// The name of a `checkpoint` workload for which training pauses. It needs `checkpoint_every`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<String>,
-    /// Steps between those pauses, counted across epochs.
+    /// The number of steps from one pause for `checkpoint` to the next, counted across epochs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_every: Option<u64>,
 }

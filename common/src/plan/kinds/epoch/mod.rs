@@ -36,32 +36,77 @@ pub struct EpochStep {
 const UTILIZATION: D = D::new(Unit::Ratio, Better::Higher);
 const PROGRESS: D = D::COUNT.resting_on(Basis::READS);
 const STEP_WAIT: D = D::WAIT.resting_on(Basis::STEPS);
+const STEP_STALL: D = STEP_WAIT.means(
+    "The wait before one step, or before one group of `sync_every` steps. Pauses for checkpoints \
+     are left out.",
+);
+const EPOCH_TIME: D = D::WAIT.means("The length of a whole epoch.");
+const FIRST_STEP: D = D::WAIT.means("The wait for an epoch's first batch.");
 
 impl WorkloadKind for Epoch {
-    const DECLARATION: Declaration = {
-        use timed::*;
-        Declaration {
+    const DECLARATION: Declaration =
+        {
+            use timed::*;
+            Declaration {
             name: "epoch",
             word_keys: &["pattern", "fadvise"],
             imitations: keys::IMITATIONS,
             phases: &[Self::EPOCH],
             operations: &[(Op::Sample, Basis::READS), OPEN, READ, FIRST_BYTE, CLOSE],
+operation_notes: Some("`read_throughput` is taken over the whole epoch, including its first and \
+                       last step."),
             metrics: &[
-                ("utilization", UTILIZATION.resting_on(Basis::STEPS).with_floor()),
-                ("utilization_floor", UTILIZATION.resting_on(Basis::STEPS)),
-                ("stall_total", STEP_WAIT.total()),
-                ("checkpoint_stall_total", D::WAIT.total().requiring(Requirement::Pauses)),
-                ("lost_fraction", D::LOSS),
-                ("epoch_mean", D::WAIT),
-                ("epoch_max", D::WAIT.maximum()),
-                ("epochs", PROGRESS),
-                ("step_stall_p99", STEP_WAIT.quantile(0.99)),
-                ("step_stall_max", STEP_WAIT.quantile(1.0)),
-                ("first_step_mean", D::WAIT),
-                ("first_step_max", D::WAIT.maximum()),
-                ("samples", PROGRESS.per_node()),
-                ("samples_dropped", D::COUNT),
-                ("steps", PROGRESS),
+                (
+                    "utilization",
+                    UTILIZATION.resting_on(Basis::STEPS).with_floor().means(
+                        "The configured compute time, divided by the elapsed time. Each epoch's \
+                         first step is left out.",
+                    ),
+                ),
+                (
+                    "utilization_floor",
+                    UTILIZATION.resting_on(Basis::STEPS).means(
+                        "With `sync_every` above 1: the utilization if every step had waited for \
+                         its slowest node.",
+                    ),
+                ),
+                (
+                    "stall_total",
+                    STEP_WAIT.total().means(
+                        "The elapsed time in which the accelerators did not compute. Each epoch's \
+                         first step is left out.",
+                    ),
+                ),
+                (
+                    "checkpoint_stall_total",
+                    D::WAIT.total().requiring(Requirement::Pauses).means(
+                        "The time for which training paused for checkpoints. It also counts in \
+                         `utilization` and `stall_total`.",
+                    ),
+                ),
+                (
+                    "lost_fraction",
+                    D::LOSS.means(
+                        "The share of the whole time in which the accelerators waited: for a \
+                         first batch, for later data or for a checkpoint.",
+                    ),
+                ),
+                ("epoch_mean", EPOCH_TIME),
+                ("epoch_max", EPOCH_TIME.maximum()),
+                ("epochs", PROGRESS.means("The number of epochs that were run.")),
+                ("step_stall_p99", STEP_STALL.quantile(0.99)),
+                ("step_stall_max", STEP_STALL.quantile(1.0)),
+                ("first_step_mean", FIRST_STEP),
+                ("first_step_max", FIRST_STEP.maximum()),
+                ("samples", PROGRESS.per_node().means("The number of samples that were read.")),
+                (
+                    "samples_dropped",
+                    D::COUNT.means(
+                        "The samples that the epochs left unread, for example because they didn't \
+                         fill a last step.",
+                    ),
+                ),
+                ("steps", PROGRESS.means("The number of steps in all epochs together.")),
             ],
             split_metrics: &["utilization"],
             headlines: &["utilization", "read_throughput", "sample_p99"],
@@ -71,7 +116,7 @@ impl WorkloadKind for Epoch {
             can_use_gpus: true,
             ..Declaration::DEFAULT
         }
-    };
+        };
     type Step = EpochStep;
 
     fn writes_in(&self, _: &EpochStep) -> bool {

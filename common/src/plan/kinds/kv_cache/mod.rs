@@ -24,44 +24,60 @@ const AUTO_PREFIXES: u64 = 10;
 const MAX_TOKENS: u64 = 1 << 24;
 const MAX_USERS_PER_RANK: u64 = 1024;
 
+/// Inference servers keep the attention state of prompt prefixes on shared storage. A request
+/// either fetches a prefix that another node stored, or evicts an old prefix and stores a new one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KvCache {
-    /// Sets the keys that make it issue the system calls of `lmcache` or `mlperf`.
+    /// Makes the system calls of LMCache's filesystem connector, or those of MLPerf Storage's KV
+    /// cache benchmark.
+    /// Default: `"lmcache"`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = Vec::from_iter(IMITATIONS.iter().map(|known| known.name))))]
     pub imitate: Option<String>,
-    /// Give this or `bytes_per_token`. Without either it is llama3-8b.
+    /// The model that decides how many bytes a token takes.
+    /// Default: `"llama3-8b"`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = models::names()))]
     pub model: Option<String>,
+    /// The size of one token's state, in place of `model`. It is layers × KV heads × head size × 2
+    /// × the bytes of one number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes_per_token: Option<Bytes>,
-    /// The ranks that share a model. Each holds its part of every token.
+    /// The number of ranks that share one copy of the model. Each of them holds an equal part of
+    /// every token.
     pub tensor_parallel: u64,
-    /// Each makes one request after another.
+    /// The number of requests that each rank has under way at a time, up to 1,024. Each user makes
+    /// one request after another.
     pub users_per_rank: u64,
-    /// The mean length of a prefix.
+    /// The mean length of a prefix in tokens, up to 2^24.
     pub context_tokens: u64,
-    /// Lengths are spread evenly within this share of the mean, on either side.
+    /// How far the length of a prefix may differ from the mean, as a share of the mean. The lengths
+    /// are spread evenly over that range.
     pub context_spread: f64,
-    /// The tokens in one file. 0 puts each prefix into one file.
+    /// The number of tokens in one file. With 0, each prefix is a single file.
     pub chunk_tokens: u64,
-    /// The share of requests that fetch a stored prefix. The others store a new one.
+    /// The share of the requests that fetch a stored prefix, from 0 to 1. The other requests store
+    /// a new prefix.
     pub hit_rate: f64,
-    /// What the whole cache may hold. It starts full, so each store evicts the oldest prefix.
+    /// The size of the whole cache. The cache is filled first, untimed, so every store evicts an
+    /// old prefix. `"auto"` is ten prefixes for each user, or five times `server_cache` if that is
+    /// more.
     pub capacity: Auto<Bytes>,
-    /// Threads that move the files of one request.
+    /// The number of threads that move the files of one request at the same time.
     pub threads_per_user: u64,
-    /// Syncs each file within its store, and not only at the end of the round.
+    /// Fsyncs each file as a part of its store. Otherwise each user syncs its files only at the end
+    /// of the round.
     pub fsync: bool,
-    /// Writes each file under a temporary name first.
+    /// Writes each file under a temporary name, and then renames it. In a bucket, no rename is
+    /// needed.
     pub rename: bool,
-    /// Opens each file once more before a fetch, to drop it from the page cache.
+    /// Opens each file one more time before it is fetched, to drop it from the page cache.
     pub drop_before_fetch: bool,
-    /// Rounds. In each, a user makes as many requests as the cache holds prefixes for it.
+    /// The number of rounds. In a round, each user makes as many requests as the cache holds
+    /// prefixes for that user.
     pub count: u64,
-    /// Goes on for this long, instead of `count` rounds.
+    /// Keeps starting new requests for this long, in place of `count`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
 }
@@ -145,8 +161,17 @@ impl WorkloadKind for KvCache {
                 REMOVE,
             ],
             metrics: &[
-                ("token_rate", D::RATE.resting_on(BOTH).per_node()),
-                ("hit_fraction", D::SHARE),
+                (
+                    "token_rate",
+                    D::RATE.resting_on(BOTH).per_node().means(
+                        "The tokens fetched and stored in a second. The ranks of a \
+                         `tensor_parallel` group count each token once.",
+                    ),
+                ),
+                (
+                    "hit_fraction",
+                    D::SHARE.means("The share of the requests that fetched a prefix."),
+                ),
             ],
             headlines: &[
                 "token_rate",

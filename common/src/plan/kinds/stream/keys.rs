@@ -10,97 +10,138 @@ use crate::plan::declaration::Phase;
 use crate::plan::values::Auto;
 use crate::units::{ByteRate, Bytes, Span};
 
+/// Each rank moves blocks through large files, as ior and fio do. The bytes that one rank works on
+/// are its region.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stream {
-    /// The phases, in order.
+    /// The phases, in order. If the first phase is not `write`, the files are written before it,
+    /// untimed.
     pub ops: Vec<StreamOp>,
-    /// The earlier stream whose files it reads, instead of its own.
+    /// The name of an earlier `stream`. This workload then reads the files which that stream wrote,
+    /// and has none of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files_of: Option<String>,
+    /// The order in which a rank visits the blocks of its region. Random order turns the kernel's
+    /// read-ahead off.
     pub pattern: Pattern,
-    /// Draws each random block anew, so that a pass repeats some and misses others.
+    /// With `pattern = "random"`, draws each block independently, so that a pass repeats some
+    /// blocks and misses others. A buffered transfer that repeats a block can be served by the page
+    /// cache.
     pub with_replacement: bool,
-    /// The sizes of reads, each with its weight, instead of `block_size`.
+    /// Up to 64 read sizes, each with a weight, as in `[["4KiB", 70], ["1MiB", 30]]`. The mix
+    /// continues from one file to the next, and the last transfer in a file may be shortened.
+    /// `verify` needs a single size.
+    /// Default: `block_size`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read_sizes: Vec<(Bytes, u32)>,
-    /// The sizes of writes, each with its weight, instead of `block_size`.
+    /// Up to 64 write sizes, each with a weight, in the same form as `read_sizes`. `verify` needs a
+    /// single size.
+    /// Default: `block_size`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub write_sizes: Vec<(Bytes, u32)>,
-    /// A rank's region, over all its files and segments. `"auto"` outgrows the caches.
+    /// The size of a rank's region, over all its files and segments. `"auto"` makes all regions
+    /// together five times the hosts' RAM, or an eighth of that RAM with `direct`, and at least
+    /// five times `server_cache`.
+    /// Required without `files_of`.
     pub bytes_per_rank: Auto<Bytes>,
-    /// What a rank moves in a phase that has no `duration`. Its region once, unless given.
+    /// How much a rank transfers in each phase, which may be a part of one pass over its region or
+    /// several passes. A `duration` takes precedence.
+    /// Default: one pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_per_rank: Option<Bytes>,
-    /// The region is split evenly over this many files.
+    /// The number of files over which a rank's region is divided evenly. With
+    /// `layout = "shared-file"`, all of these files are shared.
     pub files_per_rank: u64,
-    /// A rank works through this many files before it opens the next. All, unless given.
+    /// The number of files that a rank has open at a time. The rank finishes these files before it
+    /// opens the next ones.
+    /// Default: all its files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub open_files: Option<u64>,
-    /// The order in which files get their turns.
+    /// The order in which a rank's files take turns.
     pub file_pattern: Pattern,
-    /// Transfers in one turn of a file.
+    /// The number of transfers that a rank makes in one file before the next file has its turn.
     pub switch_every: u64,
-    /// Where in a file the regions begin.
+    /// The offset in each file at which the regions begin.
     pub offset: Bytes,
-    /// From one rank's offset to the next one's. In a shared file, zero makes the regions one.
+    /// The distance from one rank's offset to the next rank's offset. In a shared file, 0 gives all
+    /// ranks the same region.
+    /// Default: one segment in a shared file, otherwise 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank_stride: Option<Bytes>,
-    /// What is done to the files, untimed, before a first phase that writes.
+    /// What is done to the files, untimed, before a first phase that writes. Use `fill` if that
+    /// phase may leave out blocks that later phases use.
     pub prepare: Preparation,
+    /// Whether the ranks' regions lie in separate files or in shared ones.
     pub layout: Layout,
-    /// In a shared file, the ranks' regions interleave in this many pieces.
+    /// The number of pieces into which each rank's region is cut in a shared file, where the ranks'
+    /// pieces alternate. With `direct`, each piece must be aligned.
     pub segments: u64,
-    /// Transfers in flight a rank.
+    /// The number of transfers that each rank has in flight. Above 1, the stream uses io_uring. It
+    /// uses threads instead where io_uring is forbidden, with `fsync_every`, or with fewer
+    /// `open_files` than files. The result's `engine` says which was used.
     pub queue_depth: u64,
-    /// Loops over the region for this long, instead of passing once.
+    /// Makes each phase loop over the region for this long, in place of a single pass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<Span>,
-    /// Unmeasured time before `duration`, or before the volume that is measured.
+    /// A time of unmeasured I/O before the `duration` begins. Without a `duration`, each rank then
+    /// goes on from where it is, for one whole measured pass or until the `stonewall`.
     pub ramp_up: Span,
-    /// Ends a pass early at this time.
+    /// Ends each phase after this time, even if its pass is not complete. Later phases use only the
+    /// blocks that the first write covered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stonewall: Option<Span>,
-    /// At the stonewall, every rank goes on to the fastest rank's count.
+    /// When the first phase reaches its `stonewall`, makes every rank go on until it has made as
+    /// many transfers as the fastest rank. Later phases then run to their end.
     pub wear_out: bool,
-    /// The share of reads in `mixed`.
+    /// The share of the transfers in a `mixed` phase that are reads, from 0 to 1.
     pub read_fraction: f64,
-    /// For the whole workload, shared evenly among its ranks.
+    /// Paces the whole workload at this rate, which is divided evenly among the ranks. A transfer's
+    /// latency then counts from the time at which it was due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_limit: Option<ByteRate>,
-    /// A rank's pause after every `think_every` transfers.
+    /// A rank's pause after every `think_every` transfers. It can't be used with
+    /// `throughput_limit`.
     pub think_time: Span,
+    /// The number of transfers from one `think_time` pause to the next.
     pub think_every: u64,
-    /// Whether a phase that writes makes an fsync before it closes a file.
+    /// Fsyncs each written file before it is closed, and between the passes of a buffered loop,
+    /// inside the measured time. The last fsync comes after any time limit, so a buffered phase can
+    /// last longer than its `duration` or `stonewall`.
     pub fsync: bool,
-    /// An fsync follows every so many of a rank's writes.
+    /// Makes a rank sync after every so many writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fsync_every: Option<u64>,
-    /// Makes those of `fsync_every` with fdatasync.
+    /// Uses `fdatasync` in place of `fsync` for the syncs of `fsync_every`.
     pub fdatasync: bool,
-    /// Whether `read` takes another node's files.
+    /// Makes each node read the files that another node wrote, so that its own cache can't serve
+    /// them.
     pub shift: bool,
-    /// Runs each phase on one node after another, to measure every node alone.
+    /// Runs each phase on one node after another, which measures every node alone.
     pub one_at_a_time: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StreamOp {
+    /// Only writes.
     Write,
+    /// Only reads.
     Read,
+    /// Reads and writes, in the proportion that `read_fraction` gives.
     Mixed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Preparation {
+    /// The first phase creates the files.
     None,
-    /// Empty files.
+    /// The files are created empty.
     Create,
-    /// Space is reserved, where the filesystem can do that.
+    /// The files' space is reserved, where the filesystem can do that.
     Allocate,
-    /// The regions are written, so that the first phase overwrites.
+    /// The regions are written, so that the first phase overwrites them.
     Fill,
 }
 

@@ -30,24 +30,41 @@ pub enum StreamStep {
 }
 
 impl WorkloadKind for Stream {
-    const DECLARATION: Declaration = {
-        use timed::*;
-        Declaration {
+    const DECLARATION: Declaration =
+        {
+            use timed::*;
+            Declaration {
             name: "stream",
             word_keys: &["ops", "pattern", "file_pattern", "prepare", "layout"],
             phases: &[StreamOp::Write.phase(), StreamOp::Read.phase(), StreamOp::Mixed.phase()],
             operations: &[OPEN, WRITE, READ, FIRST_BYTE, FSYNC, CLOSE],
+operation_notes: Some("The window of a throughput runs from the release, before the first open, \
+                       to the last close, so it includes the fsync."),
             metrics: &[
                 // The first rank may finish before the others have synced anything.
                 (
                     "first_finisher_write_throughput",
-                    D::THROUGHPUT.of(Op::Write).resting_on(WRITE.1),
+                    D::THROUGHPUT.of(Op::Write).resting_on(WRITE.1).means(
+                        "The bytes that all ranks had written when the first rank finished, \
+                         divided by that time. Buffered bytes count before they are synced.",
+                    ),
                 ),
                 (
                     "first_finisher_read_throughput",
-                    D::THROUGHPUT.of(Op::Read).resting_on(Basis::READS),
+                    D::THROUGHPUT.of(Op::Read).resting_on(Basis::READS).means(
+                        "The bytes that all ranks had read when the first rank finished, divided \
+                         by that time.",
+                    ),
                 ),
-                ("overdue_ops", D::COUNT.resting_on(Basis::READS.union(Basis::WRITES))),
+                (
+                    "overdue_ops",
+                    D::COUNT.resting_on(Basis::READS.union(Basis::WRITES)).means(
+                        "With `throughput_limit`: the transfers that were due before the phase \
+                         ended, but were never started. Each counts in the latencies, with its \
+                         wait until the rank's last transfer completed. None counts in bytes, \
+                         operations or rates.",
+                    ),
+                ),
             ],
             headlines: &["write_throughput", "read_throughput", "write_p99", "read_p99"],
             supplies: &["write_throughput", "read_throughput"],
@@ -55,7 +72,7 @@ impl WorkloadKind for Stream {
             can_use_gpus: true,
             ..Declaration::DEFAULT
         }
-    };
+        };
     type Step = StreamStep;
 
     fn writes_in(&self, step: &StreamStep) -> bool {
