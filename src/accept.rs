@@ -7,7 +7,8 @@ use stallbench_results::trust::check_accepted;
 
 #[derive(clap::Args)]
 pub struct AcceptArgs {
-    /// Waives the finding with this code, in every workload or in one; every verdict then says so; may be repeated, or hold commas
+    /// Accepts the finding with this code in every workload, or in one, so that it no longer counts
+    /// against any figure. Every verdict says so. May be repeated, or list several with commas
     #[arg(long, value_name = "[WORKLOAD.]CODE", value_delimiter = ',')]
     accept: Vec<String>,
 }

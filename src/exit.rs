@@ -2,11 +2,19 @@
 
 use stallbench_results::result::Status;
 
-pub const HELP: &str = "\
-Exit codes: 0 valid run, every limit met; 1 a limit missed or unproven; 2 bad command line
-or file; 3 the numbers can't be trusted; 130 interrupted.
+pub const MEANINGS: [(Exit, &str); 5] = [
+    (Exit::Success, "The command succeeded. A run was valid, and met every limit."),
+    (Exit::Missed, "The run was valid, but a limit was missed or is unproven."),
+    (Exit::BadInput, "The command line, the plan or another input file was bad. No I/O was done."),
+    (Exit::Invalid, "The run was invalid, so its figures can't be trusted."),
+    (Exit::Interrupted, "The command was interrupted by Ctrl-C or SIGTERM."),
+];
 
-Try: stallbench run quick";
+/// The end of `--help`.
+pub fn help() -> String {
+    let lines = MEANINGS.map(|(exit, meaning)| format!("  {:<4} {meaning}\n", exit as u8));
+    format!("Exit codes:\n{}\nTry: stallbench run quick", lines.concat())
+}
 
 /// Ordered by severity, so that `max` picks the worse of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

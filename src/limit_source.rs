@@ -12,10 +12,11 @@ use stallbench_import::{FileKind, refuse_other_kind};
 
 #[derive(clap::Args)]
 pub struct LimitArgs {
-    /// The limits in a file, or in one that `stallbench limits` lists; may be repeated
+    /// Takes limits from this file, or from the built-in file of this name (see `stallbench
+    /// limits`). May be repeated
     #[arg(long, value_name = "FILE")]
     limits: Vec<PathBuf>,
-    /// The GPUs of the whole cluster, for limits that grow with their number
+    /// The number of GPUs in the whole cluster, for limits that grow with that number
     #[arg(long, value_name = "N", requires = "limits", value_parser = clap::value_parser!(u64).range(1..=MAX_GPUS))]
     gpus: Option<u64>,
 }

@@ -8,6 +8,7 @@ mod metrics;
 mod output;
 mod plan_source;
 mod progress;
+mod reference;
 mod signals;
 mod slips;
 mod stderr;
@@ -24,7 +25,7 @@ use exit::Exit;
 
 /// A distributed storage benchmark for AI clusters: how long will the GPUs wait?
 #[derive(Parser)]
-#[command(name = "stallbench", version, after_help = exit::HELP)]
+#[command(name = "stallbench", version, after_help = exit::help())]
 struct Cli {
     #[command(subcommand)]
     command: Command,

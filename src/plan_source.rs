@@ -19,13 +19,16 @@ use crate::watchdog::watching;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
-    /// A plan file, a preset's name, or a saved result whose plan to replay
+    /// A plan file, the name of a preset, or a saved result whose plan is used again
     #[arg(required = true)]
     plan: Option<PathBuf>,
-    /// Where the I/O goes: DIR or s3://BUCKET/PREFIX, after NAME= for a named target; may be repeated [default: the current folder]
+    /// The folder or s3://BUCKET/PREFIX in which the I/O is done. Put NAME= before it for a target
+    /// other than `main`. May be repeated [default: the plan's path, or else the current folder]
     #[arg(long, value_name = "[NAME=]DIR")]
     target: Vec<String>,
-    /// Overrides one plan value, as in --set save.count=10, or '*.direct=true' for every workload; may be repeated
+    /// Overrides one key of the plan, as in `save.count=10`, `target.main.shared=false` or
+    /// `seed=7`. `'*.direct=true'` sets a key in every workload that has it, and an empty value
+    /// restores the default. May be repeated
     #[arg(long, value_name = "WORKLOAD.KEY=VALUE")]
     set: Vec<String>,
     #[command(flatten)]

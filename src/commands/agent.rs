@@ -17,22 +17,22 @@ use crate::{signals, token_source};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The coordinator's address; several, separated by commas, are tried in turn
+    /// The coordinator's address. If you list several with commas, they are tried in turn
     #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ',', value_parser = host_and_port)]
     join: Vec<String>,
     /// This node's name in results [default: the host name]
     #[arg(long)]
     name: Option<String>,
-    /// Touches nothing outside this folder or s3://BUCKET/PREFIX; may be repeated
+    /// Confines the agent to this folder or s3://BUCKET/PREFIX. May be repeated
     #[arg(long, value_name = "DIR")]
     root: Vec<PathBuf>,
-    /// Serves run after run; needs --root
+    /// Waits for the next run after each one, and does not exit. Needs --root
     #[arg(long, requires = "root")]
     stay: bool,
     /// Reads the token from a file instead of STALLBENCH_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// Reads the token from standard input, and ends when that closes
+    /// Reads the token from standard input, and exits when standard input closes
     #[arg(long, conflicts_with_all = ["token_file", "stay"])]
     attached: bool,
     /// How long to keep trying to reach the coordinator

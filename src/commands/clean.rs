@@ -16,7 +16,8 @@ const STALL_LIMIT: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder or s3://BUCKET/PREFIX that runs had as their target, or one run's folder in it
+    /// The folder or s3://BUCKET/PREFIX that earlier runs had as their target, or the folder of one
+    /// run in it
     target: PathBuf,
     /// Only lists what would be removed
     #[arg(long)]
@@ -24,7 +25,8 @@ pub struct Args {
     /// Leaves kept datasets in place
     #[arg(long)]
     keep_datasets: bool,
-    /// Also removes what shows no sign of life but is not proven dead; make sure first that no run is suspended or cut off
+    /// Also removes the files of runs that show no sign of life but are not proven to have ended.
+    /// First make sure that no run is merely suspended or cut off
     #[arg(long)]
     force: bool,
 }

@@ -16,9 +16,11 @@ use crate::output::{emit, print_error};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The baseline: a result.json, or the folder that holds it; or, without B, the folder of a run with --versus
+    /// The baseline: a result.json, or the folder that holds it. The folder of a run with --versus
+    /// holds both sides, and needs no B
     a: PathBuf,
-    /// The results to compare with it; the verdicts are corrected for their number
+    /// The results to compare with the baseline. The significance tests are corrected for the
+    /// number of results
     #[arg(value_name = "B")]
     others: Vec<PathBuf>,
     /// Lists every metric, not only the headline ones
@@ -32,10 +34,12 @@ pub struct Args {
     /// Prints a self-contained HTML page
     #[arg(long, conflicts_with = "json")]
     html: bool,
-    /// Shows the ratios even if workload parameters or node counts differ; what differs gets no verdict
+    /// Shows the ratios even if the workloads' keys or the node counts differ. A workload that
+    /// differs gets no verdict
     #[arg(long)]
     force: bool,
-    /// Exits 0 only if no headline metric of B can be worse than A's by more than this, as in 5%; exits 1 if one is, and 3 if the runs can't tell
+    /// Turns the comparison into a gate, which B passes only if the runs show that no headline
+    /// metric is worse than A's by more than this, as in 5%
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_on_regression: Option<f64>,
 }

@@ -8,6 +8,7 @@ use clap_mangen::Man;
 
 use crate::exit::Exit;
 use crate::output::emit;
+use crate::reference::{self, Page};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,13 +18,19 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum File {
-    /// Prints the script that completes commands and options in a shell
+    /// Prints a script that completes commands and options in a shell
     Completions {
-        /// The shell that will read it
+        /// The shell that the script is for
         shell: Shell,
     },
     /// Prints the man page, which covers every command
     Man,
+    /// Prints a page of the manual's reference, in Markdown
+    Reference {
+        /// The page to print
+        #[arg(ignore_case = true)]
+        page: Page,
+    },
 }
 
 pub fn execute(args: Args, mut program: Command) -> anyhow::Result<Exit> {
@@ -33,6 +40,7 @@ pub fn execute(args: Args, mut program: Command) -> anyhow::Result<Exit> {
             clap_complete::generate(shell, &mut program, "stallbench", &mut text)
         }
         File::Man => write_man_page(program, &mut text)?,
+        File::Reference { page } => text = reference::render(page, program)?.into(),
     }
     emit(&String::from_utf8(text)?)?;
     Ok(Exit::Success)
@@ -49,7 +57,7 @@ fn write_man_page(program: Command, page: &mut Vec<u8>) -> io::Result<()> {
     man.render_synopsis_section(page)?;
     man.render_options_section(page)?;
     program.get_subcommands().try_for_each(|command| write_section(command, page))?;
-    writeln!(page, ".SH NOTES\n{}", crate::exit::HELP)
+    writeln!(page, ".SH NOTES\n.nf\n{}\n.fi", crate::exit::help())
 }
 
 /// Writes a command's own man page as a section, with its headings one level down.
@@ -61,6 +69,9 @@ fn write_section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     man.render_description_section(&mut own_page)?;
     man.render_synopsis_section(&mut own_page)?;
     man.render_options_section(&mut own_page)?;
+    if let Some(exit_codes) = command.get_after_help() {
+        writeln!(own_page, ".SH EXIT CODES\n{exit_codes}")?;
+    }
     let heading = command.get_bin_name().unwrap_or(command.get_name()).to_uppercase();
     let body = String::from_utf8_lossy(&own_page).replace(".SH DESCRIPTION\n", "");
     write!(page, ".SH \"{heading}\"\n{}", body.replace("\n.SH ", "\n.SS "))

@@ -21,14 +21,14 @@ const TRACE_BUFFER_BYTES: usize = 256 << 10;
 pub struct Args {
     #[command(subcommand)]
     source: Source,
-    /// Leaves out, with a warning, the options that can't be translated
+    /// Leaves out the options that can't be translated, and warns about each
     #[arg(long, global = true)]
     lenient: bool,
 }
 
 #[derive(clap::Subcommand)]
 enum Source {
-    /// From a fio job file or command line
+    /// Translates a fio job file or command line
     Fio {
         /// The job file
         #[arg(required_unless_present = "flags", conflicts_with = "flags")]
@@ -40,27 +40,27 @@ enum Source {
         #[arg(last = true)]
         flags: Vec<String>,
     },
-    /// From an ior command line
+    /// Translates an ior command line
     Ior(CommandArgs),
-    /// From an mdtest command line
+    /// Translates an mdtest command line
     Mdtest(CommandArgs),
-    /// From the IO500's configuration
+    /// Translates a configuration file of the IO500
     Io500 {
         /// The io500.ini
         file: PathBuf,
         #[command(flatten)]
         ranks: RankArgs,
     },
-    /// From a DLIO or MLPerf Storage workload file
+    /// Translates a workload file of DLIO or MLPerf Storage
     Dlio {
         /// The workload file, in YAML
         file: PathBuf,
         #[command(flatten)]
         ranks: RankArgs,
     },
-    /// From a command line of MLPerf Storage's kv-cache.py
+    /// Translates a command line of MLPerf Storage's kv-cache.py
     KvCache(CommandArgs),
-    /// From a trace of a real job, made with `strace -f`
+    /// Makes a plan from a trace of a real job, recorded with `strace -f`
     Strace(TraceArgs),
 }
 
@@ -68,17 +68,17 @@ enum Source {
 struct CommandArgs {
     #[command(flatten)]
     ranks: RankArgs,
-    /// The flags, or the whole command with its mpirun or srun
+    /// The tool's flags, or its whole command line, which may start with mpirun or srun
     #[arg(last = true, required = true)]
     flags: Vec<String>,
 }
 
 #[derive(clap::Args)]
 struct RankArgs {
-    /// The job's MPI ranks, on all nodes together
+    /// The number of MPI ranks in the job, on all nodes together
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     ranks: Option<u64>,
-    /// How many nodes they run on
+    /// The number of nodes that the job runs on
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     nodes: Option<u64>,
 }
@@ -99,7 +99,7 @@ struct TraceArgs {
 
 #[derive(clap::Args)]
 pub struct TraceFilter {
-    /// Counts only the files below this folder; may be repeated
+    /// Counts only the files below this folder. May be repeated
     #[arg(long, value_name = "DIR")]
     pub under: Vec<PathBuf>,
 }

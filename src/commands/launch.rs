@@ -19,10 +19,10 @@ const DEFAULT_FANOUT: usize = 32;
 #[derive(clap::Args)]
 #[group(multiple = false)]
 pub struct HostArgs {
-    /// The hosts, as in 'gpu[01-16],me@login2'; `run` starts an agent on each over ssh
+    /// The hosts to use, as in 'gpu[01-16],me@login2'. Their agents are started over ssh
     #[arg(long, value_name = "LIST")]
     hosts: Option<String>,
-    /// Reads the hosts from a file, such as MPI's
+    /// Reads the hosts from a file, such as an MPI host file
     #[arg(long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
 }
@@ -44,7 +44,7 @@ impl HostArgs {
 #[command(next_help_heading = "Agents")]
 #[command(group = clap::ArgGroup::new("launcher").args(["local", "hosts", "hostfile", "slurm", "agents"]))]
 pub struct LaunchArgs {
-    /// Starts N agents on this machine [default: 4, or 1 for another tool's command]
+    /// Starts N agents on this machine [default: 4, or 1 for a fio, ior or mdtest command]
     #[arg(long, value_name = "N", value_parser = node_count, conflicts_with = "listen")]
     local: Option<usize>,
     #[command(flatten)]
@@ -52,19 +52,23 @@ pub struct LaunchArgs {
     /// Starts an agent on each node of this Slurm allocation, with srun
     #[arg(long)]
     slurm: bool,
-    /// Listens at this HOST:PORT: for --agents, or on a fixed port for --hosts and --slurm
+    /// The HOST:PORT at which the coordinator listens for agents. --agents needs it. With --hosts
+    /// or --slurm, use it to choose a fixed port
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
-    /// Waits for N agents that you start yourself; with a list of names, it can say which are missing
+    /// Waits for N agents that you start yourself. If you list their names in place of N, an error
+    /// can name the missing ones
     #[arg(long, value_name = "N|LIST", value_parser = expected, requires = "listen")]
     agents: Option<Expected>,
     /// Reads the token for --agents from a file instead of STALLBENCH_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// The address at which the agents of --hosts or --slurm reach this machine [default: each of its addresses]
+    /// The address at which the agents of --hosts or --slurm reach this machine [default: they try
+    /// each of its addresses]
     #[arg(long, value_name = "HOST[:PORT]")]
     advertise: Option<Advertised>,
-    /// The binary on the nodes of --hosts or --slurm [default: this one, which ssh copies if need be]
+    /// The path of the stallbench binary on the nodes of --hosts or --slurm [default: this binary,
+    /// which is copied over ssh if a host lacks it]
     #[arg(long, value_name = "PATH", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     remote_binary: Option<String>,
     /// The ssh command with any options, as in 'ssh -p 2222 -i key' [default: ssh]

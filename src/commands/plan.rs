@@ -19,12 +19,12 @@ use crate::watchdog::{LOOKUP_LIMIT, Watchdog};
 pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
-    /// How many nodes will run it [default: 4]
+    /// The number of nodes that will run the plan [default: 4]
     #[arg(long, value_name = "N", value_parser = node_count, conflicts_with = "HostArgs")]
     nodes: Option<usize>,
     #[command(flatten)]
     hosts: HostArgs,
-    /// Each node's RAM, for plans that size themselves
+    /// The RAM of each node, for a plan whose "auto" sizes depend on it
     #[arg(long, value_name = "SIZE")]
     node_memory: Option<Bytes>,
     /// Prints JSON

@@ -10,7 +10,7 @@ use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The one to print
+    /// The name of the one to print. Without a name, all are listed
     name: Option<String>,
 }
 

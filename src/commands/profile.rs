@@ -23,7 +23,7 @@ pub struct Args {
     /// Also saves the trace in this new file, for `import strace`
     #[arg(long, value_name = "FILE")]
     save_trace: Option<PathBuf>,
-    /// The job. Its output goes to standard error
+    /// The job's command line. The job's own output goes to standard error
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }

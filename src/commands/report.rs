@@ -17,7 +17,7 @@ use crate::output::emit;
 pub struct Args {
     /// A result.json or sweep.json, or the folder that holds it
     result: PathBuf,
-    /// What to print
+    /// The format to print
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Text)]
     format: Format,
 }

@@ -7,20 +7,28 @@ use crate::output::emit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which kind of file to describe
+    /// The kind of file to describe
     #[arg(value_name = "FILE_KIND", ignore_case = true)]
     subject: Subject,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Subject {
+    /// A plan file
     Plan,
+    /// The result.json of a run
     Result,
+    /// The sweep.json of a run with --sweep or --find-max
     Sweep,
+    /// The comparison.json of a run with --versus, or `compare --json` for two results
     Comparison,
+    /// The output of `compare --json` for more than two results
     Comparisons,
+    /// The output of `trend --json`
     Trend,
+    /// The output of `size --json`
     Sizing,
+    /// The output of `verify --json`
     Verification,
 }
 

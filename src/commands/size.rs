@@ -19,9 +19,10 @@ use crate::output::emit;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// A result.json, or the folder that holds it; without one, only the needs are shown
+    /// A result.json, or the folder that holds it. Without a result, only the cluster's needs are
+    /// shown
     result: Option<PathBuf>,
-    /// Uses only the figures of this workload; may be repeated [default: all]
+    /// Uses only the figures of this workload. May be repeated [default: all workloads]
     #[arg(long, value_name = "NAME", requires = "result")]
     workload: Vec<String>,
     #[command(flatten)]
@@ -47,19 +48,22 @@ struct ClusterArgs {
     /// How many GPUs each node has
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u64).range(1..=LARGEST))]
     gpus_per_node: u64,
-    /// What a GPU reads if it never waits, as in 1.5GB/s [default: as in the result's epoch]
+    /// The rate at which one GPU reads if it never waits, as in 1.5GB/s [default: as in the
+    /// result's epoch]
     #[arg(long, value_name = "RATE", value_parser = rate)]
     read_per_gpu: Option<f64>,
-    /// Extra read bandwidth and open rate to allow for bursts
+    /// How much to add to the read bandwidth and the open rate, to allow for bursts
     #[arg(long, value_name = "PERCENT", default_value = "50%", value_parser = percentage)]
     headroom: f64,
-    /// The bytes read for each file opened, as in 150kB [default: as in the result's epoch]
+    /// How many bytes are read from each file that is opened, as in 150kB [default: as in the
+    /// result's epoch]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     file_size: Option<f64>,
     /// The size of one checkpoint, as in 5TB
     #[arg(long, value_name = "SIZE", value_parser = bytes, group = "checkpoint")]
     checkpoint_size: Option<f64>,
-    /// Takes that size from a model's weights and optimizer states, as in llama3-70b
+    /// Takes the size of a checkpoint from this model's weights and optimizer state, as in
+    /// llama3-70b
     #[arg(long, value_name = "NAME", value_parser = model, group = "checkpoint")]
     model: Option<Model>,
     /// How long one checkpoint may take, as in 60s
@@ -68,7 +72,8 @@ struct ClusterArgs {
     /// The training time between two checkpoints, as in 30m
     #[arg(long, value_name = "TIME", value_parser = seconds, requires = "checkpoint")]
     checkpoint_interval: Option<f64>,
-    /// The whole job's mean time between failures, as in 8h; it gives the best interval and the work lost
+    /// The whole job's mean time between failures, as in 8h. It is used to work out the best
+    /// checkpoint interval and the work lost to failures
     #[arg(long, value_name = "TIME", value_parser = seconds, requires = "checkpoint")]
     mtbf: Option<f64>,
     /// The time from a failure until the job computes again, as in 10m [default: 0s]

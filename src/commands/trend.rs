@@ -23,19 +23,19 @@ const MOST_ENTRIES: usize = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Results, or folders that have results somewhere below them
+    /// Results, or folders that are searched for results at any depth
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
     /// Takes only the results of the plan with this name
     #[arg(long, value_name = "NAME")]
     plan: Option<String>,
-    /// Takes only the results that used this path
+    /// Takes only the results whose target had this path
     #[arg(long, value_name = "DIR")]
     target: Option<PathBuf>,
-    /// Takes only the results that have this label; may be repeated
+    /// Takes only the results that have this label. May be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     label: Vec<String>,
-    /// Lists no change that is smaller
+    /// Lists only changes of at least this size
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percentage)]
     min_change: f64,
     #[command(flatten)]

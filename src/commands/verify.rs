@@ -18,13 +18,14 @@ use crate::progress::Display;
 pub struct Args {
     /// The result.json of a run with --keep, or the folder that holds it
     result: PathBuf,
-    /// Where a target is now, if it has moved: DIR or s3://BUCKET/PREFIX, after NAME= for a named target; may be repeated
+    /// The folder or s3://BUCKET/PREFIX where a target is now, if it has moved. Put NAME= before it
+    /// for a target other than `main`. May be repeated
     #[arg(long, value_name = "[NAME=]DIR")]
     target: Vec<String>,
     /// Prints JSON
     #[arg(long)]
     json: bool,
-    /// Ends the check when one operation takes this long
+    /// Ends the check if a single operation takes this long
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = timeout)]
     stall_timeout: Duration,
     #[command(flatten)]
@@ -32,7 +33,7 @@ pub struct Args {
     /// How long to wait for all agents to join
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = timeout)]
     join_timeout: Duration,
-    /// A node that is silent for this long is lost
+    /// Counts a node as lost when it has been silent for this long
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = timeout)]
     node_timeout: Duration,
 }

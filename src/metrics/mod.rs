@@ -12,7 +12,7 @@ pub use server::MetricsServer;
 
 #[derive(clap::Args)]
 pub struct MetricsArgs {
-    /// Serves /metrics for Prometheus during the run; on loopback unless a host is given
+    /// Serves /metrics for Prometheus during the run. It listens on loopback unless you give a host
     #[arg(long, value_name = "[HOST:]PORT", value_parser = address::parse)]
     metrics: Option<SocketAddr>,
 }

@@ -30,6 +30,7 @@ mod plans;
 mod profile;
 mod profile_frameworks;
 mod proof;
+mod reference;
 mod reports;
 mod required_mount;
 mod resume;

@@ -26,43 +26,47 @@ pub(super) const MAX_REPEATS: u32 = 1000;
     plan.required(false)
         .index(1)
         .required_unless_present("resume")
-        .help("A plan file, a preset's name or a saved result; or fio, ior or mdtest, with its flags after --")
+        .help("A plan file, the name of a preset, or a saved result whose plan is used again. It may also be fio, ior or mdtest, with that tool's flags after --")
 }))]
 pub struct Args {
     #[command(flatten)]
     pub(super) plan: PlanArgs,
-    /// Where results go; an earlier one is never overwritten [default: stallbench-results/NAME-TIME]
+    /// The folder in which the result is saved. An earlier result is never overwritten [default:
+    /// stallbench-results/NAME-TIME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Saves a note with the result, as in firmware=4.2, which every report shows; may be repeated
+    /// Saves a label with the result, as in firmware=4.2. Every report shows it. May be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     label: Vec<String>,
     /// Those of the result that is resumed.
     #[arg(skip)]
     earlier_labels: Labels,
-    /// Runs the plan N times, which gives each metric a spread
+    /// Runs the plan N times, which shows how much each metric varies
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_REPEATS)))]
     pub(super) repeat: u32,
-    /// Runs only these workloads, with those that they need; the others' limits are listed as not run
+    /// Runs only these workloads, and the ones that they depend on. The limits on the other
+    /// workloads are listed as not run
     #[arg(long, value_name = "W1,W2", value_delimiter = ',', conflicts_with = "find_max")]
     only: Vec<String>,
-    /// Runs what the result in DIR left unfinished, into a new result that holds both parts; give it the same agents
+    /// Runs what the result in DIR left unfinished, and saves a new result that holds both parts.
+    /// Use the same agents as before
     #[arg(long, value_name = "DIR", conflicts_with_all = ["plan", "repeat", "only", "versus", "sweep", "find_max"])]
     resume: Option<PathBuf>,
-    /// Alternates with a second storage system on the same agents, and compares the two; takes the same values as --target, and may be repeated
+    /// Compares the target with this second storage system, by running the plan on each in turn
+    /// with the same agents. Takes the same values as --target. May be repeated
     #[arg(long, value_name = "[NAME=]DIR")]
     pub(super) versus: Vec<String>,
     #[command(flatten)]
     pub(super) sweep: SweepArgs,
-    /// Leaves the written data in place
+    /// Leaves the data that the run wrote on the target
     #[arg(long)]
     keep: bool,
-    /// Lets the plan's events run their commands, on this machine
+    /// Allows the plan's events to run their commands on this machine
     #[arg(long)]
     allow_commands: bool,
     #[command(flatten)]
     pub(super) metrics: MetricsArgs,
-    /// Ends the run when one operation takes this long
+    /// Ends the run as invalid if a single operation takes this long
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = timeout)]
     stall_timeout: Duration,
     #[command(flatten)]
@@ -70,7 +74,7 @@ pub struct Args {
     /// How long to wait for all agents to join
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = timeout)]
     join_timeout: Duration,
-    /// A node that is silent for this long is lost
+    /// Counts a node as lost when it has been silent for this long
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = timeout)]
     node_timeout: Duration,
     #[command(flatten)]

@@ -10,13 +10,14 @@ use crate::commands::import::{Tool, finish};
 #[derive(clap::Args)]
 #[command(next_help_heading = "With fio, ior or mdtest as PLAN")]
 pub struct PastedArgs {
-    /// Leaves out, with a warning, the options that can't be translated
+    /// Leaves out the options that can't be translated, and warns about each
     #[arg(long, requires = "flags")]
     lenient: bool,
-    /// The MPI ranks of ior or mdtest, on all nodes together [default: the command's, or one a node]
+    /// The number of MPI ranks for ior or mdtest, on all nodes together [default: as in the
+    /// command, or one on each node]
     #[arg(long, value_name = "N", requires = "flags", value_parser = clap::value_parser!(u64).range(1..))]
     ranks: Option<u64>,
-    /// The tool's flags, or its whole command
+    /// The tool's flags, or its whole command line
     #[arg(index = 2, last = true, conflicts_with = "resume")]
     flags: Vec<String>,
 }

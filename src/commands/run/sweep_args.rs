@@ -6,10 +6,12 @@ const MAX_POINTS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct SweepArgs {
-    /// Runs the plan once for each value of a key: `nodes`, or any key that --set takes
+    /// Runs the plan once for each of these values of a key. The key is `nodes`, or any key that
+    /// --set takes
     #[arg(long, value_name = "KEY=V1,V2", value_parser = variation, conflicts_with = "versus")]
     pub sweep: Option<Variation>,
-    /// Searches for the most accelerators that meet the plan's limit on utilization
+    /// Searches for the largest number of accelerators at which the plan still meets its limit on
+    /// utilization
     #[arg(long, conflicts_with_all = ["sweep", "versus"])]
     find_max: bool,
     /// The most accelerators that --find-max puts on one node [default: 128]

@@ -12,9 +12,10 @@ pub struct Page {
     blocks: Vec<(String, String)>,
 }
 
-/// The README, and then the pages in `docs`.
+/// The README, and then the pages in `docs` and its reference.
 pub fn all() -> Vec<Page> {
-    let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
+    let folders = ["docs", "docs/reference"].into_iter();
+    let docs = folders.flat_map(|name| std::fs::read_dir(Path::new(ROOT).join(name)).unwrap());
     let mut docs: Vec<_> = docs.map(|entry| entry.unwrap().path()).collect();
     docs.retain(|path| path.extension().is_some_and(|ending| ending == "md"));
     docs.sort();
