@@ -1,6 +1,6 @@
 //! What this process may use: its memory cgroup, and its resource limits.
 
-use std::fs::{metadata, read_dir, read_to_string};
+use std::fs::{metadata, read_dir};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,15 +8,15 @@ use rustix::process::{Resource, getrlimit};
 use stallbench_common::capabilities::{Allowance, ProcessLimits};
 
 use super::mount::unescape;
+use super::text;
 
 /// `ram` is the host's. A cgroup that allows as much is no limit.
 pub fn of_process(ram: u64) -> ProcessLimits {
-    let read = |path| read_to_string(path).unwrap_or_default();
     let allowance =
         |resource, used| getrlimit(resource).current.map(|limit| Allowance { limit, used });
-    let mapped = number(&read("/proc/self/status"), "VmSize:").unwrap_or(0) << 10;
+    let mapped = number(&text("/proc/self/status"), "VmSize:").unwrap_or(0) << 10;
     let open = read_dir("/proc/self/fd").map_or(0, |entries| entries.count() as u64);
-    let group = memory_group(&read("/proc/self/cgroup"), &read("/proc/self/mountinfo"));
+    let group = memory_group(&text("/proc/self/cgroup"), &text("/proc/self/mountinfo"));
     let group = group.filter(|(memory, _)| memory.limit < ram);
     ProcessLimits {
         memory: group.map(|(memory, _)| memory),
@@ -74,7 +74,7 @@ fn folders(cgroups: &str, mountinfo: &str, v1: bool) -> Option<(PathBuf, PathBuf
 }
 
 fn limit_of(group: &Path) -> Option<(Allowance, u64)> {
-    let read = |name| read_to_string(group.join(name)).unwrap_or_default();
+    let read = |name| text(group.join(name));
     let stat = read("memory.stat");
     // Version 1 states the limit of all groups above too, which a container can't see.
     let limit = number(&stat, "hierarchical_memory_limit")

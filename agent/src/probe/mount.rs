@@ -30,7 +30,7 @@ pub fn bound_from(name: &OsStr) -> Option<Mount> {
 }
 
 fn mountinfo() -> String {
-    String::from_utf8_lossy(&std::fs::read("/proc/self/mountinfo").unwrap_or_default()).into()
+    super::text("/proc/self/mountinfo")
 }
 
 /// Picks the deepest mount that contains `path`. Among equally deep ones, the last mounted wins.

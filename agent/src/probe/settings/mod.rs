@@ -10,7 +10,7 @@ use rustix::fs::{fgetxattr, major, minor};
 use stallbench_common::facts::TargetFacts;
 use stallbench_common::text::abridge;
 
-use super::witness::mount_section;
+use super::witness::{MOUNTS, mount_section};
 
 pub type Settings = BTreeMap<String, String>;
 
@@ -43,8 +43,7 @@ const MAX_LAYERS: u32 = 4;
 
 /// `block_size` is what `statfs` tells.
 pub fn of_mount(facts: &TargetFacts, block_size: u64) -> Settings {
-    let mountstats = facts.is_nfs().then(|| read_to_string("/proc/self/mountstats"));
-    let mountstats = mountstats.and_then(Result::ok).unwrap_or_default();
+    let mountstats = if facts.is_nfs() { super::text(MOUNTS) } else { String::new() };
     collect(Path::new("/sys"), &mountstats, facts, block_size)
 }
 

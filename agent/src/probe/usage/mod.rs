@@ -11,7 +11,7 @@ use stallbench_common::usage::Usage;
 
 use self::cpu::CpuCounters;
 use self::network::{Link, NetworkCounters};
-use super::stripes;
+use super::{stripes, text};
 
 /// Each layout costs a system call, and perhaps a request, before the node can report.
 const TRACED_FILES: usize = 64;
@@ -64,10 +64,6 @@ impl Monitor {
             file.servers = stripes::osts(&file.path).into_iter().map(name).collect();
         }
     }
-}
-
-fn text(path: impl AsRef<std::path::Path>) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into()
 }
 
 fn numbers(line: &str) -> Vec<u64> {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use stallbench_common::usage::{LinkUsage, NetworkUsage};
 
 use super::{numbers, text};
-use crate::probe::witness::{INTERFACES, MOUNTS, Source, entries, mount_section, name_of};
+use crate::probe::witness::{
+    INTERFACES, MOUNTS, NETSTAT, Source, entries, mount_section, name_of, protocol_counter,
+};
 
 const LISTED_LINKS: usize = 16;
 const RDMA_PACKETS: [&str; 2] = ["counters/port_rcv_packets", "counters/port_xmit_packets"];
@@ -61,14 +63,6 @@ fn interface_row(table: &str, name: &str) -> Option<[u64; 16]> {
     numbers(rows.find(|row| row.0.trim() == name)?.1).first_chunk().copied()
 }
 
-/// `snmp` and `netstat` have a line of names, and then a line of values.
-fn protocol_counter(table: &str, protocol: &str, name: &str) -> u64 {
-    let mut lines = table.lines().filter_map(|line| line.strip_prefix(protocol));
-    let (names, values) = lines.next().zip(lines.next()).unwrap_or_default();
-    let found = names.split_whitespace().zip(numbers(values)).find(|(own, _)| *own == name);
-    found.map_or(0, |(_, value)| value)
-}
-
 /// The calls of an NFS mount, and the transmissions beyond one for each.
 fn nfs_calls(section: &str) -> [u64; 2] {
     let operations = section.split_once("per-op statistics").unwrap_or_default().1.lines();
@@ -86,15 +80,16 @@ pub struct NetworkCounters {
 
 impl NetworkCounters {
     pub fn read(links: &[Link], nfs_mount: Option<&str>) -> Self {
-        let [snmp, netstat, interfaces] =
-            ["/proc/self/net/snmp", "/proc/self/net/netstat", INTERFACES].map(text);
+        let [snmp, netstat, interfaces] = ["/proc/self/net/snmp", NETSTAT, INTERFACES].map(text);
         let of_mount = |point| mount_section(&text(MOUNTS), point).map(nfs_calls);
         let [nfs_calls, nfs_retransmitted] = nfs_mount.and_then(of_mount).unwrap_or_default();
+        let tcp = |name| protocol_counter(&snmp, "Tcp:", name).unwrap_or(0);
         let mut totals = NetworkUsage {
-            segments_sent: protocol_counter(&snmp, "Tcp:", "OutSegs"),
-            segments_retransmitted: protocol_counter(&snmp, "Tcp:", "RetransSegs"),
-            segments_received: protocol_counter(&snmp, "Tcp:", "InSegs"),
-            segments_out_of_order: protocol_counter(&netstat, "TcpExt:", "TCPOFOQueue"),
+            segments_sent: tcp("OutSegs"),
+            segments_retransmitted: tcp("RetransSegs"),
+            segments_received: tcp("InSegs"),
+            segments_out_of_order: protocol_counter(&netstat, "TcpExt:", "TCPOFOQueue")
+                .unwrap_or(0),
             nfs_calls,
             nfs_retransmitted,
             ..NetworkUsage::default()
@@ -159,7 +154,7 @@ mod tests {
     fn the_kernels_files_give_counts_and_speeds() {
         let snmp = "Ip: OutSegs\nIp: 1\nTcp: MaxConn OutSegs RetransSegs\nTcp: -1 500 7\n";
         let counts = ["OutSegs", "RetransSegs", "None"].map(|n| protocol_counter(snmp, "Tcp:", n));
-        assert_eq!(counts, [500, 7, 0]);
+        assert_eq!(counts, [Some(500), Some(7), None]);
         let nfs = "\tbytes:\t9 9\n\tper-op statistics\n\tNULL: 1 0 0\n\tREAD: 100 103 1 5 6\n";
         assert_eq!(nfs_calls(nfs), [101, 3]);
         assert_eq!(port_speed("2.5 Gb/sec (1X SDR)\n"), Some(312_500_000));

@@ -1,6 +1,5 @@
 //! Preflight's choice of the counters that follow a target's I/O.
 
-use std::fs::read_to_string;
 use std::os::unix::fs::MetadataExt;
 
 use stallbench_common::facts::{CacheProbe, TargetFacts, WitnessTrial};
@@ -9,6 +8,7 @@ use stallbench_common::witness::Direction;
 use super::parse;
 use super::source::{MOUNTS, Source};
 use crate::failure::Outcome;
+use crate::probe::text;
 
 /// A counter follows a trial if it rises by this share of the trial's bytes.
 const FOLLOWS: f64 = 0.9;
@@ -71,11 +71,10 @@ fn is_userspace_client(facts: &TargetFacts) -> bool {
 
 /// The best first.
 fn candidates(facts: &TargetFacts) -> Vec<Source> {
-    let network = || [Source::rdma_ports()].into_iter().chain(Source::interfaces());
     let option = |name: &str| facts.mount_options.split(',').find_map(|o| o.strip_prefix(name));
     match facts.filesystem.as_str() {
         _ if facts.cache_probe == CacheProbe::InMemory => Vec::new(),
-        _ if is_userspace_client(facts) => network().collect(),
+        _ if is_userspace_client(facts) => Source::networks(),
         "nfs" | "nfs4" if !uses_pnfs(facts) => {
             vec![Source::Nfs { mount_point: facts.mount_point.clone(), device: facts.device }]
         }
@@ -91,12 +90,12 @@ fn candidates(facts: &TargetFacts) -> Vec<Source> {
         _ if facts.is_on_block_device() => {
             vec![Source::disk(facts.device).unwrap_or_else(Source::all_disks)]
         }
-        _ => network().chain([Source::all_disks()]).collect(),
+        _ => [Source::networks(), vec![Source::all_disks()]].concat(),
     }
 }
 
 fn uses_pnfs(facts: &TargetFacts) -> bool {
-    read_to_string(MOUNTS).is_ok_and(|text| parse::uses_pnfs(&text, &facts.mount_point))
+    parse::uses_pnfs(&text(MOUNTS), &facts.mount_point)
 }
 
 fn decide(

@@ -9,7 +9,7 @@ mod source;
 mod watch;
 
 pub use choose::{Witness, choose};
-pub use parse::mount_section;
-pub(super) use source::{INTERFACES, MOUNTS, Source, entries, name_of};
+pub use parse::{mount_section, protocol_counter};
+pub(super) use source::{INTERFACES, MOUNTS, NETSTAT, Source, entries, name_of};
 pub use stallbench_common::witness::TRIAL_BYTES;
 pub use watch::Watch;

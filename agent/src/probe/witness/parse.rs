@@ -1,5 +1,7 @@
 //! The kernel's files of counters. Each gives the bytes from storage, and the bytes to it.
 
+use crate::probe::mount::unescape;
+
 pub type ByteCounts = [u64; 2];
 
 const SECTOR: u64 = 512;
@@ -36,10 +38,28 @@ pub fn interfaces(text: &str) -> impl Iterator<Item = (&str, ByteCounts)> {
     rows.filter_map(|(name, counts)| Some((name.trim(), columns(counts, 0, 8)?)))
 }
 
+/// `snmp` and `netstat` have a line of names, and then a line of values.
+pub fn protocol_counter(table: &str, protocol: &str, name: &str) -> Option<u64> {
+    let mut lines = table.lines().filter_map(|line| line.strip_prefix(protocol));
+    let mut pairs = lines.next()?.split_whitespace().zip(lines.next()?.split_whitespace());
+    pairs.find(|(own, _)| *own == name)?.1.parse().ok()
+}
+
+/// `/proc/net/netstat` for IPv4, and `/proc/net/snmp6`, which a host without IPv6 lacks.
+pub fn ip(netstat: &str, snmp6: &str) -> Option<ByteCounts> {
+    let v4 = |name| protocol_counter(netstat, "IpExt:", name);
+    let v6 = |name| snmp6.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    let v6 = ["Ip6InOctets", "Ip6OutOctets"].map(|name| v6(name).unwrap_or(0));
+    sum([[v4("InOctets")?, v4("OutOctets")?], v6].into_iter())
+}
+
 /// The part of `/proc/self/mountstats` on the last mount at `mount_point`.
 pub fn mount_section<'a>(text: &'a str, mount_point: &str) -> Option<&'a str> {
-    let heading = format!(" mounted on {} with fstype ", mount_point.replace(' ', "\\040"));
-    text.rsplit_once(&heading)?.1.split("\ndevice ").next()
+    text.rsplit("\ndevice ").find(|section| {
+        // The heading is `SOURCE mounted on POINT with fstype TYPE`.
+        let point = section.split_once(" mounted on ").and_then(|(_, rest)| rest.split(' ').next());
+        point.is_some_and(|point| unescape(point) == mount_point)
+    })
 }
 
 /// What an NFS mount has read from its server and written to it, whatever programs asked for.
@@ -76,6 +96,20 @@ device c:/ mounted on /mnt/p with fstype nfs4 statvers=1.1
         assert_eq!(nfs(MOUNTSTATS, "/mnt/my fs"), Some([5000, 4000]));
         assert_eq!((nfs(MOUNTSTATS, "/"), nfs(MOUNTSTATS, "/mnt")), (None, None));
         assert!(uses_pnfs(MOUNTSTATS, "/mnt/p") && !uses_pnfs(MOUNTSTATS, "/mnt/my fs"));
+    }
+
+    #[test]
+    fn a_mount_point_is_found_however_the_kernel_escapes_it() {
+        let text = MOUNTSTATS.replace("my\\040fs", "CORP\\134me\\011a");
+        assert_eq!(nfs(&text, "/mnt/CORP\\me\ta"), Some([5000, 4000]));
+    }
+
+    #[test]
+    fn ip_adds_up_both_versions() {
+        let netstat = "TcpExt: InOctets\nTcpExt: 1\nIpExt: InMcastOctets InOctets OutOctets\nIpExt: 9 100 200\n";
+        let snmp6 = "Ip6InMcastOctets \t7\nIp6InOctets      \t30\nIp6OutOctets     \t40\n";
+        assert_eq!(ip(netstat, snmp6), Some([130, 240]));
+        assert_eq!((ip(netstat, ""), ip("", snmp6)), (Some([100, 200]), None));
     }
 
     #[test]
