@@ -29,6 +29,10 @@ impl Environment {
         let trimmed = variables.map(|(name, value)| (name, value.trim().to_owned()));
         let mut envs: HashMap<String, String> = trimmed.collect();
         envs.retain(|name, value| name.starts_with("AWS_") && !value.is_empty());
+        // The AWS CLI knows this name too. Ignoring it would select another identity and endpoint.
+        if let Some(profile) = envs.remove("AWS_DEFAULT_PROFILE") {
+            envs.entry("AWS_PROFILE".into()).or_insert(profile);
+        }
         Self(StaticEnv { home_dir, envs })
     }
 

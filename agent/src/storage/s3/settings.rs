@@ -133,6 +133,18 @@ mod tests {
     }
 
     #[test]
+    fn the_profile_is_named_by_either_variable() {
+        let config = tempfile::NamedTempFile::new().unwrap();
+        let profiles =
+            "[default]\nregion = one\n[profile a]\nregion = two\n[profile b]\nregion = three\n";
+        std::fs::write(&config, profiles).unwrap();
+        let file = ("AWS_CONFIG_FILE", config.path().to_str().unwrap());
+        let variables = [file, ("AWS_DEFAULT_PROFILE", "a"), ("AWS_PROFILE", "b")];
+        let regions = [1, 2, 3].map(|count| read(&variables[..count]).unwrap().region);
+        assert_eq!(regions, ["one", "two", "three"]);
+    }
+
+    #[test]
     fn a_bad_variable_is_named_and_its_value_is_not() {
         for (name, value) in [
             ("AWS_ENDPOINT_URL", ""),
