@@ -1,11 +1,17 @@
 //! Users' text: reading it, suggesting corrections, and showing it safely.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 /// Reads a text file of at most `limit` bytes: UTF-8, or UTF-16 with a byte order mark.
 pub fn read_file(path: &Path, limit: u64) -> io::Result<String> {
-    match decode(&read_bytes(path, limit)?) {
+    read(File::open(path)?, limit)
+}
+
+/// Like [`read_file`], for a file that is open.
+pub fn read(file: impl Read, limit: u64) -> io::Result<String> {
+    match decode(&read_bytes(file, limit)?) {
         (text, false) => Ok(text),
         _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
     }
@@ -14,7 +20,7 @@ pub fn read_file(path: &Path, limit: u64) -> io::Result<String> {
 /// Like [`read_file`], for formats whose comments may be in any encoding. Bytes that are no UTF-8
 /// become U+FFFD.
 pub fn read_file_lossy(path: &Path, limit: u64) -> io::Result<String> {
-    Ok(decode(&read_bytes(path, limit)?).0)
+    Ok(decode(&read_bytes(File::open(path)?, limit)?).0)
 }
 
 /// The text, and whether any bytes were replaced.
@@ -23,9 +29,9 @@ pub fn decode(bytes: &[u8]) -> (String, bool) {
     (text.into_owned(), has_errors)
 }
 
-fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+fn read_bytes(file: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    file.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         let limit = crate::units::Bytes(limit);
         return Err(io::Error::other(format!("it is larger than the limit of {limit}")));

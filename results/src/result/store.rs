@@ -1,7 +1,7 @@
 //! Saving results without ever replacing another's, and opening them again.
 
-use std::fs::Permissions;
-use std::io::{self, Write};
+use std::fs::{File, Permissions};
+use std::io::{self, Read, Write};
 use std::num::NonZeroU64;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,7 @@ pub const REPORT_FILE: &str = "report.html";
 pub const SWEEP_FILE: &str = "sweep.json";
 const SPARE_PREFIX: &str = "rescued-stallbench-";
 const MAX_RESULT_BYTES: u64 = 4 << 30;
+const START_BYTES: u64 = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -192,18 +193,29 @@ fn sweep_file(path: &Path) -> Option<PathBuf> {
     (file.ends_with(SWEEP_FILE) && file.exists()).then_some(file)
 }
 
+/// Refuses an archive or a checkpoint by its first bytes, before reading gigabytes of it.
+fn read_text(path: &Path) -> Result<String, StoreError> {
+    let unreadable = |error| StoreError::Read(path.into(), error);
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().is_ok_and(|file| file.len() > MAX_RESULT_BYTES) {
+        let cause = format!("it is larger than the limit of {}", Bytes(MAX_RESULT_BYTES));
+        return Err(StoreError::Malformed(path.into(), cause));
+    }
+    let mut start = Vec::new();
+    (&file).take(START_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+    if text::decode(&start).0.trim_start().starts_with(|first| first != '{') {
+        return Err(StoreError::Malformed(path.into(), "it is no JSON object".into()));
+    }
+    text::read(start.chain(file), MAX_RESULT_BYTES).map_err(unreadable)
+}
+
 fn read<T: DeserializeOwned>(path: PathBuf) -> Result<T, StoreError> {
     #[derive(Deserialize)]
     struct Head {
         format: NonZeroU64,
     }
 
-    if path.metadata().is_ok_and(|file| file.len() > MAX_RESULT_BYTES) {
-        let cause = format!("it is larger than the limit of {}", Bytes(MAX_RESULT_BYTES));
-        return Err(StoreError::Malformed(path, cause));
-    }
-    let text = text::read_file(&path, MAX_RESULT_BYTES)
-        .map_err(|error| StoreError::Read(path.clone(), error))?;
+    let text = read_text(&path)?;
     // A cut inside a number is reported as a bad number, not as the end of the text.
     let unclosed = text.starts_with('{') && !text.trim_end().ends_with('}');
     let unreadable = |error: serde_json::Error| match error.is_eof() || unclosed {
@@ -247,5 +259,28 @@ impl Formatter for FlatArrays {
 
     fn end_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.0.end_object_value(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_bytes_are_refused_by_their_start() {
+        let error = load("/dev/zero".as_ref()).unwrap_err().to_string();
+        assert!(error.ends_with("is not a stallbench result: it is no JSON object"), "{error}");
+    }
+
+    #[test]
+    fn the_start_and_the_rest_are_one_text_in_either_encoding() {
+        let json = format!("\r\n{{\"name\": \"{}\"}}", "é".repeat(START_BYTES as usize));
+        let marked = format!("\u{feff}{json}");
+        let utf16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+        for bytes in [json.as_bytes(), marked.as_bytes(), &utf16] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(read_text(file.path()).unwrap(), json);
+        }
     }
 }
