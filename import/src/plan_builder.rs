@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use stallbench_common::plan::{Draft, KindName};
+use stallbench_common::plan::{Draft, KindName, MAX_PLAN_BYTES};
 use stallbench_common::text::printable;
-use stallbench_common::units::Span;
+use stallbench_common::units::{Bytes, Span};
 
 use crate::error::ImportError;
 
@@ -184,6 +184,14 @@ impl PlanBuilder {
         if let Some(obstacle) = obstacle {
             return Err(ImportError(obstacle));
         }
+        if plan.len() as u64 > MAX_PLAN_BYTES {
+            return Err(ImportError(format!(
+                "the plan would have {} with its comments, above the limit of {}; split the job, \
+                 or remove the options that are left out",
+                Bytes(plan.len() as u64),
+                Bytes(MAX_PLAN_BYTES)
+            )));
+        }
         let guesses = self.tables.into_iter().flat_map(|table| table.guesses).collect();
         Ok(ImportedPlan { plan, warnings: self.warnings, guesses })
     }
@@ -213,6 +221,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_plan_that_run_would_refuse_for_its_size_is_not_printed() {
+        let mut builder = PlanBuilder::new("job");
+        builder.workload("job", KindName::Stream).size("bytes_per_rank", 4096);
+        builder.untranslated("option", &"x".repeat(MAX_PLAN_BYTES as usize));
+        let error = builder.finish(true).unwrap_err().0;
+        assert!(error.contains("above the limit of 1.00 MiB"), "{error}");
+    }
 
     proptest! {
         #[test]
