@@ -270,6 +270,24 @@ fn names_stay_text() {
 }
 
 #[test]
+fn no_page_holds_a_control_character() {
+    let (scratch, mut result) = (Scratch::new(), RESULT.clone());
+    result["plan"]["name"] = "clear\u{1b}[2J".into();
+    result["run"]["labels"] = json!({"note": "bell\u{7}"});
+    scratch.write("saved/result.json", result.to_string());
+    for command in [
+        "report saved --format html",
+        "compare saved saved --html",
+        "compare saved saved saved --html",
+        "trend saved --html",
+        "size saved --gpus 8 --html",
+    ] {
+        let page = scratch.stallbench(command).exits(0).says("bell").stdout;
+        assert_eq!(page.chars().find(|c| c.is_control() && *c != '\n'), None, "{command}");
+    }
+}
+
+#[test]
 fn a_thousand_nodes_stay_small_and_the_slow_one_stands_out() {
     let mut result = typed(RESULT.clone());
     let name = |index| format!("gpu{index:04}");

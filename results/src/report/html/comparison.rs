@@ -72,7 +72,7 @@ struct Section<'a> {
 
 pub fn comparison(comparison: &Comparison, a: &RunResult, b: &RunResult) -> String {
     let (runs, sections) = ([run('A', a), run('B', b)], sections(comparison, a, b));
-    Page { comparison, runs, outcome: outcome(comparison), sections }.to_string()
+    super::page::finish(Page { comparison, runs, outcome: outcome(comparison), sections })
 }
 
 /// `results` are all of them, in order.

@@ -15,5 +15,5 @@ struct Page<'a> {
 
 pub fn trend(trend: &Trend) -> String {
     let charts = trend.figures.iter().filter_map(|figure| chart::trend::draw(trend, figure));
-    Page { trend, charts: charts.collect() }.to_string()
+    super::page::finish(Page { trend, charts: charts.collect() })
 }
