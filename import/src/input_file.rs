@@ -4,13 +4,15 @@ use std::io::Read;
 use std::path::Path;
 
 use stallbench_common::text::{decode, printable, read_file_lossy};
+use strum::VariantArray;
 
 use crate::error::{ImportError, ImportResult};
 use crate::strace;
 
 const MAX_JOB_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A file that looks like several kinds is taken for the first.
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
 pub enum FileKind {
     Result,
     Plan,
@@ -23,29 +25,13 @@ pub enum FileKind {
     Dlio,
     Trace,
     TraceSummary,
-    /// A script or a note with a command line of this tool.
-    Commands(&'static str),
+    // Scripts or notes with a command line of that tool.
+    FioCommand,
+    IorCommand,
+    MdtestCommand,
 }
 
 use FileKind::*;
-
-/// A file that looks like several kinds is taken for the first.
-const KINDS: [FileKind; 14] = [
-    Result,
-    Plan,
-    Limits,
-    Io500,
-    FioOutput,
-    Fio,
-    IorScript,
-    KvCacheConfig,
-    Dlio,
-    Trace,
-    TraceSummary,
-    Commands("fio"),
-    Commands("ior"),
-    Commands("mdtest"),
-];
 
 impl FileKind {
     /// How a line of such a file may start, in lower case and without blanks.
@@ -63,7 +49,7 @@ impl FileKind {
             IorScript => "iorstart",
             KvCacheConfig => "user_templates: model_configs:",
             Dlio => "dataset: workflow: workload:",
-            Trace | TraceSummary | Commands(_) => "",
+            Trace | TraceSummary | FioCommand | IorCommand | MdtestCommand => "",
         }
     }
 
@@ -72,16 +58,16 @@ impl FileKind {
         match self {
             Trace => strace::is_call(line),
             TraceSummary => strace::is_summary_head(line),
-            Commands(tool) => line
-                .split_whitespace()
-                .zip(line.split_whitespace().skip(1))
-                .any(|(word, next)| word.rsplit('/').next() == Some(tool) && next.starts_with('-')),
+            FioCommand => calls(line, "fio"),
+            IorCommand => calls(line, "ior"),
+            MdtestCommand => calls(line, "mdtest"),
             _ => self.marks().split(' ').any(|mark| squeezed.starts_with(mark)),
         }
     }
 
     /// What such a file is, and the command that takes it.
     fn description(self, file: &str) -> (&'static str, String) {
+        let command_of = |tool| ("a script or a command line", format!("import {tool} -- FLAGS"));
         match self {
             Result => ("a stallbench result", format!("report {file}")),
             Plan => ("a plan", format!("run {file}")),
@@ -97,9 +83,17 @@ impl FileKind {
             Dlio => ("a DLIO workload", format!("import dlio {file}")),
             Trace => ("a trace from strace", format!("import strace {file}")),
             TraceSummary => ("the summary that `strace -c` prints", "profile -- COMMAND".into()),
-            Commands(tool) => ("a script or a command line", format!("import {tool} -- FLAGS")),
+            FioCommand => command_of("fio"),
+            IorCommand => command_of("ior"),
+            MdtestCommand => command_of("mdtest"),
         }
     }
+}
+
+/// Whether the line runs `tool` with a flag.
+fn calls(line: &str, tool: &str) -> bool {
+    let mut pairs = line.split_whitespace().zip(line.split_whitespace().skip(1));
+    pairs.any(|(word, next)| word.rsplit('/').next() == Some(tool) && next.starts_with('-'))
 }
 
 /// Fails if the file looks like one for another command, and like none of the `expected`. A pipe
@@ -124,7 +118,7 @@ pub(crate) fn other_kind(text: &str, expected: &[FileKind]) -> Option<FileKind> 
     let lines = Vec::from_iter(lines.map(|line| (line, squeeze(line))));
     let shows =
         |kind: &FileKind| lines.iter().any(|(line, squeezed)| kind.shows_in(line, squeezed));
-    if expected.iter().any(shows) { None } else { KINDS.into_iter().find(shows) }
+    if expected.iter().any(shows) { None } else { FileKind::VARIANTS.iter().copied().find(shows) }
 }
 
 pub fn read_job(path: &Path, kind: FileKind) -> ImportResult<String> {

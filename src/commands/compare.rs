@@ -9,6 +9,7 @@ use stallbench_results::analysis::compare::{Aspect, Comparison, MOST_RESULTS, co
 use stallbench_results::report::{comparison_text, html};
 use stallbench_results::result::{self, to_json};
 
+use super::format::{Format, FormatArgs};
 use super::quantities::percentage;
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
@@ -26,12 +27,8 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     accept: AcceptArgs,
-    /// Prints JSON
-    #[arg(long)]
-    json: bool,
-    /// Prints a self-contained HTML page
-    #[arg(long, conflicts_with = "json")]
-    html: bool,
+    #[command(flatten)]
+    format: FormatArgs,
     /// Shows the ratios even if workload parameters or node counts differ; what differs gets no verdict
     #[arg(long)]
     force: bool,
@@ -51,10 +48,11 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     };
     let mut results = paths.iter().map(|path| result::load(path)).collect::<Result<Vec<_>, _>>()?;
     results.iter_mut().try_for_each(|result| args.accept.add_to_result(result))?;
+    let format = args.format.chosen();
     let mut all = compare_each(&results[0], &results[1..]);
     for (comparison, path) in all.comparisons.iter_mut().zip(&paths[1..]) {
         if comparison.is_mismatched() && !args.force {
-            if !args.json && !args.html {
+            if format == Format::Text {
                 emit(&comparison_text::differences(comparison))?;
             }
             let which =
@@ -68,19 +66,19 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         }
         comparison.gate = args.fail_on_regression.map(|tolerance| gate(comparison, tolerance));
     }
-    emit(&match (&all.comparisons[..], &args) {
-        ([only], Args { json: true, .. }) => to_json(only),
-        ([only], Args { html: true, .. }) => html::comparison(only, &results[0], &results[1]),
-        ([only], Args { all: true, .. }) => comparison_text::render(only),
-        ([only], _) => comparison_text::summary(only),
-        (_, Args { json: true, .. }) => to_json(&all),
-        (_, Args { html: true, .. }) => html::comparisons(&all, &results),
-        _ => comparison_text::several(&all, args.all),
+    emit(&match (&all.comparisons[..], format) {
+        ([only], Format::Json) => to_json(only),
+        ([only], Format::Html) => html::comparison(only, &results[0], &results[1]),
+        ([only], Format::Text) if args.all => comparison_text::render(only),
+        ([only], Format::Text) => comparison_text::summary(only),
+        (_, Format::Json) => to_json(&all),
+        (_, Format::Html) => html::comparisons(&all, &results),
+        (_, Format::Text) => comparison_text::several(&all, args.all),
     })?;
     let outcome = |comparison: &Comparison| comparison.gate.as_ref().map(|gate| gate.outcome);
     // With JSON or HTML output, standard error must still say why the gate failed.
     let failed = all.comparisons.iter().filter(|each| outcome(each) > Some(Outcome::Passed));
-    for comparison in failed.filter(|_| args.json || args.html) {
+    for comparison in failed.filter(|_| format != Format::Text) {
         print_error(&comparison_text::gate(comparison).join("\n"));
     }
     Ok(match all.comparisons.iter().filter_map(outcome).max() {

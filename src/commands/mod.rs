@@ -4,6 +4,7 @@ mod agent;
 mod check;
 mod clean;
 mod compare;
+mod format;
 mod generate;
 mod import;
 mod launch;

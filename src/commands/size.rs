@@ -11,6 +11,7 @@ use stallbench_results::analysis::sizing::{Cluster, Offer, Source, size};
 use stallbench_results::report::{html, sizing};
 use stallbench_results::result::{self, RunResult, to_json};
 
+use super::format::{Format, FormatArgs};
 use super::quantities::{LARGEST, bytes, number, percentage, rate, seconds, share};
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
@@ -26,12 +27,8 @@ pub struct Args {
     workload: Vec<String>,
     #[command(flatten)]
     accept: AcceptArgs,
-    /// Prints JSON
-    #[arg(long)]
-    json: bool,
-    /// Prints a self-contained HTML page
-    #[arg(long, conflicts_with = "json")]
-    html: bool,
+    #[command(flatten)]
+    format: FormatArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -125,10 +122,10 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
              or a result with an epoch that has `compute`"
         );
     }
-    emit(&match (args.json, args.html) {
-        (true, _) => to_json(&sized),
-        (_, true) => html::sizing(&sized),
-        _ => sizing::text(&sized),
+    emit(&match args.format.chosen() {
+        Format::Json => to_json(&sized),
+        Format::Html => html::sizing(&sized),
+        Format::Text => sizing::text(&sized),
     })?;
     let is_valid = result.is_none_or(|result| result.status.is_valid());
     Ok(if is_valid { Exit::Success } else { Exit::Invalid })

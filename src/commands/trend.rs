@@ -13,6 +13,7 @@ use stallbench_results::result::{
 };
 use walkdir::WalkDir;
 
+use super::format::{Format, FormatArgs};
 use super::quantities::percentage;
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
@@ -40,12 +41,8 @@ pub struct Args {
     min_change: f64,
     #[command(flatten)]
     accept: AcceptArgs,
-    /// Prints JSON
-    #[arg(long)]
-    json: bool,
-    /// Prints a self-contained HTML page
-    #[arg(long, conflicts_with = "json")]
-    html: bool,
+    #[command(flatten)]
+    format: FormatArgs,
 }
 
 type Found = (PathBuf, ResultHead);
@@ -87,10 +84,10 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     }
     let mut trend = Trend { unreadable, ..Trend::new(&reference, runs, args.min_change) };
     trend.explain(|run| result::load(files[run]))?;
-    emit(&match args {
-        Args { json: true, .. } => to_json(&trend),
-        Args { html: true, .. } => html::trend(&trend),
-        _ => trend::text(&trend),
+    emit(&match args.format.chosen() {
+        Format::Json => to_json(&trend),
+        Format::Html => html::trend(&trend),
+        Format::Text => trend::text(&trend),
     })?;
     Ok(Exit::Success)
 }

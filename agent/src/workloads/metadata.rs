@@ -215,9 +215,8 @@ impl<'a> Items<'a> {
         worker.await_visible(if self.set.folders { 0 } else { self.spec.file_size.0 })?;
         let mut new_name = PathBuffer::default();
         let either = |of_file, of_folder| if self.set.folders { of_folder } else { of_file };
-        let passes = if op == MetadataOp::Stat { self.spec.stat_passes() } else { 1 };
         worker.start()?;
-        (0..passes).flat_map(|_| 0..count).try_for_each(|item| {
+        (0..self.spec.passes(op)).flat_map(|_| 0..count).try_for_each(|item| {
             self.name(&mut worker.path, item, self.set.renamed);
             match op {
                 MetadataOp::Stat => worker

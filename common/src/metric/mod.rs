@@ -6,4 +6,4 @@ mod unit;
 
 pub use catalog::{CONTENDED, Catalog, DRAIN, QUIET, Statistic};
 pub use definition::{Basis, Better, Definition, Requirement};
-pub use unit::Unit;
+pub use unit::{Unit, format_proven};

@@ -36,3 +36,8 @@ impl Unit {
         }
     }
 }
+
+/// A proven share as a percentage. It is rounded down, so that a shortfall never reads as 100%.
+pub fn format_proven(share: f64) -> String {
+    Unit::Ratio.format((share * 1e3).floor() / 1e3)
+}

@@ -1,6 +1,7 @@
 //! The plans that ship with the tool. Each one's first line says what it is.
 
 use super::model;
+use super::{Draft, Plan};
 
 const FILES: &[(&str, &str)] = &[
     ("quick", include_str!("../../presets/quick.toml")),
@@ -118,6 +119,12 @@ pub fn all() -> Vec<Preset> {
 
 pub fn find(name: &str) -> Option<Preset> {
     all().into_iter().find(|preset| preset.name.eq_ignore_ascii_case(name))
+}
+
+/// The preset as a plan, before any target or node is known.
+pub fn plan(name: &str) -> Option<Plan> {
+    let draft = Draft::from_toml(name, &find(name)?.text);
+    Some(draft.and_then(|draft| draft.finish(&[])).expect("every preset is valid"))
 }
 
 fn training(row: &Training, (accelerator, batch, compute): &(&str, u64, &str)) -> Preset {

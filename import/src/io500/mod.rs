@@ -1,6 +1,7 @@
 //! Imports an io500.ini, as the preset `io500` with the file's sizes and without the phases that it
 //! turns off.
 
+mod defaults;
 mod ini;
 #[cfg(test)]
 mod tests;
@@ -15,11 +16,8 @@ use crate::error::ImportResult;
 use crate::plan_builder::Table;
 use crate::ranks::Placement;
 use crate::{ImportError, PlanBuilder, Ranks, target};
+use defaults::Defaults;
 use ini::{Ini, Setting};
-
-const HARD_TRANSFER: u64 = 47_008;
-const HARD_FILE: u64 = 3901;
-const RANDOM_TRANSFER: u64 = 4096;
 
 /// The phases after `find`, each with its test and, for mdtest, its operation.
 const READERS: [(&str, &str, &str); 8] = [
@@ -35,6 +33,7 @@ const READERS: [(&str, &str, &str); 8] = [
 
 struct Job {
     ini: Ini,
+    defaults: Defaults,
     builder: PlanBuilder,
     placement: Placement,
     stonewall: Duration,
@@ -56,7 +55,8 @@ pub fn translate(file: &Path, text: &str, ranks: Ranks) -> Result<PlanBuilder, I
         builder.warn(format!("with a stonewall of {seconds} s, the score is not valid"));
     }
     let (placement, stonewall) = (ranks.place(&mut builder), Duration::from_secs(seconds));
-    let mut job = Job { ini, builder, placement, stonewall, written: Vec::new() };
+    let defaults = Defaults::of_preset();
+    let mut job = Job { ini, defaults, builder, placement, stonewall, written: Vec::new() };
     job.report_differences()?;
     job.add_writers()?;
     job.add_find()?;
@@ -156,37 +156,40 @@ impl Job {
     }
 
     fn easy_transfer(&self) -> ImportResult<u64> {
-        Ok(self.ini.read("ior-easy", "transfersize", Setting::size)?.unwrap_or(2 << 20))
+        let given = self.ini.read("ior-easy", "transfersize", Setting::size)?;
+        Ok(given.unwrap_or(self.defaults.easy_transfer))
     }
 
     fn add_writers(&mut self) -> ImportResult<()> {
+        let Defaults { easy_bytes, hard_transfer, hard_segments, .. } = self.defaults;
         let transfer = self.easy_transfer()?;
         let region = self.ini.read("ior-easy", "blocksize", Setting::size)?;
         let has_own_files = self.ini.read("ior-easy", "fileperproc", Setting::flag)?;
         if let Some(table) = self.writer("ior-easy", "write")? {
             table.size("block_size", transfer).comment("transferSize");
-            table.size("bytes_per_rank", region.unwrap_or(9_920_000 << 20)).comment("blockSize");
+            table.size("bytes_per_rank", region.unwrap_or(easy_bytes)).comment("blockSize");
             if has_own_files == Some(false) {
                 table.set("layout", "shared-file");
             }
         }
         self.add_creator("mdtest-easy")?;
         let segments = self.ini.read("ior-hard", "segmentcount", Setting::count)?;
-        let segments = segments.unwrap_or(10_000_000);
+        let segments = segments.unwrap_or(hard_segments);
         if let Some(table) = self.writer("ior-hard", "write")? {
-            table.set("layout", "shared-file").size("block_size", HARD_TRANSFER);
+            table.set("layout", "shared-file").size("block_size", hard_transfer);
             table.count("segments", segments).comment("segmentCount");
-            table.size("bytes_per_rank", segments.saturating_mul(HARD_TRANSFER));
+            table.size("bytes_per_rank", segments.saturating_mul(hard_transfer));
         }
         self.add_creator("mdtest-hard")
     }
 
     fn add_creator(&mut self, test: &'static str) -> ImportResult<()> {
-        let files = self.ini.read(test, "n", Setting::count)?.unwrap_or(1_000_000);
+        let Defaults { files, hard_file_size, .. } = self.defaults;
+        let files = self.ini.read(test, "n", Setting::count)?.unwrap_or(files);
         if let Some(table) = self.writer(test, "create")? {
             table.count("files_per_rank", files).comment("n").set("sync_filesystem", true);
             if test == "mdtest-hard" {
-                table.set("shared_dir", true).size("file_size", HARD_FILE);
+                table.set("shared_dir", true).size("file_size", hard_file_size);
             }
         }
         Ok(())
@@ -197,19 +200,21 @@ impl Job {
         let writers = Vec::from_iter(tests.map(|test| format!("{test}-write")));
         if self.runs("find", "find")? && !writers.is_empty() {
             let table = self.builder.workload("find", KindName::Find).set("files_of", writers);
-            table.set("name_contains", "01").size("size", HARD_FILE);
+            let Defaults { name_contains, hard_file_size, .. } = &self.defaults;
+            table.set("name_contains", name_contains.as_str()).size("size", *hard_file_size);
         }
         Ok(())
     }
 
     fn add_reader(&mut self, (phase, test, op): (&str, &'static str, &str)) -> ImportResult<()> {
+        let Defaults { random_transfer, random_volume, .. } = self.defaults;
         let (is_random, stonewall) = (phase.contains("rnd4K"), self.stonewall);
         let obstacle = if !self.runs(phase, test)? {
             return Ok(());
         } else if !self.written.contains(&test) {
             Some("its files are not written, and a run uses no earlier run's")
         } else {
-            let is_cut = is_random && !self.easy_transfer()?.is_multiple_of(RANDOM_TRANSFER);
+            let is_cut = is_random && !self.easy_transfer()?.is_multiple_of(random_transfer);
             is_cut.then_some("`transferSize` is no multiple of 4 KiB")
         };
         if let Some(cause) = obstacle {
@@ -222,8 +227,8 @@ impl Job {
         }
         if is_random {
             table.set("pattern", "random").set("with_replacement", true);
-            table.size("block_size", RANDOM_TRANSFER);
-            table.size("volume_per_rank", 10_000_000 * RANDOM_TRANSFER);
+            table.size("block_size", random_transfer);
+            table.size("volume_per_rank", random_volume);
             table.duration("stonewall", stonewall).set("wear_out", true);
         } else if phase.ends_with("-read") {
             table.set("verify", true);

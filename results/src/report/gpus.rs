@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stallbench_common::gpu::GpuFacts;
-use stallbench_common::metric::Unit::Ratio;
+use stallbench_common::metric::format_proven;
 use stallbench_common::plan::GpuPath;
 use stallbench_common::text::abridge;
 
@@ -14,10 +14,7 @@ pub fn line(result: &RunResult, workload: &WorkloadResult) -> Option<String> {
         GpuPath::Copy => "through pinned host memory".into(),
         GpuPath::Direct => match workload.value("gpu_direct_fraction").unwrap_or(0.0) {
             1.0 => "all bytes by GPUDirect Storage".into(),
-            share => format!(
-                "only {} proven to use GPUDirect Storage",
-                Ratio.format((share * 1e3).floor() / 1e3)
-            ),
+            share => format!("only {} proven to use GPUDirect Storage", format_proven(share)),
         },
     };
     let models =

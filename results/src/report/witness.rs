@@ -1,7 +1,7 @@
 //! Says what a workload's witness saw of the bytes that it moved.
 
 use stallbench_common::facts::WitnessTrial;
-use stallbench_common::metric::{DRAIN, Unit};
+use stallbench_common::metric::{DRAIN, Unit, format_proven};
 use stallbench_common::plan::KindName;
 use stallbench_common::witness::{Counter, Direction};
 
@@ -41,7 +41,7 @@ pub fn line(result: &RunResult, workload: &WorkloadResult) -> Option<String> {
 pub fn share_despite_probe(workload: &WorkloadResult) -> Option<String> {
     let share = workload.value(Direction::Read.proven_metric())?;
     let probed = workload.value("cached_fraction").unwrap_or(0.0);
-    (share < 0.5 && probed <= 0.5).then(|| percent(share))
+    (share < 0.5 && probed <= 0.5).then(|| format_proven(share))
 }
 
 fn moved_data(workload: &WorkloadResult) -> bool {
@@ -64,13 +64,8 @@ fn amount(counted: f64, share: f64, verb: &str) -> String {
     let [seen, all] = [counted * share, counted].map(|bytes| Unit::Bytes.format(bytes));
     match share >= 1.0 - ROUNDING {
         true => format!("all of {all} {verb}"),
-        false => format!("{seen} of {all} {verb} ({})", percent(share)),
+        false => format!("{seen} of {all} {verb} ({})", format_proven(share)),
     }
-}
-
-/// Rounded down, so that a shortfall never reads as 100%.
-fn percent(share: f64) -> String {
-    Unit::Ratio.format((share * 1e3).floor() / 1e3)
 }
 
 /// A name from a later release is shown as it is.

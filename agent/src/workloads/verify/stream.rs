@@ -1,5 +1,7 @@
 //! The last version of every block that a stream wrote.
 
+use std::collections::BTreeSet;
+
 use stallbench_common::permutation::share;
 use stallbench_common::plan::{ByRank, Layout, Pattern, Stream, StreamOp, UNTIMED_THREADS};
 
@@ -87,7 +89,9 @@ fn path_of(region: &Region, file: u64) -> String {
 pub fn file_with(context: &Context, spec: &Stream, found: Content) -> Option<String> {
     let layout = &BlockLayout::Even(1);
     // Stale data is the likeliest, so the search starts at the source's own ranks.
-    let ranks = context.ranks.iter().copied().chain(0..context.total_ranks());
+    let own = BTreeSet::from_iter(context.ranks);
+    let others = (0..context.total_ranks()).filter(|rank| !own.contains(rank));
+    let ranks = context.ranks.iter().copied().chain(others);
     let files = ranks.flat_map(|rank| (0..spec.files_per_rank).map(move |file| (rank, file)));
     files.take(FILES_SEARCHED).find_map(|(rank, file)| {
         let region = Region::new(context, spec, layout, rank);

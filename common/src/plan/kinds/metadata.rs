@@ -209,8 +209,9 @@ impl Metadata {
         (0..self.depth).fold(1, |below: u64, _| below.saturating_mul(self.fanout).saturating_add(1))
     }
 
-    pub fn stat_passes(&self) -> u64 {
-        self.stat_passes.unwrap_or(1)
+    /// How often the phase of `op` goes through the items.
+    pub fn passes(&self, op: MetadataOp) -> u64 {
+        self.stat_passes.filter(|_| op == MetadataOp::Stat).unwrap_or(1)
     }
 
     pub fn leaves(&self) -> u64 {
@@ -248,9 +249,9 @@ impl KindSpec for Metadata {
             let reason = "can't be given with `files_of`";
             require(self.folders_per_rank == 0, "folders_per_rank", reason)?;
             require(self.duration.is_none(), "duration", reason)?;
-            require(self.stat_passes() == 1, "stat_passes", reason)?;
+            require(self.passes(MetadataOp::Stat) == 1, "stat_passes", reason)?;
         }
-        within("stat_passes", self.stat_passes(), 1..=MAX_ROUNDS)?;
+        within("stat_passes", self.passes(MetadataOp::Stat), 1..=MAX_ROUNDS)?;
         above_zero("stonewall", self.stonewall)?;
         above_zero("duration", self.duration)?;
         let can_loop = self.ops.contains(&MetadataOp::Remove);

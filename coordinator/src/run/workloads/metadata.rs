@@ -110,7 +110,7 @@ async fn run_operations(
             }
             (items, turn, history) = (items.renewed(), 0, ItemHistory::default());
         }
-        let passes = if op == MetadataOp::Stat { spec.stat_passes() } else { 1 };
+        let passes = spec.passes(op);
         let is_warm = match op {
             MetadataOp::Stat if passes > 1 => true,
             MetadataOp::Stat | MetadataOp::Read => ring.is_none() || is_spent(turn),

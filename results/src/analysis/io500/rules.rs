@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde_json::json;
-use stallbench_common::plan::{Draft, Kind, Plan, Workload, presets};
+use stallbench_common::plan::{Kind, Plan, Workload, presets};
 use stallbench_common::text::abridge;
 
 use super::PHASES;
@@ -23,10 +23,8 @@ const TUNABLE: [(&str, &[&str]); 5] = [
 ];
 
 /// It has every key that the rules fix.
-pub static PRESET: LazyLock<Plan> = LazyLock::new(|| {
-    let text = presets::find("io500").expect("it ships with the tool").text;
-    Draft::from_toml("io500", &text).and_then(|draft| draft.finish(&[])).expect("it is valid")
-});
+pub static PRESET: LazyLock<Plan> =
+    LazyLock::new(|| presets::plan("io500").expect("it ships with the tool"));
 
 pub fn of_run(result: &RunResult) -> Vec<String> {
     let plan = &result.plan;

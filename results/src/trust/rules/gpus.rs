@@ -1,6 +1,6 @@
 //! cuFile goes through host memory wherever it can't do better, and reports no error for that.
 
-use stallbench_common::metric::Unit::Ratio;
+use stallbench_common::metric::format_proven;
 use stallbench_common::plan::GpuPath;
 use stallbench_common::text::abridge;
 
@@ -37,8 +37,7 @@ impl Rule for GpuFallback {
                      filesystem and the driver with `gdscheck -p`, or measure with `gpu = \"copy\"`"
                 .into(),
         };
-        // Rounded down, so that a shortfall never reads as 100%.
-        let percent = Ratio.format((share * 1e3).floor() / 1e3);
+        let percent = format_proven(share);
         let reason =
             format!("only {percent} of the bytes are shown to have gone by GPUDirect Storage");
         let warning = format!("{reason}: on {}, {cause}", abridge(&names, 4));

@@ -1,7 +1,7 @@
 //! Bytes that the kernel's counters did not see on their way to or from the storage.
 
 use stallbench_common::facts::WitnessTrial;
-use stallbench_common::metric::{Basis, Definition, Requirement, Unit::Ratio};
+use stallbench_common::metric::{Basis, Definition, Requirement, format_proven};
 use stallbench_common::plan::CachePolicy;
 use stallbench_common::witness::{Counter, Direction};
 
@@ -45,8 +45,7 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
         }
         None => "the page cache had the rest".into(),
     };
-    // Rounded down, so that a shortfall never reads as 100%.
-    let percent = Ratio.format((share * 1e3).floor() / 1e3);
+    let percent = format_proven(share);
     let reason = format!("only {percent} of the {what}{place} are shown to have reached storage");
     let remedy = if has_no_counter(subject) { OTHER_TARGET } else { remedy };
     let advice = format!("{reason}: {cause}; {remedy}");

@@ -219,12 +219,16 @@ impl Stream {
         !self.overlaps() && (only_reads || has_order)
     }
 
+    /// Whether each phase goes through its region exactly once, unless a stonewall ends it.
+    pub(super) fn is_one_pass(&self) -> bool {
+        !self.loops() && self.volume() == self.region_bytes()
+    }
+
     /// Whether the last phase reads every block that was written, once and past the page cache.
     pub fn ends_by_reading_all(&self, common: &Common) -> bool {
-        let is_one_pass = !self.loops() && self.volume() == self.region_bytes();
         let is_unlimited = self.stonewall.is_none() || (self.wear_out && !self.fills());
         self.ops.last() == Some(&StreamOp::Read)
-            && is_one_pass
+            && self.is_one_pass()
             && is_unlimited
             && !self.with_replacement
             && (common.evicts() || common.direct)

@@ -139,11 +139,11 @@ impl KindSpec for Stream {
     }
 
     fn cannot_hand_over(&self) -> Option<&'static str> {
-        let is_one_pass = !self.loops() && self.volume() == self.region_bytes() && !self.fills();
+        let writes_once = self.is_one_pass() && !self.fills();
         let is_in_order = self.pattern == Pattern::Sequential && self.write_sizes.is_empty();
         [
             (self.ops == [StreamOp::Write], "have `ops = [\"write\"]`"),
-            (is_one_pass, "write each block once, without a `duration`, a volume or a fill"),
+            (writes_once, "write each block once, without a `duration`, a volume or a fill"),
             (is_in_order, "write sequentially, in its `block_size`"),
             (self.files_per_rank == 1 && !self.overlaps(), "give each rank one region in one file"),
         ]
