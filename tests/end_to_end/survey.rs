@@ -7,7 +7,8 @@ fn the_survey_sizes_itself_and_prints_every_figure_in_one_table() {
     let scratch = Scratch::new();
     let preset = scratch.stallbench("presets survey").exits(0).stdout;
     // Every time in it becomes a hundredth.
-    scratch.write("plan.toml", preset.replace("s\"\n", "0ms\"\n").replace("file0ms", "files"));
+    let brief = preset.replace("s\"\n", "0ms\"\n").replace("file0ms", "files");
+    scratch.write("plan.toml", brief.replace("name = \"survey\"", "name = \"ours\""));
     let result = scratch.run("--local 1");
     assert_eq!(files_below(&scratch.path("data")), []);
     assert_eq!(result["workloads"].as_array().unwrap().len(), 9);
@@ -24,6 +25,15 @@ fn the_survey_sizes_itself_and_prints_every_figure_in_one_table() {
     for format in ["markdown", "html"] {
         scratch.stallbench(&format!("report out --format {format}")).exits(0).says("fsync latency");
     }
+}
+
+#[test]
+fn another_plan_of_that_name_gets_the_usual_summary() {
+    let scratch = Scratch::with_plan(
+        "name = 'survey'\n[[workload]]\nname = 'write'\nkind = 'stream'\nbytes_per_rank = '64KiB'",
+    );
+    let text = scratch.start("--local 1").wait().exits(0).stdout;
+    assert!(text.contains("\nwrite: ") && !text.contains("write bandwidth"), "{text}");
 }
 
 #[test]

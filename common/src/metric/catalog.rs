@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::definition::Requirement::{Events, GpuDirect, Neighbours, Staging};
-use super::definition::{Basis, Definition as D};
+use super::definition::{Basis, Contention, Definition as D};
 use crate::op::Op;
 use crate::witness::Direction::{Read, Write};
 
@@ -130,9 +130,15 @@ impl Catalog {
         of_ops.iter().for_each(|(name, definition)| catalog.add(name.clone(), *definition));
         let own_split = own.iter().filter(|(name, _)| split.contains(name));
         let own_split = Vec::from_iter(own_split.map(|(name, own)| (name.to_string(), *own)));
-        for prefix in [CONTENDED, QUIET] {
+        for (prefix, contention) in [(CONTENDED, Contention::Contended), (QUIET, Contention::Quiet)]
+        {
             for (name, whole) in of_ops.iter().chain(&own_split) {
-                let part = D { per_node: false, has_floor: false, ..whole.requiring(Neighbours) };
+                let part = D {
+                    per_node: false,
+                    has_floor: false,
+                    confined_to: Some(contention),
+                    ..whole.requiring(Neighbours)
+                };
                 catalog.add(format!("{prefix}{name}"), part);
             }
         }

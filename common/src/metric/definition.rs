@@ -51,6 +51,14 @@ pub enum Requirement {
     GpuDirect,
 }
 
+/// The part of a workload's time that a metric is confined to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contention {
+    /// Another workload was at work.
+    Contended,
+    Quiet,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Definition {
     pub unit: Unit,
@@ -67,6 +75,7 @@ pub struct Definition {
     /// The operation that it is computed from.
     pub op: Option<Op>,
     pub requires: Option<Requirement>,
+    pub confined_to: Option<Contention>,
     /// It has a lower bound that needs less proof, on which a limit can be judged instead: for a
     /// throughput, the bytes that are proven; for utilization, the time with every wait included.
     pub has_floor: bool,
@@ -96,6 +105,7 @@ impl Definition {
             quantile: None,
             op: None,
             requires: None,
+            confined_to: None,
             has_floor: false,
         }
     }

@@ -5,5 +5,5 @@ mod definition;
 mod unit;
 
 pub use catalog::{CONTENDED, Catalog, DRAIN, QUIET, Statistic};
-pub use definition::{Basis, Better, Definition, Requirement};
+pub use definition::{Basis, Better, Contention, Definition, Requirement};
 pub use unit::{Unit, format_proven};

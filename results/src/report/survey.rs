@@ -1,5 +1,6 @@
-//! The one table of the preset `survey`.
+//! The one table of the preset `survey`, and of plans that were copied from it.
 
+use stallbench_common::plan::{Plan, Workload, presets};
 use stallbench_common::units::Bytes;
 
 use super::kinds::rows::fill;
@@ -9,26 +10,52 @@ use crate::analysis::bottleneck_of;
 use crate::result::{Bottleneck, RunResult};
 use crate::trust::Findings;
 
-/// A label, a workload, its metric, and a template of what stands beside that. `SIZE` is the size of
-/// a checkpoint.
-const ROWS: [[&str; 4]; 12] = [
-    ["write bandwidth", "write", "write_throughput", ""],
-    ["read bandwidth", "read", "read_throughput", ""],
-    ["random write IOPS", "random-write", "write_rate", "p99 {write_p99}"],
-    ["random read IOPS", "random-read", "read_rate", "p99 {read_p99}"],
-    ["read latency", "read-latency", "read_p50", "p99 {read_p99}"],
-    ["fsync latency", "sync-latency", "fsync_p50", "p99 {fsync_p99}"],
-    ["file creates", "files", "create_rate", "p99 {create_p99}"],
-    ["file stats", "files", "stat_rate", "p99 {stat_p99}"],
-    ["file removes", "files", "remove_rate", "p99 {remove_p99}"],
-    ["checkpoint save", "save", "write_throughput", "SIZE in {stall_mean}"],
-    ["checkpoint restore", "save", "read_throughput", "SIZE in {restore_mean}"],
-    ["training epoch", "train", "read_throughput", "{sample_rate} samples"],
+struct Row {
+    label: &'static str,
+    workload: &'static str,
+    metric: &'static str,
+    /// A template of what stands beside the metric. `SIZE` is the size of a checkpoint.
+    detail: &'static str,
+}
+
+const fn row(
+    label: &'static str,
+    workload: &'static str,
+    metric: &'static str,
+    detail: &'static str,
+) -> Row {
+    Row { label, workload, metric, detail }
+}
+
+const ROWS: [Row; 12] = [
+    row("write bandwidth", "write", "write_throughput", ""),
+    row("read bandwidth", "read", "read_throughput", ""),
+    row("random write IOPS", "random-write", "write_rate", "p99 {write_p99}"),
+    row("random read IOPS", "random-read", "read_rate", "p99 {read_p99}"),
+    row("read latency", "read-latency", "read_p50", "p99 {read_p99}"),
+    row("fsync latency", "sync-latency", "fsync_p50", "p99 {fsync_p99}"),
+    row("file creates", "files", "create_rate", "p99 {create_p99}"),
+    row("file stats", "files", "stat_rate", "p99 {stat_p99}"),
+    row("file removes", "files", "remove_rate", "p99 {remove_p99}"),
+    row("checkpoint save", "save", "write_throughput", "SIZE in {stall_mean}"),
+    row("checkpoint restore", "save", "read_throughput", "SIZE in {restore_mean}"),
+    row("training epoch", "train", "read_throughput", "{sample_rate} samples"),
 ];
 
+/// Whether it has each of the preset's workloads, by name and kind. The plan may be called anything.
+fn is_survey(plan: &Plan) -> bool {
+    let has = |own: &Workload| {
+        plan.workload(&own.common.name).is_some_and(|found| found.kind.name() == own.kind.name())
+    };
+    presets::plan("survey").is_some_and(|preset| preset.workloads.iter().all(has))
+}
+
 pub fn overview(result: &RunResult) -> Option<Overview> {
+    if !is_survey(&result.plan) {
+        return None;
+    }
     let (mut rows, mut notes, mut covered) = (Vec::new(), Vec::new(), Vec::new());
-    for [label, name, metric, detail] in ROWS.into_iter().filter(|_| result.plan.name == "survey") {
+    for Row { label, workload: name, metric, detail } in ROWS {
         let Some(workload) = result.workload(name).filter(|each| each.complete) else { continue };
         let Some(figure) = fill(workload, &format!("{{{metric}±}}")) else { continue };
         let saved = workload.value("write_bytes").zip(workload.value("checkpoints"));
@@ -38,9 +65,9 @@ pub fn overview(result: &RunResult) -> Option<Overview> {
         let findings = Findings::of(result, workload);
         let doubt = findings.against_capacity(metric);
         notes.extend(doubt.map(|finding| format!("unproven: {label}: {}", finding.reason)));
-        // One operation at a time has no bottleneck but its own latency.
-        let bottleneck =
-            bottleneck_of(result, workload, metric).filter(|_| !name.ends_with("latency"));
+        // The latencies are of one operation at a time, which has no bottleneck.
+        let is_rate = workload.kind.metric(metric).is_some_and(|known| known.is_rate());
+        let bottleneck = bottleneck_of(result, workload, metric).filter(|_| is_rate);
         let cause = bottleneck.map(|found| Bottleneck { phase: None, ..found }.headline());
         rows.push(vec![
             cell(label),

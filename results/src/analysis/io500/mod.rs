@@ -11,41 +11,51 @@ use stallbench_common::text::abridge;
 use crate::result::{Io500, Io500Phase, RunResult};
 use crate::trust::Findings;
 
+/// The IO500's groups of phases. Each has its own rules.
+#[derive(Clone, Copy, PartialEq)]
+enum Test {
+    IorEasy,
+    IorHard,
+    IorRandom,
+    MdtestEasy,
+    MdtestHard,
+    Find,
+}
+
 pub struct Phase {
     pub name: &'static str,
     pub metric: &'static str,
+    test: Test,
 }
 
-const fn phase(name: &'static str, metric: &'static str) -> Phase {
-    Phase { name, metric }
+const fn phase(name: &'static str, test: Test, metric: &'static str) -> Phase {
+    Phase { name, metric, test }
 }
-
-const RANDOM_READ: &str = "ior-rnd4K-easy-read";
 
 /// In the order in which they run.
 pub const PHASES: [Phase; 13] = [
-    phase("ior-easy-write", "write_throughput"),
-    phase("mdtest-easy-write", "create_rate"),
-    phase("ior-hard-write", "write_throughput"),
-    phase("mdtest-hard-write", "create_rate"),
-    phase("find", "list_entry_rate"),
-    phase("ior-easy-read", "read_throughput"),
-    phase("mdtest-easy-stat", "stat_rate"),
-    phase("ior-hard-read", "read_throughput"),
-    phase("mdtest-hard-stat", "stat_rate"),
-    phase("mdtest-easy-delete", "remove_rate"),
-    phase("mdtest-hard-read", "open_rate"),
-    phase("mdtest-hard-delete", "remove_rate"),
-    phase(RANDOM_READ, "read_throughput"),
+    phase("ior-easy-write", Test::IorEasy, "write_throughput"),
+    phase("mdtest-easy-write", Test::MdtestEasy, "create_rate"),
+    phase("ior-hard-write", Test::IorHard, "write_throughput"),
+    phase("mdtest-hard-write", Test::MdtestHard, "create_rate"),
+    phase("find", Test::Find, "list_entry_rate"),
+    phase("ior-easy-read", Test::IorEasy, "read_throughput"),
+    phase("mdtest-easy-stat", Test::MdtestEasy, "stat_rate"),
+    phase("ior-hard-read", Test::IorHard, "read_throughput"),
+    phase("mdtest-hard-stat", Test::MdtestHard, "stat_rate"),
+    phase("mdtest-easy-delete", Test::MdtestEasy, "remove_rate"),
+    phase("mdtest-hard-read", Test::MdtestHard, "open_rate"),
+    phase("mdtest-hard-delete", Test::MdtestHard, "remove_rate"),
+    phase("ior-rnd4K-easy-read", Test::IorRandom, "read_throughput"),
 ];
 
 impl Phase {
     fn is_bandwidth(&self) -> bool {
-        self.name.starts_with("ior-")
+        matches!(self.test, Test::IorEasy | Test::IorHard | Test::IorRandom)
     }
 
     fn is_scored(&self) -> bool {
-        self.name != RANDOM_READ
+        self.test != Test::IorRandom
     }
 
     /// None if it didn't run to its end. Otherwise also what keeps it from counting in a score.
@@ -56,7 +66,7 @@ impl Phase {
         let value = workload.value(self.metric)? / size;
         let seconds = workload.rounds().map(|round| round.duration).reduce(f64::min).unwrap_or(0.0);
 
-        let mut reasons = rules::of_phase(result, workload, value, seconds);
+        let mut reasons = rules::of_phase(result, workload, self.test, value, seconds);
         let findings = Findings::of(result, workload);
         let doubt = findings.against_capacity(self.metric).map(|finding| finding.reason.clone());
         let (scored, valid) = (self.is_scored(), reasons.is_empty() && doubt.is_none());
@@ -70,7 +80,7 @@ pub fn evaluate(result: &RunResult) -> Option<Io500> {
     // A workload of the kind `find` has that name by default.
     PHASES
         .iter()
-        .find(|phase| phase.name != "find" && result.plan.workload(phase.name).is_some())?;
+        .find(|phase| phase.test != Test::Find && result.plan.workload(phase.name).is_some())?;
     let (mut phases, mut by_reason) = (BTreeMap::new(), Vec::<(String, Vec<&str>)>::new());
     for phase in &PHASES {
         let (figures, reasons) = phase.measure(result).unzip();

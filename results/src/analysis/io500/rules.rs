@@ -7,19 +7,23 @@ use serde_json::json;
 use stallbench_common::plan::{Kind, Plan, Workload, presets};
 use stallbench_common::text::abridge;
 
-use super::PHASES;
+use super::{PHASES, Test};
 use crate::result::{RunResult, WorkloadResult};
 
 /// The stonewall, and the least that a phase which writes must take.
 const SECONDS: f64 = 300.0;
 
-/// The keys that a site may choose, for the phases whose names start so.
-const TUNABLE: [(&str, &[&str]); 5] = [
-    ("", &["target", "nodes", "ranks_per_node", "direct", "engine", "queue_depth", "pin"]),
-    ("", &["timeout", "verify"]),
-    ("ior-", &["bytes_per_rank", "layout", "segments"]),
-    ("ior-easy-", &["block_size"]),
-    ("mdtest-", &["files_per_rank", "fsync"]),
+/// The keys that a site may choose in every phase.
+const TUNABLE: [&str; 9] = [
+    "target",
+    "nodes",
+    "ranks_per_node",
+    "direct",
+    "engine",
+    "queue_depth",
+    "pin",
+    "timeout",
+    "verify",
 ];
 
 /// It has every key that the rules fix.
@@ -47,6 +51,7 @@ pub fn of_run(result: &RunResult) -> Vec<String> {
 pub fn of_phase(
     result: &RunResult,
     workload: &WorkloadResult,
+    test: Test,
     value: f64,
     seconds: f64,
 ) -> Vec<String> {
@@ -54,12 +59,13 @@ pub fn of_phase(
     let Some((planned, agreed)) = result.plan.workload(name).zip(PRESET.workload(name)) else {
         return Vec::new();
     };
-    let changed = changed_keys(planned, agreed);
+    let changed = changed_keys(planned, agreed, test);
+    let writes = agreed.files_of().is_empty();
     let has_stonewall = !changed.iter().any(|key| key == "`stonewall`");
     [
         (!changed.is_empty(), format!("not the IO500's {}", abridge(&changed, 4))),
         (
-            name.ends_with("-write") && has_stonewall && seconds < SECONDS,
+            writes && has_stonewall && seconds < SECONDS,
             format!("over in under {SECONDS} s; raise `bytes_per_rank` or `files_per_rank`"),
         ),
         (value <= 0.0, "the figure is zero".into()),
@@ -71,20 +77,21 @@ pub fn of_phase(
 }
 
 /// In backticks.
-fn changed_keys(planned: &Workload, agreed: &Workload) -> Vec<String> {
-    let (name, both) = (&planned.common.name, [json!(planned), json!(agreed)]);
+fn changed_keys(planned: &Workload, agreed: &Workload, test: Test) -> Vec<String> {
+    let both = [json!(planned), json!(agreed)];
     if planned.kind.name() != agreed.kind.name() {
         return vec!["`kind`".into()];
     }
-    let is_hard = name.contains("-hard-");
-    let is_tunable = |key: &str| match (key, &planned.kind) {
-        ("verify", _) if is_hard && agreed.common.verify => false,
-        ("layout", _) if is_hard => false,
-        ("bytes_per_rank" | "segments", Kind::Stream(spec)) if is_hard => {
+    let is_tunable = |key: &str| match (key, test, &planned.kind) {
+        ("verify", Test::IorHard | Test::MdtestHard, _) => !agreed.common.verify,
+        ("bytes_per_rank" | "segments", Test::IorHard, Kind::Stream(spec)) => {
             spec.bytes_per_rank.fixed().map(|bytes| bytes.0)
                 == spec.segments.checked_mul(planned.common.block_size.0)
         }
-        _ => TUNABLE.iter().any(|(start, keys)| name.starts_with(start) && keys.contains(&key)),
+        ("bytes_per_rank" | "layout" | "segments", Test::IorEasy | Test::IorRandom, _)
+        | ("block_size", Test::IorEasy, _)
+        | ("files_per_rank" | "fsync", Test::MdtestEasy | Test::MdtestHard, _) => true,
+        _ => TUNABLE.contains(&key),
     };
     let keys =
         BTreeSet::from_iter(both.iter().flat_map(|all| all.as_object()).flat_map(|all| all.keys()));

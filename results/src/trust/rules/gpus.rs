@@ -1,6 +1,6 @@
 //! cuFile goes through host memory wherever it can't do better, and reports no error for that.
 
-use stallbench_common::metric::format_proven;
+use stallbench_common::metric::{Requirement, format_proven};
 use stallbench_common::plan::GpuPath;
 use stallbench_common::text::abridge;
 
@@ -42,7 +42,7 @@ impl Rule for GpuFallback {
             format!("only {percent} of the bytes are shown to have gone by GPUDirect Storage");
         let warning = format!("{reason}: on {}, {cause}", abridge(&names, 4));
         let finding = Finding::new(Effect::NoEvidence, reason).warn(warning);
-        let finding = finding.only_figures(|figure| figure.name != "gpu_direct_fraction");
+        let finding = finding.only(|metric| metric.requires != Some(Requirement::GpuDirect));
         Some(finding.labelled(Caveat::GpuFallback))
     }
 }

@@ -2,7 +2,7 @@
 //! time, which matters where the window holds few transfers.
 
 use stallbench_common::metric::Unit::{Ratio, Seconds};
-use stallbench_common::metric::{Basis, CONTENDED, Definition, QUIET};
+use stallbench_common::metric::{Basis, CONTENDED, Contention, Definition, QUIET};
 use stallbench_common::op::Op;
 
 use crate::result::Round;
@@ -77,14 +77,18 @@ impl Rule for ShortBursts {
             // Without time in the other part, this one has no edge.
             share_of_time < 1.0 && bytes > 0.0 && 1.0 - by_time.min(by_bytes) < ENOUGH
         };
-        let parts = [(CONTENDED, contended), (QUIET, 1.0 - contended)].into_iter();
-        let short = Vec::from_iter(parts.filter(|(prefix, share)| is_short(prefix, *share)));
-        let length = Seconds.format(time * short.first()?.1 / bursts);
+        let parts = [
+            (Contention::Contended, CONTENDED, contended),
+            (Contention::Quiet, QUIET, 1.0 - contended),
+        ];
+        let short =
+            Vec::from_iter(parts.into_iter().filter(|(_, prefix, share)| is_short(prefix, *share)));
+        let length = Seconds.format(time * short.first()?.2 / bursts);
         let reason =
             format!("a stretch of {length} holds too few whole transfers to give their rate");
-        let finding = Finding::new(Effect::NoEvidence, reason).only_figures(move |figure| {
-            let is_part = short.iter().any(|(prefix, _)| figure.name.starts_with(prefix));
-            is_part && counts_transfers(&figure.metric)
+        let finding = Finding::new(Effect::NoEvidence, reason).only(move |metric| {
+            let is_part = short.iter().any(|(part, ..)| metric.confined_to == Some(*part));
+            is_part && counts_transfers(metric)
         });
         Some(finding.advise("make it last 20 transfers or more, or lower `block_size`"))
     }

@@ -129,6 +129,15 @@ impl Rule for CachedDrain {
 /// Nothing can show that the target's I/O reaches storage.
 pub struct NoWitness;
 
+impl NoWitness {
+    /// No counter follows the target, and the workload has no bytes of its own to be judged by.
+    fn counts_nothing(subject: &Subject) -> bool {
+        subject.coherence().is_none()
+            && !subject.workload.kind.declaration().moves_data
+            && subject.views.iter().any(|view| view.witness_trial == WitnessTrial::NotFollowed)
+    }
+}
+
 impl Rule for NoWitness {
     fn code(&self) -> &'static str {
         "no_witness"
@@ -160,7 +169,7 @@ impl Rule for NoWitness {
                 "no counter of the kernel's saw preflight's trial reach storage, so the client may \
                  answer by itself; mount without its write-back cache, or {OTHER_TARGET}"
             );
-            return Some(match of_bytes.is_empty() {
+            return Some(match Self::counts_nothing(subject) {
                 true => finding.labelled(Caveat::Unwitnessed).warn(advice),
                 false => finding.advise(advice),
             });
@@ -188,11 +197,11 @@ impl Rule for UnwitnessedNeighbour {
             subject.neighbours().filter(|(keys, _)| keys.common.cache != CachePolicy::Keep);
         let is_short = |other: &&WorkloadResult| {
             let mut shares = Direction::BOTH.iter().filter_map(|d| other.value(d.proven_metric()));
-            let causes: [&dyn Rule; 5] =
-                [&Simulated, &RamFilesystem, &UnsyncedWrites, &OverwrittenWrites, &NoWitness];
+            let causes: [&dyn Rule; 4] =
+                [&Simulated, &RamFilesystem, &UnsyncedWrites, &OverwrittenWrites];
             let has_cause = |other: Subject| {
-                let mut findings = causes.iter().filter_map(|rule| rule.check(&other));
-                findings.any(|finding| finding.effect == Effect::NoEvidence && finding.is_warning)
+                causes.iter().any(|rule| rule.check(&other).is_some())
+                    || NoWitness::counts_nothing(&other)
             };
             shares.any(|share| share < ENOUGH)
                 || Subject::new(subject.result, other).is_some_and(has_cause)

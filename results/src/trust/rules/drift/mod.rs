@@ -54,19 +54,19 @@ impl RunRule for Drift {
 struct Test {
     figure: String,
     unit: Unit,
+    is_tail: bool,
     change: Option<Change>,
 }
 
 fn describe(subject: &Subject) -> Option<String> {
-    let mut by_figure = BTreeMap::<String, Vec<Test>>::new();
+    // Rates come before percentiles.
+    let mut by_figure = BTreeMap::<(bool, String), Vec<Test>>::new();
     for (index, repeat) in subject.workload.repeats.iter().enumerate() {
         for test in test_repeat(subject, &Disturbances::of(subject, index, repeat), repeat) {
-            by_figure.entry(test.figure.clone()).or_default().push(test);
+            by_figure.entry((test.is_tail, test.figure.clone())).or_default().push(test);
         }
     }
-    let mut changes = Vec::from_iter(by_figure.values().filter_map(|tests| agreed(tests)));
-    // Rates come before percentiles.
-    changes.sort_by_key(|words| words.contains(" p99 "));
+    let changes = Vec::from_iter(by_figure.values().filter_map(|tests| agreed(tests)));
     (!changes.is_empty()).then(|| {
         format!(
             "between the start and the end, {}; the figures are averages over that change: look \
@@ -129,7 +129,7 @@ fn test_ratio(figure: String, unit: Unit, samples: &[Sample<[f64; 2]>]) -> Optio
         sum(0) / sum(1)
     };
     let values = Vec::from_iter(batches(samples.len(), usize::MAX)?.into_iter().map(ratio));
-    Some(Test { figure, unit, change: beyond_noise(&values, RATE_RATIO) })
+    Some(Test { figure, unit, is_tail: false, change: beyond_noise(&values, RATE_RATIO) })
 }
 
 fn test_series(
@@ -206,5 +206,5 @@ fn test_tail(
     };
     let batches = batches(samples.len(), (count / percentiles::needed(TAIL)) as usize)?;
     let change = beyond_noise(&Vec::from_iter(batches.into_iter().map(tail)), TAIL_RATIO);
-    Some(Test { figure: format!("{op} p99"), unit: Unit::Seconds, change })
+    Some(Test { figure: format!("{op} p99"), unit: Unit::Seconds, is_tail: true, change })
 }
