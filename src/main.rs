@@ -12,6 +12,7 @@ mod signals;
 mod slips;
 mod stderr;
 mod token_source;
+mod tool;
 mod watchdog;
 
 use std::process::ExitCode;

@@ -13,8 +13,8 @@ use stallbench_import::{FileKind, refuse_other_kind};
 use stallbench_results::result;
 
 use crate::accept::AcceptArgs;
-use crate::commands::Tool;
 use crate::limit_source::LimitArgs;
+use crate::tool::Tool;
 use crate::watchdog::watching;
 
 #[derive(clap::Args)]

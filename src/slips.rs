@@ -5,7 +5,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use stallbench_import::{FileKind, refuse_other_kind};
 use stallbench_results::result::StoreError;
 
-use crate::commands::Tool;
+use crate::tool::Tool;
 
 /// Replaces clap's tip for an unexpected argument, if `words` show its cause.
 pub fn explain_usage(mut error: clap::Error, words: &[String]) -> clap::Error {

@@ -13,7 +13,8 @@ use stallbench_import::{
 use super::launch::node_count;
 use crate::exit::Exit;
 use crate::output::emit;
-use crate::watchdog::{LOOKUP_LIMIT, Watchdog, watching};
+use crate::tool::{Tool, variable, watching_job};
+use crate::watchdog::watching;
 
 const TRACE_BUFFER_BYTES: usize = 256 << 10;
 
@@ -149,42 +150,6 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         Source::Strace(trace) => translate_trace(trace)?,
     };
     print_plan(builder, args.lenient)
-}
-
-/// A tool whose command line `run` takes too.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Tool {
-    Fio,
-    Ior,
-    Mdtest,
-}
-
-impl Tool {
-    pub fn named(name: &str) -> Option<Self> {
-        clap::ValueEnum::from_str(name, true).ok()
-    }
-
-    pub fn translate(self, flags: &[String], ranks: Ranks) -> anyhow::Result<PlanBuilder> {
-        let read_script = |script: &Path| read_job(script, FileKind::IorScript);
-        Ok(watching_job(|| match self {
-            Self::Fio => {
-                let nodes = ranks.nodes.or(ranks.available).unwrap_or(1);
-                import::fio::translate_command(flags, nodes, &variable)
-            }
-            Self::Ior => import::ior::translate(flags, ranks, &read_script),
-            Self::Mdtest => import::mdtest::translate(flags, ranks),
-        })?)
-    }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
-}
-
-/// The importers look at the folders and files that a job names.
-fn watching_job<T>(translate: impl FnOnce() -> T) -> T {
-    let _watchdog = Watchdog::start("a path that the job names".into(), LOOKUP_LIMIT);
-    translate()
 }
 
 fn translate_trace(TraceArgs { file, filter }: TraceArgs) -> anyhow::Result<PlanBuilder> {

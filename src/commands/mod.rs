@@ -22,8 +22,6 @@ mod verify;
 use stallbench_common::plan::{presets::all as all_presets, shipped_limits};
 use stallbench_common::token::Token;
 
-pub use import::Tool;
-
 use crate::exit::Exit;
 use crate::output::emit;
 use crate::progress::Display;

@@ -62,7 +62,11 @@ fn load_once<T: Send + Sync>(
     }
     let (sender, receiver) = mpsc::channel();
     let work = move || sender.send(load().map(|loaded| slot.get_or_init(|| loaded))).is_ok();
-    std::thread::Builder::new().spawn(work).map_err(crate::worker::no_thread)?;
+    std::thread::Builder::new().spawn(work).map_err(|error| {
+        Failure::NodeResources(format!(
+            "can't start a thread to load {name}: {error}; raise `ulimit -u`"
+        ))
+    })?;
     let hung =
         |_| Err(format!("{name} did not start within {LOAD_DEADLINE:?}; check `nvidia-smi`"));
     receiver.recv_timeout(LOAD_DEADLINE).unwrap_or_else(hung).map_err(Failure::NodeResources)

@@ -7,6 +7,7 @@ mod concurrent;
 mod drill;
 mod environment;
 mod error;
+mod handover;
 mod kept;
 mod lifecycle;
 mod placement;

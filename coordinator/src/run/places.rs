@@ -12,7 +12,7 @@ use stallbench_common::place::Place;
 use stallbench_common::plan::{Plan, Workload, path_key};
 use stallbench_results::result::{Fill, disclosure_key};
 
-use super::workloads::Handover;
+use super::handover::Handover;
 use crate::cluster::{Cluster, Fault, PhaseRequest};
 
 /// Where a workload does its I/O: one place for each path of its target.

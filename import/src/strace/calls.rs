@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use stallbench_common::witness::Direction::{self, Read, Write};
+
 use super::access_log::FileAccessLog;
 use super::data_loader::PipeMessages;
 use super::mappings::Mappings;
-use super::open_file::Direction::{self, Read, Write};
 use super::open_file::{FinishedAccesses, OpenFile};
 use super::paths;
 use super::period::Period;

@@ -6,7 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::open_file::{Direction, ThreadIds};
+use stallbench_common::witness::Direction;
+
+use super::open_file::ThreadIds;
 use super::period::Period;
 
 const LENGTH_BYTES: u64 = 4;

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use stallbench_common::witness::Direction;
+
 use super::period::Period;
 use super::signature::Signature;
 use super::size_histogram::SizeHistogram;
@@ -18,12 +20,6 @@ pub struct ThreadIds {
     pub process: u32,
     /// The process that it works for: a thread's own process, or a child process's parent.
     pub owner: u32,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Read,
-    Write,
 }
 
 /// Statistics of transfers in one direction.

@@ -1,6 +1,7 @@
 //! Finds the tensors of a checkpoint's file in the sizes of its transfers.
 
-use super::open_file::Direction;
+use stallbench_common::witness::Direction;
+
 use super::period::Period;
 
 /// A zip archive's header and trailer are smaller than this, and a whole archive is larger.

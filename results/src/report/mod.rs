@@ -22,7 +22,6 @@ pub mod plain;
 pub mod prometheus;
 pub mod sizing;
 mod summary;
-mod survey;
 pub mod sweep;
 mod table;
 pub mod text;

@@ -3,7 +3,8 @@
 use stallbench_common::units::Span;
 
 use super::observations::Observations;
-use super::run::{RunResult, Verdict};
+use super::run::RunResult;
+use super::verdict::Verdict;
 
 pub fn migrate(result: &mut RunResult) {
     recover_verdicts(result);

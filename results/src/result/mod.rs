@@ -3,7 +3,6 @@
 //! Stored results must open in every later release, so a new field needs a default.
 
 mod bottleneck;
-mod earlier_part;
 mod fill;
 mod io500;
 mod labels;
@@ -11,25 +10,28 @@ mod latency_series;
 mod migrate;
 mod observations;
 mod phase_usage;
+mod problem;
 mod run;
 mod spread;
 mod store;
 mod validate;
+mod verdict;
 mod verification;
 mod warning;
 mod workload;
 
 pub use bottleneck::*;
-pub use earlier_part::*;
 pub use fill::*;
 pub use io500::*;
 pub use labels::Labels;
 pub use latency_series::*;
 pub use observations::*;
 pub use phase_usage::*;
+pub use problem::*;
 pub use run::*;
 pub use spread::*;
 pub use store::*;
+pub use verdict::*;
 pub use verification::*;
 pub use warning::*;
 pub use workload::*;

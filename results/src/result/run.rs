@@ -5,17 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stallbench_common::facts::{HostFacts, TargetFacts};
-use stallbench_common::failure::{FailureKind, NodeFailure};
 use stallbench_common::gpu::GpuFacts;
-use stallbench_common::metric::Unit;
 use stallbench_common::plan::{Plan, Workload, path_key};
-use stallbench_common::readback::FlawKind;
 
-use super::bottleneck::Bottleneck;
-use super::earlier_part::EarlierPart;
 use super::fill::Fill;
 use super::io500::Io500;
 use super::labels::Labels;
+use super::problem::Problem;
+use super::verdict::LimitVerdict;
 use super::warning::Warning;
 use super::workload::WorkloadResult;
 
@@ -88,94 +85,16 @@ pub struct RunFacts {
     pub labels: Labels,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Problem {
-    /// Null where no single node is the cause.
-    pub node: Option<String>,
-    pub message: String,
-    /// Of a failure that an agent reported, such as `io` or `corrupt_data`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// The operation that failed, if one did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub operation: Option<String>,
-    /// The file, folder or object concerned, if there is one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub path: Option<String>,
-    /// Of data that is corrupt, missing or unreadable: what was found instead.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub flaw: Option<FlawKind>,
-}
-
-impl Problem {
-    pub fn new(node: Option<&str>, message: impl Into<String>) -> Self {
-        let (node, message) = (node.map(Into::into), message.into());
-        Self { node, message, kind: None, operation: None, path: None, flaw: None }
-    }
-
-    /// True if a target or a dataset is missing, or is not as the plan needs it.
-    pub fn is_unusable_target(&self) -> bool {
-        self.kind.as_deref() == Some(FailureKind::UnusableTarget.name())
-    }
-
-    pub fn of_failure(node: &str, failure: NodeFailure) -> Self {
-        let NodeFailure { kind, op, path, flaw, message } = failure;
-        Self {
-            flaw,
-            kind: Some(kind.name().into()),
-            operation: op.map(|op| op.name().into()),
-            path: path.map(|path| path.display().to_string()),
-            ..Self::new(Some(node), message)
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LimitVerdict {
-    /// `WORKLOAD.METRIC` or `WORKLOAD.worst_node.METRIC`.
-    pub name: String,
-    /// `<=`, `<`, `>=` or `>`.
-    pub comparison: String,
-    pub required: f64,
-    /// The worst repeat's value, or the worst node's. Null if it was not measured.
-    pub measured: Option<f64>,
-    pub unit: Unit,
-    /// How far inside the limit, as a share of it; negative when outside.
-    pub margin: Option<f64>,
-    /// True only if the verdict is `met`.
-    pub passed: bool,
-    #[serde(default)]
-    pub verdict: Verdict,
-    /// The value that was judged, where less than `measured` is proven.
-    #[serde(default)]
-    pub proven: Option<f64>,
-    /// The worst node, for a limit on it.
-    pub node: Option<String>,
-    /// Why it is unproven.
-    pub reason: Option<String>,
-    /// The code of the finding behind that reason, which `--accept` takes.
-    #[serde(default)]
-    pub code: Option<String>,
-    /// The findings that would still leave it unproven if that one were accepted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_codes: Vec<String>,
-    /// What to change so that it can be proven.
-    #[serde(default)]
-    pub remedy: Option<String>,
-    /// Of a missed limit: what held back the phase that its metric comes from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bottleneck: Option<Bottleneck>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Met,
-    /// The storage fell short.
-    Missed,
-    /// The run doesn't show whether the storage meets the limit.
-    #[default]
-    Unproven,
+/// A run that ended early, and that a later one continued with `--resume`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EarlierPart {
+    pub run: RunFacts,
+    pub status: Status,
+    pub problems: Vec<Problem>,
+    /// For each workload, how many repeats were finished by then. They were not run again.
+    pub finished_repeats: BTreeMap<String, u32>,
+    /// The workloads that it ended in, with their figures up to then.
+    pub cut_short: Vec<WorkloadResult>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use stallbench_coordinator::run::Settings;
 use stallbench_results::analysis::resume::Resumption;
 use stallbench_results::result::{self, Labels};
 
+use super::MAX_REPEATS;
 use super::folders::{check_outside_datasets, fresh_folder};
 use super::pasted::PastedArgs;
 use super::reuse::free_if_nothing_ran;
@@ -18,8 +19,6 @@ use crate::commands::launch::LaunchArgs;
 use crate::metrics::MetricsArgs;
 use crate::plan_source::{Original, PlanArgs};
 use crate::watchdog::watching;
-
-pub(super) const MAX_REPEATS: u32 = 1000;
 
 #[derive(clap::Args)]
 #[command(mut_arg("plan", |plan| {

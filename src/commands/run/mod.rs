@@ -23,8 +23,10 @@ use folders::check_outside_datasets;
 use present::{COMPARISON_FILE, COMPARISON_PAGE, present, present_comparison};
 pub use runtime::run_with_progress;
 
+const MAX_REPEATS: u32 = 1000;
+
 pub fn execute(mut args: Args, display: &Display) -> anyhow::Result<Exit> {
-    pasted::import(&mut args)?;
+    pasted::import(&args.pasted, &mut args.plan, &mut args.launch, &mut args.repeat)?;
     display.serve_metrics(&args.metrics)?;
     if args.sweep.is_given() {
         return sweep::execute(args, display);

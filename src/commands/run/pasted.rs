@@ -4,8 +4,11 @@ use anyhow::{Context, bail};
 use stallbench_common::plan::{Draft, NodeChoice};
 use stallbench_import::Ranks;
 
-use super::args::{Args, MAX_REPEATS};
-use crate::commands::import::{Tool, finish};
+use super::MAX_REPEATS;
+use crate::commands::import::finish;
+use crate::commands::launch::LaunchArgs;
+use crate::plan_source::PlanArgs;
+use crate::tool::Tool;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "With fio, ior or mdtest as PLAN")]
@@ -22,23 +25,27 @@ pub struct PastedArgs {
 }
 
 /// If a tool's command line was given, makes its plan the one to run.
-pub fn import(args: &mut Args) -> anyhow::Result<()> {
-    let PastedArgs { lenient, ranks, flags } = &args.pasted;
+pub fn import(
+    PastedArgs { lenient, ranks, flags }: &PastedArgs,
+    plan: &mut PlanArgs,
+    launch: &mut LaunchArgs,
+    repeat: &mut u32,
+) -> anyhow::Result<()> {
     if flags.is_empty() {
         return Ok(());
     }
-    let name = args.plan.name();
+    let name = plan.name();
     let tool = Tool::named(&name).with_context(|| {
         format!("only fio, ior and mdtest take flags after `--`, and not `{name}`")
     })?;
     if tool == Tool::Fio && ranks.is_some() {
         bail!("--ranks is for ior and mdtest; give fio's clones with its own --numjobs");
     }
-    let available = args.launch.given_count()?.map(|count| count as u64);
+    let available = launch.given_count()?.map(|count| count as u64);
     let mut builder =
         tool.translate(flags, Ranks { total: *ranks, available, ..Ranks::default() })?;
-    if let Some(repeats) = builder.take_repeats().filter(|_| args.repeat == 1) {
-        args.repeat = u32::try_from(repeats)
+    if let Some(repeats) = builder.take_repeats().filter(|_| *repeat == 1) {
+        *repeat = u32::try_from(repeats)
             .ok()
             .filter(|repeats| *repeats <= MAX_REPEATS)
             .with_context(|| format!("-i {repeats} is above the limit of {MAX_REPEATS} repeats"))?;
@@ -51,9 +58,9 @@ pub fn import(args: &mut Args) -> anyhow::Result<()> {
                 "the command is for {nodes} nodes, but without --hosts or --slurm all run on this host"
             );
         }
-        args.launch.use_local(nodes)?;
+        launch.use_local(nodes)?;
     }
-    args.plan.use_text(format!("the plan that `stallbench import {name}` prints"), text);
+    plan.use_text(format!("the plan that `stallbench import {name}` prints"), text);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod changes;
 mod delays;
 mod listing;
 mod locks;
+mod setup;
 mod trial;
 
 use stallbench_common::node_report::NodeReport;

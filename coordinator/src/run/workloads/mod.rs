@@ -31,4 +31,3 @@ mod verification;
 pub use checkpoint_link::CheckpointLink;
 pub use dispatch::{kind_driver, run_workload};
 pub use driver::Driver;
-pub use files_of::Handover;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::lag::{self, Lag};
 use super::phase::{Phase, io_time, percent};
-use super::slow_nodes;
 use crate::result::{Bottleneck, Cause, NodeUsage};
 use crate::trust::rules::ClientLimited;
 
@@ -60,7 +59,7 @@ impl CpuLoad {
             return is_general.then(|| Bottleneck::new(Cause::ClientCpu, evidence, ADVICE));
         };
         let why = self.short.get(&worst.node)?;
-        let (lagging, name) = (slow_nodes::describe(phase, lags), phase.name_of(worst.node));
+        let (lagging, name) = (lag::describe(phase, lags), phase.name_of(worst.node));
         let evidence = format!("{lagging} On {name}, {why}.");
         let starved = lags.iter().filter(|lag| self.used_up.contains_key(&lag.node));
         if self.used_up.contains_key(&worst.node) {

@@ -2,9 +2,9 @@
 
 use stallbench_common::text::grouped;
 
-use super::lag::Lag;
+use super::lag::{self, Lag};
 use super::phase::{Phase, percent};
-use super::{links, saturation, slow_nodes};
+use super::{links, saturation};
 use crate::result::{Bottleneck, Cause, NodeUsage};
 
 /// Fewer errors than this are chance, whatever their share.
@@ -60,7 +60,7 @@ pub fn check(phase: &Phase, lags: &[Lag]) -> Option<Bottleneck> {
             None => Bottleneck::new(Cause::NetworkErrors, evidence, advice),
         }
     } else {
-        let evidence = format!("{} {first}", slow_nodes::describe(phase, lags));
+        let evidence = format!("{} {first}", lag::describe(phase, lags));
         let nodes = found.iter().map(|(position, _)| phase.name_of(*position)).collect();
         Bottleneck { nodes, ..Bottleneck::new(Cause::NetworkErrors, evidence, advice) }
     })

@@ -3,10 +3,11 @@
 //! A node must lag by a margin, beyond the spread among the other nodes, and beyond the noise of
 //! its own samples over time. The thresholds grow with the number of nodes that are tested.
 
+use stallbench_common::text::abridge;
 use stallbench_common::usage::PaceSample;
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal, StudentsT};
 
-use super::phase::{mean_and_variance, median};
+use super::phase::{Phase, mean_and_variance, median};
 use crate::result::NodeUsage;
 
 /// The least slowness that is named. It lies below 1.2, so that noise hides no node at 20%.
@@ -177,4 +178,10 @@ impl<'a> Samples<'a> {
         let varies = (apart * working.len() as f64).sqrt() >= MIN_VARIATION * total;
         varies && chance.cdf(together / apart * freedom) < 5.0 * FALSE_ALARMS
     }
+}
+
+pub fn describe(phase: &Phase, lags: &[Lag]) -> String {
+    let each = |lag: &Lag| format!("{} took {:.2} times", phase.name_of(lag.node), lag.factor);
+    let all = abridge(&Vec::from_iter(lags.iter().map(each)), 4);
+    format!("For the same work, {all} as long as the median node.")
 }

@@ -3,7 +3,7 @@
 use stallbench_common::text::abridge;
 
 use super::cpu::CpuLoad;
-use super::lag::{CLEAR_FACTOR, Lag, MIN_FACTOR, Samples};
+use super::lag::{CLEAR_FACTOR, Lag, MIN_FACTOR, Samples, describe};
 use super::phase::{Phase, median, percent, seconds};
 use super::{saturation, shared_traits, uneven};
 use crate::result::{Bottleneck, Cause};
@@ -83,12 +83,6 @@ pub fn check(phase: &Phase, lags: &[Lag]) -> Option<Bottleneck> {
         nodes: steady.iter().map(|lag| phase.name_of(lag.node)).collect(),
         ..Bottleneck::new(Cause::SlowNodes, Vec::from_iter(evidence).join(" "), advice)
     })
-}
-
-pub fn describe(phase: &Phase, lags: &[Lag]) -> String {
-    let each = |lag: &Lag| format!("{} took {:.2} times", phase.name_of(lag.node), lag.factor);
-    let all = abridge(&Vec::from_iter(lags.iter().map(each)), 4);
-    format!("For the same work, {all} as long as the median node.")
 }
 
 /// Whom the others waited for, in a phase with barriers.

@@ -1,7 +1,9 @@
 //! One table that sums up all the workloads of a known plan.
 
+mod io500;
+mod survey;
+
 use super::table::Table;
-use super::{io500, survey};
 use crate::result::RunResult;
 
 pub struct Overview {

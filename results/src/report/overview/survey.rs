@@ -3,10 +3,10 @@
 use stallbench_common::plan::{Plan, Workload, presets};
 use stallbench_common::units::Bytes;
 
-use super::kinds::rows::fill;
-use super::overview::Overview;
-use super::table::{Cell, Table, cell};
+use super::Overview;
 use crate::analysis::bottleneck_of;
+use crate::report::kinds::rows::fill;
+use crate::report::table::{Cell, Table, cell};
 use crate::result::{Bottleneck, RunResult};
 use crate::trust::Findings;
 

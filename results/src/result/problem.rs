@@ -1,0 +1,48 @@
+//! Why a run is invalid, or went on without a node.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stallbench_common::failure::{FailureKind, NodeFailure};
+use stallbench_common::readback::FlawKind;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    /// Null where no single node is the cause.
+    pub node: Option<String>,
+    pub message: String,
+    /// Of a failure that an agent reported, such as `io` or `corrupt_data`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// The operation that failed, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// The file, folder or object concerned, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// Of data that is corrupt, missing or unreadable: what was found instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<FlawKind>,
+}
+
+impl Problem {
+    pub fn new(node: Option<&str>, message: impl Into<String>) -> Self {
+        let (node, message) = (node.map(Into::into), message.into());
+        Self { node, message, kind: None, operation: None, path: None, flaw: None }
+    }
+
+    /// True if a target or a dataset is missing, or is not as the plan needs it.
+    pub fn is_unusable_target(&self) -> bool {
+        self.kind.as_deref() == Some(FailureKind::UnusableTarget.name())
+    }
+
+    pub fn of_failure(node: &str, failure: NodeFailure) -> Self {
+        let NodeFailure { kind, op, path, flaw, message } = failure;
+        Self {
+            flaw,
+            kind: Some(kind.name().into()),
+            operation: op.map(|op| op.name().into()),
+            path: path.map(|path| path.display().to_string()),
+            ..Self::new(Some(node), message)
+        }
+    }
+}
