@@ -8,6 +8,7 @@ mod metrics;
 mod output;
 mod plan_source;
 mod progress;
+mod result_source;
 mod signals;
 mod slips;
 mod stderr;

@@ -14,6 +14,7 @@ use stallbench_results::result;
 
 use crate::accept::AcceptArgs;
 use crate::limit_source::LimitArgs;
+use crate::result_source;
 use crate::tool::Tool;
 use crate::watchdog::watching;
 
@@ -118,9 +119,10 @@ impl PlanArgs {
             Some(preset) => {
                 Ok(Original::Text { source: format!("preset {}", preset.name), text: preset.text })
             }
-            None if is_result => {
-                Ok(Original::Saved { source: name.into(), plan: result::load(path)?.plan.into() })
-            }
+            None if is_result => Ok(Original::Saved {
+                source: name.into(),
+                plan: result_source::load(path)?.plan.into(),
+            }),
             None if Tool::named(&name).is_some() && !path.is_file() => {
                 bail!("give {name}'s flags after `--`, as in `stallbench run {name} -- FLAGS`")
             }

@@ -3,8 +3,9 @@
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use stallbench_import::{FileKind, refuse_other_kind};
-use stallbench_results::result::StoreError;
+use stallbench_results::result::ParseError;
 
+use crate::result_source::LoadError;
 use crate::tool::Tool;
 
 /// Replaces clap's tip for an unexpected argument, if `words` show its cause.
@@ -40,7 +41,7 @@ fn flags_without_dashes(words: &[String]) -> Option<String> {
 /// If a file could not be opened as a result, says which command it is for.
 pub fn explain_failure(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
-        Some(StoreError::Malformed(path, _) | StoreError::Read(path, _)) => {
+        Some(LoadError::Parse(path, ParseError::Malformed(_)) | LoadError::Read(path, _)) => {
             refuse_other_kind(path, &[FileKind::Result]).map_or_else(Into::into, |()| error)
         }
         _ => error,

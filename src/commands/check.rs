@@ -6,13 +6,14 @@ use anyhow::bail;
 use serde_json::json;
 use stallbench_results::analysis::limits;
 use stallbench_results::report::text;
-use stallbench_results::result::{self, RunResult, Status, Verdict, to_json};
+use stallbench_results::result::{RunResult, Status, Verdict, to_json};
 use stallbench_results::trust::Waivers;
 
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::limit_source::LimitArgs;
 use crate::output::emit;
+use crate::result_source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +29,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let mut result = result::load(&args.result)?;
+    let mut result = result_source::load(&args.result)?;
     if args.limits.is_given() {
         result.plan.limits.clear();
         result.plan.scaled_limits.clear();

@@ -7,13 +7,14 @@ use stallbench_common::text::abridge;
 use stallbench_results::analysis::compare::gate::{Outcome, gate};
 use stallbench_results::analysis::compare::{Aspect, Comparison, MOST_RESULTS, compare_each};
 use stallbench_results::report::{comparison_text, html};
-use stallbench_results::result::{self, to_json};
+use stallbench_results::result::to_json;
 
 use super::format::{Format, FormatArgs};
 use super::quantities::percentage;
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::{emit, print_error};
+use crate::result_source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +47,8 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         ),
         _ => [std::slice::from_ref(&args.a), &args.others].concat(),
     };
-    let mut results = paths.iter().map(|path| result::load(path)).collect::<Result<Vec<_>, _>>()?;
+    let mut results =
+        paths.iter().map(|path| result_source::load(path)).collect::<Result<Vec<_>, _>>()?;
     results.iter_mut().try_for_each(|result| args.accept.add_to_result(result))?;
     let format = args.format.chosen();
     let mut all = compare_each(&results[0], &results[1..]);

@@ -8,10 +8,10 @@ use stallbench_results::analysis::sweep::Sweep;
 use stallbench_results::report::{
     csv, html, interval_log, junit, markdown, prometheus, sweep, text,
 };
-use stallbench_results::result::{load, load_sweep};
 
 use crate::exit::Exit;
 use crate::output::emit;
+use crate::result_source::{load, load_sweep};
 
 #[derive(clap::Args)]
 pub struct Args {

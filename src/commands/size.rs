@@ -9,13 +9,14 @@ use stallbench_common::text::suggest;
 use stallbench_common::units::Span;
 use stallbench_results::analysis::sizing::{Cluster, Offer, Source, size};
 use stallbench_results::report::{html, sizing};
-use stallbench_results::result::{self, RunResult, to_json};
+use stallbench_results::result::{RunResult, to_json};
 
 use super::format::{Format, FormatArgs};
 use super::quantities::{LARGEST, bytes, number, percentage, rate, seconds, share};
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::emit;
+use crate::result_source;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -102,7 +103,7 @@ struct OfferArgs {
 
 /// A shortfall still exits 0, because judging is the job of `check`.
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let mut result = args.result.as_deref().map(result::load).transpose()?;
+    let mut result = args.result.as_deref().map(result_source::load).transpose()?;
     match &mut result {
         Some(result) => args.accept.add_to_result(result)?,
         None if args.accept.is_given() => bail!("--accept needs a result to apply to"),

@@ -8,9 +8,7 @@ use rayon::prelude::*;
 use stallbench_common::text::{abridge, grouped, suggest};
 use stallbench_results::analysis::trend::{MOST_RUNS, Trend, TrendRun};
 use stallbench_results::report::{html, trend};
-use stallbench_results::result::{
-    self, Labels, RESULT_FILE, ResultHead, RunResult, SWEEP_FILE, to_json,
-};
+use stallbench_results::result::{Labels, RESULT_FILE, ResultHead, RunResult, SWEEP_FILE, to_json};
 use walkdir::WalkDir;
 
 use super::format::{Format, FormatArgs};
@@ -18,6 +16,7 @@ use super::quantities::percentage;
 use crate::accept::AcceptArgs;
 use crate::exit::Exit;
 use crate::output::emit;
+use crate::result_source;
 
 const DEEPEST: usize = 8;
 const MOST_ENTRIES: usize = 1_000_000;
@@ -52,7 +51,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let (mut found, mut unreadable) = (Vec::new(), Vec::new());
     let files = result_files(&args.folders, &mut unreadable)?;
     let heads: Vec<_> =
-        files.into_par_iter().map(|file| (result::load_head(&file), file)).collect();
+        files.into_par_iter().map(|file| (result_source::load_head(&file), file)).collect();
     for (head, file) in heads {
         match head {
             Ok(head) => found.push((file, head)),
@@ -65,7 +64,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     }
     let found = args.select(found)?;
     let load = |file: &PathBuf| -> anyhow::Result<RunResult> {
-        let mut result = result::load(file)?;
+        let mut result = result_source::load(file)?;
         args.accept.add_to_result(&mut result).with_context(|| format!("{file:?}"))?;
         Ok(result)
     };
@@ -83,7 +82,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         runs.extend(run.map_err(|error| unreadable.push(format!("{error:#}"))));
     }
     let mut trend = Trend { unreadable, ..Trend::new(&reference, runs, args.min_change) };
-    trend.explain(|run| result::load(files[run]))?;
+    trend.explain(|run| result_source::load(files[run]))?;
     emit(&match args.format.chosen() {
         Format::Json => to_json(&trend),
         Format::Html => html::trend(&trend),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stallbench_coordinator::run::{Settings, verify_kept};
 use stallbench_results::report;
-use stallbench_results::result::{self, RunResult, to_json};
+use stallbench_results::result::{RunResult, to_json};
 
 use super::launch::LaunchArgs;
 use super::run::{run_with_progress, timeout};
@@ -13,6 +13,7 @@ use crate::exit::Exit;
 use crate::output::emit;
 use crate::plan_source::{retarget, split_target};
 use crate::progress::Display;
+use crate::result_source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +39,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args, display: &Display) -> anyhow::Result<Exit> {
-    let mut result = result::load(&args.result)?;
+    let mut result = result_source::load(&args.result)?;
     move_targets(&mut result, &args.target)?;
     let Args { join_timeout, node_timeout, stall_timeout, .. } = args;
     let (agents, command) = (args.launch.agents()?, String::new());

@@ -131,7 +131,10 @@ fn metrics_are_read_only_and_idle_clients_lock_nobody_out() {
     assert!(!scratch.path("second").exists());
     run.signal(Signal::INT);
     run.wait().exits(130);
-    let flow = stallbench_results::result::load(&scratch.path("out")).unwrap().workloads.remove(0);
+    let flow = stallbench_results::result::parse(&scratch.result().to_string())
+        .unwrap()
+        .workloads
+        .remove(0);
     let intervals = flow.repeats[0].latency_series.as_ref().unwrap().intervals("write");
     let writes: u64 = intervals.map(|(_, histogram)| histogram.count()).sum();
     assert_eq!(writes, flow.histograms["write"].count(), "in an unfinished repeat too");

@@ -7,8 +7,8 @@ use stallbench_agent::storage::Backend;
 use stallbench_common::facts::HostFacts;
 use stallbench_common::plan::Draft;
 use stallbench_coordinator::launch::{AgentChannel, Agents};
-use stallbench_coordinator::run::{Environment, Request, Settings, System, run};
-use stallbench_results::result::{OutputFolder, RunResult, Status};
+use stallbench_coordinator::run::{Environment, OutputFolder, Request, Settings, System, run};
+use stallbench_results::result::{RunResult, Status};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 

@@ -15,11 +15,13 @@ use stallbench_common::permutation::derive;
 use stallbench_common::plan::{Draft, Kind};
 use stallbench_common::progress::{Latencies, Progress, Slot};
 use stallbench_coordinator::launch::{AgentChannel, Agents};
-use stallbench_coordinator::run::{Environment, Periods, Request, Settings, System, run};
+use stallbench_coordinator::run::{
+    Environment, OutputFolder, Periods, Request, Settings, System, run,
+};
 use stallbench_proto::{
     Hello, PROTOCOL_VERSION, PhaseCommand, PhaseEvent, Prepare, ToAgent, ToCoordinator,
 };
-use stallbench_results::result::{OutputFolder, RESULT_FILE, RunResult, Status};
+use stallbench_results::result::{RESULT_FILE, RunResult, Status};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;

@@ -2,8 +2,8 @@
 
 use stallbench_common::plan::PlanError;
 use stallbench_results::analysis::resume::ResumeError;
-use stallbench_results::result::StoreError;
 
+use super::output_folder::StoreError;
 use crate::cluster::Fault;
 
 /// The run never began: nothing was written to any target, and no result is saved.

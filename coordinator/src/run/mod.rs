@@ -10,6 +10,7 @@ mod error;
 mod handover;
 mod kept;
 mod lifecycle;
+mod output_folder;
 mod placement;
 mod places;
 mod preflight;
@@ -29,6 +30,7 @@ pub use environment::{Environment, Periods};
 pub use error::Refusal;
 pub use kept::verify_kept;
 pub use lifecycle::run;
+pub use output_folder::{OutputFolder, StoreError};
 pub use request::{Finished, Request, Settings, System};
 pub use system::compact_time;
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use stallbench_common::plan::Plan;
 use stallbench_results::analysis::resume::Resumption;
-use stallbench_results::result::{Labels, OutputFolder, RunResult};
+use stallbench_results::result::{Labels, RunResult};
 
+use super::output_folder::OutputFolder;
 use crate::launch::Agents;
 
 /// A plan whose targets all have absolute paths, and where its result goes.

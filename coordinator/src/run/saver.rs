@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use stallbench_results::result::{OutputFolder, RunResult, StoreError};
+use stallbench_results::result::RunResult;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
+
+use super::output_folder::{OutputFolder, StoreError};
 
 /// A save that takes longer than this is taken to hang, and the result moves elsewhere.
 const HANG: Duration = Duration::from_secs(20);

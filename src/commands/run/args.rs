@@ -8,7 +8,7 @@ use stallbench_common::plan::Plan;
 use stallbench_common::units::Span;
 use stallbench_coordinator::run::Settings;
 use stallbench_results::analysis::resume::Resumption;
-use stallbench_results::result::{self, Labels};
+use stallbench_results::result::Labels;
 
 use super::MAX_REPEATS;
 use super::folders::{check_outside_datasets, fresh_folder};
@@ -18,6 +18,7 @@ use super::sweep_args::SweepArgs;
 use crate::commands::launch::LaunchArgs;
 use crate::metrics::MetricsArgs;
 use crate::plan_source::{Original, PlanArgs};
+use crate::result_source;
 use crate::watchdog::watching;
 
 #[derive(clap::Args)]
@@ -85,7 +86,7 @@ impl Args {
     /// The plan, and with `--resume` the result that it comes from.
     pub(super) fn load(&mut self) -> anyhow::Result<(Plan, Option<Resumption>)> {
         let Some(path) = &self.resume else { return Ok((self.plan.load()?, None)) };
-        let earlier = result::load(path)?;
+        let earlier = result_source::load(path)?;
         let source = path.to_string_lossy().into();
         let plan =
             self.plan.apply_to(&Original::Saved { source, plan: earlier.plan.clone().into() })?;

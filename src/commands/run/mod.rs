@@ -12,8 +12,8 @@ mod sweep_args;
 use std::sync::Arc;
 
 use anyhow::Context;
-use stallbench_coordinator::run::{self, Request, System};
-use stallbench_results::result::{OutputFolder, REPORT_FILE, RESULT_FILE, SWEEP_FILE};
+use stallbench_coordinator::run::{self, OutputFolder, Request, System};
+use stallbench_results::result::{REPORT_FILE, RESULT_FILE, SWEEP_FILE};
 
 use crate::exit::Exit;
 use crate::plan_source::versus_plan;

@@ -2,11 +2,11 @@
 
 use std::io::IsTerminal;
 
-use stallbench_coordinator::run::Finished;
 use stallbench_coordinator::run::sweep::{FinishedSweep, PointReporter};
+use stallbench_coordinator::run::{Finished, OutputFolder, StoreError};
 use stallbench_results::analysis::compare::compare;
 use stallbench_results::report;
-use stallbench_results::result::{OutputFolder, REPORT_FILE, RunResult, StoreError, to_json};
+use stallbench_results::result::{REPORT_FILE, RunResult, to_json};
 
 use crate::exit::Exit;
 use crate::output::{emit, print_error};

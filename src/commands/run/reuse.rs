@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use stallbench_results::result::{self, REPORT_FILE, RESULT_FILE, SWEEP_FILE};
+use stallbench_results::result::{REPORT_FILE, RESULT_FILE, SWEEP_FILE};
 
 use super::present::{COMPARISON_FILE, COMPARISON_PAGE, SWEEP_PAGE};
+
+use crate::result_source;
 
 /// Such a record is small, and a large result is not worth loading.
 const MAX_RECORD_BYTES: u64 = 64 << 20;
@@ -41,7 +43,7 @@ pub fn free_if_nothing_ran(out: &Path) {
 fn never_began(file: &Path) -> bool {
     let is_small = file.symlink_metadata().is_ok_and(|f| f.is_file() && f.len() < MAX_RECORD_BYTES);
     is_small
-        && result::load(file).is_ok_and(|result| {
+        && result_source::load(file).is_ok_and(|result| {
             result.workloads.is_empty()
                 && result.leftovers.is_empty()
                 && !result.problems.is_empty()

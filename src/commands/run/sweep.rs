@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use stallbench_common::plan::{NodeChoice, Plan};
+use stallbench_coordinator::run::OutputFolder;
 use stallbench_coordinator::run::sweep::{self, FindMax, Request, SweepStrategy, Values};
 use stallbench_results::analysis::sweep::NODES;
-use stallbench_results::result::{OutputFolder, RESULT_FILE, SWEEP_FILE};
+use stallbench_results::result::{RESULT_FILE, SWEEP_FILE};
 
 use super::args::Args;
 use super::present::{PointPages, SWEEP_PAGE, present_sweep};

@@ -3,7 +3,7 @@
 use stallbench_common::text::printable;
 use stallbench_results::analysis::sweep::Sweep;
 use stallbench_results::result::{
-    OutputFolder, REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status, StoreError, to_json,
+    REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status, to_json,
 };
 
 use super::strategy::{PlannedPoint, SweepStrategy};
@@ -12,6 +12,7 @@ use crate::launch::Agents;
 use crate::run::environment::Environment;
 use crate::run::error::{EarlyExit, Refusal};
 use crate::run::lifecycle::measure_and_clean_up;
+use crate::run::output_folder::{OutputFolder, StoreError};
 use crate::run::request::{Finished, Settings, System};
 use crate::run::session::Session;
 use crate::run::system::SystemRun;

@@ -3,12 +3,13 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use stallbench_results::result::{FORMAT, Node, RunFacts, RunResult, Status, StoreError};
+use stallbench_results::result::{FORMAT, Node, RunFacts, RunResult, Status};
 
 use super::SystemRun;
 use crate::cluster::{Cluster, Fault, fault};
 use crate::merge::SharedAccumulator;
 use crate::run::error::EarlyExit;
+use crate::run::output_folder::StoreError;
 use crate::run::request::Finished;
 use crate::run::snapshot::RunSnapshot;
 

@@ -1,27 +1,13 @@
-//! Saving results without ever replacing another's, and opening them again.
+//! Saves results without ever replacing another run's.
 
 use std::fs::Permissions;
 use std::io::{self, Write};
-use std::num::NonZeroU64;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::ser::{Formatter, PrettyFormatter};
-use stallbench_common::plan::Plan;
-use stallbench_common::text;
-use stallbench_common::units::Bytes;
+use stallbench_results::result::{RESULT_FILE, RunResult, to_json};
 
-use super::migrate::migrate;
-use super::validate::validate;
-use super::{FORMAT, RunFacts, RunResult, Status};
-
-pub const RESULT_FILE: &str = "result.json";
-pub const REPORT_FILE: &str = "report.html";
-pub const SWEEP_FILE: &str = "sweep.json";
 const SPARE_PREFIX: &str = "rescued-stallbench-";
-const MAX_RESULT_BYTES: u64 = 4 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -31,24 +17,6 @@ pub enum StoreError {
     Write(PathBuf, io::Error),
     #[error("can't write to {0:?}: {1}; and neither TMPDIR, /var/tmp nor /tmp took the result")]
     Nowhere(PathBuf, String),
-    #[error("can't read the result {0:?}: {1}")]
-    Read(PathBuf, io::Error),
-    #[error("{0:?} is cut short; copy it again from where the run saved it")]
-    Truncated(PathBuf),
-    #[error(
-        "{0:?} has format {1}, but this stallbench reads formats up to {FORMAT}; use a newer one"
-    )]
-    Newer(PathBuf, u64),
-    #[error("{0:?} is not a stallbench result: {1}")]
-    Malformed(PathBuf, String),
-    #[error("{0:?} was edited or damaged: {1}; copy it again from where the run saved it")]
-    Damaged(PathBuf, String),
-    #[error("{0:?} is a sweep, not one result; give the folder of one of its points")]
-    Sweep(PathBuf),
-    #[error(
-        "{0:?} holds the two results of --versus; give its folder `a` or `b`, or pass it to `compare`"
-    )]
-    Pair(PathBuf),
 }
 
 /// The folder that a run saves into.
@@ -152,100 +120,5 @@ impl OutputFolder {
         for name in self.ours.drain(..) {
             let _ = std::fs::remove_file(self.path.join(name));
         }
-    }
-}
-
-/// Opens a `result.json`, or the one in a folder.
-pub fn load(path: &Path) -> Result<RunResult, StoreError> {
-    if sweep_file(path).is_some() {
-        return Err(StoreError::Sweep(path.into()));
-    }
-    if !path.join(RESULT_FILE).exists() && path.join("a").join(RESULT_FILE).exists() {
-        return Err(StoreError::Pair(path.into()));
-    }
-    let path = if path.is_dir() { path.join(RESULT_FILE) } else { path.into() };
-    let mut result = read(path.clone())?;
-    migrate(&mut result);
-    validate(&result).map_err(|flaw| StoreError::Damaged(path, flaw))?;
-    Ok(result)
-}
-
-/// What tells a result from others. It is much quicker to read than the whole.
-#[derive(Deserialize)]
-pub struct ResultHead {
-    pub status: Status,
-    pub run: RunFacts,
-    pub plan: Plan,
-}
-
-pub fn load_head(file: &Path) -> Result<ResultHead, StoreError> {
-    read(file.into())
-}
-
-/// Opens a `sweep.json`, or the one in a folder. None if `path` is neither.
-pub fn load_sweep<T: DeserializeOwned>(path: &Path) -> Option<Result<T, StoreError>> {
-    sweep_file(path).map(read)
-}
-
-fn sweep_file(path: &Path) -> Option<PathBuf> {
-    let file = if path.is_dir() { path.join(SWEEP_FILE) } else { path.into() };
-    (file.ends_with(SWEEP_FILE) && file.exists()).then_some(file)
-}
-
-fn read<T: DeserializeOwned>(path: PathBuf) -> Result<T, StoreError> {
-    #[derive(Deserialize)]
-    struct Head {
-        format: NonZeroU64,
-    }
-
-    if path.metadata().is_ok_and(|file| file.len() > MAX_RESULT_BYTES) {
-        let cause = format!("it is larger than the limit of {}", Bytes(MAX_RESULT_BYTES));
-        return Err(StoreError::Malformed(path, cause));
-    }
-    let text = text::read_file(&path, MAX_RESULT_BYTES)
-        .map_err(|error| StoreError::Read(path.clone(), error))?;
-    // A cut inside a number is reported as a bad number, not as the end of the text.
-    let unclosed = text.starts_with('{') && !text.trim_end().ends_with('}');
-    let unreadable = |error: serde_json::Error| match error.is_eof() || unclosed {
-        true => StoreError::Truncated(path.clone()),
-        false => StoreError::Malformed(path.clone(), error.to_string()),
-    };
-    let Head { format } = serde_json::from_str(&text).map_err(unreadable)?;
-    if format.get() > FORMAT.into() {
-        return Err(StoreError::Newer(path, format.get()));
-    }
-    serde_json::from_str(&text).map_err(unreadable)
-}
-
-/// Indented, but with each array on one line: a time series would otherwise take thousands.
-pub fn to_json(value: &impl Serialize) -> String {
-    let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, FlatArrays::default());
-    value.serialize(&mut serializer).expect("results hold only what JSON can");
-    String::from_utf8_lossy(&bytes).into_owned() + "\n"
-}
-
-#[derive(Default)]
-struct FlatArrays(PrettyFormatter<'static>);
-
-impl Formatter for FlatArrays {
-    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.0.begin_object(out)
-    }
-
-    fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.0.end_object(out)
-    }
-
-    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        self.0.begin_object_key(out, first)
-    }
-
-    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.0.begin_object_value(out)
-    }
-
-    fn end_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.0.end_object_value(out)
     }
 }
