@@ -7,6 +7,7 @@ mod server;
 use std::net::SocketAddr;
 
 use anyhow::Context;
+use stallbench_results::result::Labels;
 
 pub use server::MetricsServer;
 
@@ -18,9 +19,9 @@ pub struct MetricsArgs {
 }
 
 impl MetricsArgs {
-    pub fn serve(&self) -> anyhow::Result<Option<MetricsServer>> {
+    pub fn serve(&self, labels: Labels) -> anyhow::Result<Option<MetricsServer>> {
         let serve = |address| {
-            MetricsServer::start(address)
+            MetricsServer::start(address, labels)
                 .with_context(|| format!("--metrics: can't listen on {address}"))
         };
         self.metrics.map(serve).transpose()

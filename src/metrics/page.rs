@@ -6,6 +6,7 @@ use std::fmt::{Display, Write};
 
 use stallbench_common::text::printable;
 use stallbench_coordinator::run::{Amounts, Running, Snapshot, WorkloadSnapshot};
+use stallbench_results::result;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -22,6 +23,7 @@ const fn counter(name: &'static str, help: &'static str) -> Family {
 }
 
 const RUNNING: Family = gauge("running", "1 until the run has ended.");
+const LABEL: Family = gauge("run_label", "A label of the run's.");
 const POINT: Family = gauge("sweep_point", "1 for the point that a sweep is at.");
 const ACTIVE: Family = gauge("workload_running", "1 while the workload runs.");
 const PROGRESS: Family = gauge("progress_ratio", "How much of the current phase is done.");
@@ -45,9 +47,12 @@ type Labels<'a> = [(&'static str, &'a str)];
 #[derive(Default)]
 struct Page(BTreeMap<Family, String>);
 
-pub fn render(snapshot: &Snapshot, is_running: bool) -> String {
+pub fn render(snapshot: &Snapshot, labels: &result::Labels, is_running: bool) -> String {
     let mut page = Page::default();
     page.add(RUNNING, &[], &[], u8::from(is_running));
+    for (key, value) in &labels.0 {
+        page.add(LABEL, &[], &[("key", key), ("value", value)], 1);
+    }
     snapshot.point.iter().for_each(|point| page.add(POINT, &[], &[("point", point)], 1));
     snapshot.workloads.iter().for_each(|workload| page.add_workload(workload));
     let family = |(Family(name, kind, help), samples)| {

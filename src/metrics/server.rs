@@ -18,6 +18,7 @@ use hyper::{Method, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use stallbench_coordinator::run::Live;
+use stallbench_results::result::Labels;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -43,6 +44,7 @@ pub struct MetricsServer {
 
 #[derive(Default)]
 struct Shared {
+    labels: Labels,
     live: OnceLock<Arc<Live>>,
     scrapes: Mutex<Scrapes>,
     ended: CancellationToken,
@@ -63,11 +65,11 @@ struct Page {
 }
 
 impl MetricsServer {
-    pub fn start(address: SocketAddr) -> io::Result<Self> {
+    pub fn start(address: SocketAddr, labels: Labels) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(TcpListener::bind(address))?;
         tracing::info!("serving http://{}/metrics", listener.local_addr()?);
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::new(Shared { labels, ..Shared::default() });
         let served = shared.clone();
         let serve = async move {
             tokio::select! {
@@ -157,7 +159,11 @@ impl Shared {
         }
         let page = page.get_or_insert_with(|| {
             let snapshot = self.live.get().map(|live| live.snapshot()).unwrap_or_default();
-            Page { made: now, is_final, text: page::render(&snapshot, !is_final).into() }
+            Page {
+                made: now,
+                is_final,
+                text: page::render(&snapshot, &self.labels, !is_final).into(),
+            }
         });
         (page.text.clone(), is_final)
     }

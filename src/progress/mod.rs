@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use console::Term;
 use indicatif::ProgressDrawTarget;
 use stallbench_coordinator::run::Live;
+use stallbench_results::result::Labels;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -40,8 +41,8 @@ impl Display {
     }
 
     /// Opens the port of `--metrics`, if that is given.
-    pub fn serve_metrics(&self, args: &MetricsArgs) -> anyhow::Result<()> {
-        args.serve()?.into_iter().for_each(|server| drop(self.metrics.set(server)));
+    pub fn serve_metrics(&self, args: &MetricsArgs, labels: Labels) -> anyhow::Result<()> {
+        args.serve(labels)?.into_iter().for_each(|server| drop(self.metrics.set(server)));
         Ok(())
     }
 

@@ -37,7 +37,7 @@ fn save(scratch: &Scratch, folder: &str, result: &Value) {
 #[test]
 fn labels_reach_every_report_and_stay_text() {
     let scratch = Scratch::with_plan(PLAN);
-    let result = scratch.run("--local 1 --label firmware=4.2 --label note==<b>x");
+    let result = scratch.run("--local 1 --keep --label firmware=4.2 --label note==<b>x");
     assert_eq!(result["run"]["labels"], json!({"firmware": "4.2", "note": "=<b>x"}));
     for (format, text) in [
         ("text", "; firmware=4.2, note==<b>x"),
@@ -52,6 +52,9 @@ fn labels_reach_every_report_and_stay_text() {
         scratch.stallbench(&format!("report out --format {format}")).exits(0).says(text);
     }
     scratch.stallbench("size out --gpus 8 --model llama3-8b").exits(0).says("firmware=4.2");
+    scratch.stallbench("verify out --local 1").exits(0).says("; firmware=4.2, note==<b>x");
+    let verified = scratch.stallbench("verify out --local 1 --json").exits(0).json();
+    assert_eq!(verified["labels"], result["run"]["labels"]);
     scratch
         .start("--local 1 --sweep io.ranks_per_node=1,2 --label a=b")
         .wait()

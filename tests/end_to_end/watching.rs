@@ -116,9 +116,12 @@ fn request(address: &str, line: &str) -> String {
 fn metrics_are_read_only_and_idle_clients_lock_nobody_out() {
     let (scratch, address) = (Scratch::with_plan(FLOW), free_address());
     let port = address.rsplit_once(':').unwrap().1;
-    let run = scratch.start(&format!("--metrics {port} --local 2 --set flow.duration=10m"));
+    let run = scratch
+        .start(&format!("--metrics {port} --local 2 --set flow.duration=10m --label site=north"));
     let p99 = r#"stallbench_live_latency_seconds{workload="flow",op="write",quantile="0.99"} "#;
     eventually("a p99", || request(&address, "GET /metrics").contains(p99));
+    let label = r#"stallbench_live_run_label{key="site",value="north"} 1"#;
+    assert!(request(&address, "GET /metrics").contains(label));
     assert!(run.stderr().contains(&format!("http://127.0.0.1:{port}/metrics")));
 
     let _idle = Vec::from_iter((0..40).map(|_| TcpStream::connect(&address).unwrap()));

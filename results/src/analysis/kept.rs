@@ -8,7 +8,7 @@ use stallbench_common::plan::{Files, Kind, Stream, Workload, Written};
 use stallbench_common::readback::Readback;
 use stallbench_common::witness::Direction;
 
-use crate::result::{Problem, RunResult};
+use crate::result::{Labels, Problem, RunResult};
 use crate::trust::proof::ENOUGH;
 
 /// A write that a power cut tears is torn at a multiple of this.
@@ -21,6 +21,9 @@ pub struct KeptVerification {
     pub intact: bool,
     /// The id of the run whose result was given.
     pub run: String,
+    /// That run's.
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
     pub checked_bytes: u64,
     pub bad_bytes: u64,
     pub workloads: Vec<KeptWorkload>,
@@ -171,6 +174,7 @@ pub fn conclude(
     KeptVerification {
         intact: !has_flaws && problems.is_empty(),
         run: result.run.id.clone(),
+        labels: result.run.labels.clone(),
         checked_bytes: all().map(|found| found.checked_bytes).sum(),
         bad_bytes: all().map(|found| found.bad_bytes).sum(),
         workloads,

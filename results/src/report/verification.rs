@@ -71,7 +71,10 @@ fn flaws(found: &Readback) -> String {
 
 /// What `stallbench verify` prints.
 pub fn kept(verification: &KeptVerification) -> String {
-    let mut paragraphs = Vec::from_iter(verification.workloads.iter().map(kept_workload));
+    let KeptVerification { run, labels, .. } = verification;
+    let heading = (!labels.is_empty()).then(|| format!("run {run}{}", labels.suffix()));
+    let mut paragraphs = vec![Vec::from_iter(heading)];
+    paragraphs.extend(verification.workloads.iter().map(kept_workload));
     paragraphs.push(Vec::from_iter(verification.problems.iter().map(|problem| {
         let node = problem.node.as_ref().map(|node| format!("{node}: ")).unwrap_or_default();
         format!("problem: {node}{}", problem.message)

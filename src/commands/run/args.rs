@@ -116,13 +116,18 @@ impl Args {
         Ok(out)
     }
 
+    /// With those of a resumed result, once `load` has opened it.
+    pub(super) fn labels(&self) -> anyhow::Result<Labels> {
+        let mut labels = self.earlier_labels.clone();
+        labels.0.extend(Labels::parse(&self.label).context("--label")?.0);
+        Ok(labels)
+    }
+
     pub(super) fn settings(&self) -> anyhow::Result<Settings> {
         let words: Vec<_> =
             std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut labels = self.earlier_labels.clone();
-        labels.0.extend(Labels::parse(&self.label).context("--label")?.0);
         Ok(Settings {
-            labels,
+            labels: self.labels()?,
             repeats: self.repeat,
             only: self.only(),
             keep: self.keep,

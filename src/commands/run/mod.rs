@@ -27,11 +27,12 @@ const MAX_REPEATS: u32 = 1000;
 
 pub fn execute(mut args: Args, display: &Display) -> anyhow::Result<Exit> {
     pasted::import(&args.pasted, &mut args.plan, &mut args.launch, &mut args.repeat)?;
-    display.serve_metrics(&args.metrics)?;
     if args.sweep.is_given() {
+        display.serve_metrics(&args.metrics, args.labels()?)?;
         return sweep::execute(args, display);
     }
     let (plan, earlier) = args.load()?;
+    display.serve_metrics(&args.metrics, args.labels()?)?;
     let earlier = earlier.map(Arc::new);
     let (plans, comparison_folder) = match args.versus.is_empty() {
         true => {
