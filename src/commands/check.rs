@@ -40,10 +40,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     args.accept.add_to_plan(&mut result.plan)?;
     limits::judge(&mut result)?;
     if result.status == Status::Passed && result.limits.is_empty() {
-        bail!(
-            "the plan of {:?} has no limits for the workloads that ran; give some with --limits FILE",
-            args.result
-        );
+        bail!("the plan of {:?} has no limits; give some with --limits FILE", args.result);
     }
     let RunResult { status, limits_checked, limits, problems, warnings, .. } = &result;
     let count = |verdict| limits.iter().filter(|limit| limit.verdict == verdict).count();

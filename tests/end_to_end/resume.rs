@@ -92,6 +92,17 @@ fn only_runs_what_is_needed_and_lists_the_other_limits() {
 }
 
 #[test]
+fn a_run_that_leaves_out_every_limit_does_not_pass() {
+    let free = "[[workload]]\nname = 'free'\nkind = 'metadata'\nfiles_per_rank = 1";
+    let scratch = Scratch::with_plan(&format!("{TIERS}{free}"));
+    let ended = scratch.start("--local 1 --only free").wait().exits(1);
+    ended.says("UNPROVEN: 2 of 2 limits").says("its workload was not run");
+    assert_eq!(names(&scratch.result()), ["free"]);
+    scratch.stallbench("check out").exits(1);
+    scratch.stallbench("report out --format junit").exits(0).says("failures=\"2\"");
+}
+
+#[test]
 fn resume_keeps_finished_repeats_and_merges_them_exactly() {
     let scratch = tiers();
     let earlier = stop_in(&scratch, "--repeat 3", "flow.2", Signal::INT);

@@ -12,12 +12,16 @@ use crate::trust::Findings;
 use crate::trust::rules::InvalidRun;
 
 const UNMEASURED: &str = "it was not measured";
+const LEFT_OUT: &str = "its workload was not run, and neither was any other that has a limit";
 
 /// Sets the limits' verdicts, the IO500's and, for a valid run, the status.
 pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
+    let all = result.plan.parsed_limits()?;
     let was_run = |limit: &Limit| !result.not_run.contains(&limit.workload);
+    // A run that left out every limit must not pass as one that met them all.
+    let has_any = all.iter().any(was_run);
     let (limits, not_run): (Vec<_>, Vec<_>) =
-        result.plan.parsed_limits()?.into_iter().partition(was_run);
+        all.into_iter().partition(|limit| was_run(limit) || !has_any);
     result.limits_not_run = not_run.into_iter().map(|limit| limit.key).collect();
     let findings: HashMap<_, _> =
         result.workloads.iter().map(|w| (&w.name, Findings::of(result, w))).collect();
@@ -40,6 +44,7 @@ pub fn judge(result: &mut RunResult) -> Result<(), PlanError> {
 }
 
 fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> LimitVerdict {
+    let absence = if result.not_run.contains(&limit.workload) { LEFT_OUT } else { UNMEASURED };
     let mut verdict = LimitVerdict {
         name: limit.key.clone(),
         comparison: limit.comparison.symbol().into(),
@@ -51,7 +56,7 @@ fn verdict(result: &RunResult, limit: &Limit, findings: Option<&Findings>) -> Li
         verdict: Verdict::Unproven,
         proven: None,
         node: None,
-        reason: Some(InvalidRun::reason(result).unwrap_or(UNMEASURED).into()),
+        reason: Some(InvalidRun::reason(result).unwrap_or(absence).into()),
         code: None,
         other_codes: Vec::new(),
         remedy: None,

@@ -112,8 +112,7 @@ pub fn verdict(result: &RunResult) -> String {
     let total = result.limits.len();
     let verdict = match result.status {
         Status::Passed if total == 0 => {
-            let what = if result.limits_not_run.is_empty() { "set" } else { "checked" };
-            format!("completed in {}; no limits were {what}", format_seconds(result.run.duration))
+            format!("completed in {}; no limits were set", format_seconds(result.run.duration))
         }
         Status::Passed => format!("PASSED: {total} of {} met", counted(total as u64, "limit")),
         Status::Failed => limits::failure(&result.limits),

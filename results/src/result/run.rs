@@ -26,7 +26,8 @@ pub struct RunResult {
     /// With none, `passed` means only that the run completed.
     pub limits_checked: usize,
     pub limits: Vec<LimitVerdict>,
-    /// The limits on the workloads in `not_run`. They don't count in `status`.
+    /// The limits on the workloads in `not_run`. They don't count in `status`. If they are all of
+    /// the plan's limits, they stand in `limits` instead, as unproven.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits_not_run: Vec<String>,
     /// The workloads that `--only` or the plan's `adapt` left out.
