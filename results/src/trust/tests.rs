@@ -57,6 +57,24 @@ fn a_finding_comes_from_an_observation_and_never_from_a_warning() {
 }
 
 #[test]
+fn a_workload_that_never_met_its_neighbours_meets_only_limits_on_its_quiet_time() {
+    let judged = |contended: f64, name, limit| {
+        let mut result = fixture::result(&[
+            ("io", "read_throughput", &[100.0]),
+            ("io", "quiet_read_throughput", &[100.0]),
+            ("io", "contended_fraction", &[contended]),
+            ("other", "read_throughput", &[100.0]),
+        ]);
+        result.plan.workloads[1].common.alongside = Some("io".into());
+        verdict(&result, name, limit)
+    };
+    assert_eq!(judged(0.5, "read_throughput", ">= 80B/s"), Verdict::Met);
+    assert_eq!(judged(0.0, "read_throughput", ">= 80B/s"), Verdict::Unproven);
+    assert_eq!(judged(0.0, "read_throughput", ">= 120B/s"), Verdict::Missed);
+    assert_eq!(judged(0.0, "quiet_read_throughput", ">= 80B/s"), Verdict::Met);
+}
+
+#[test]
 fn a_shortfall_costs_a_throughput_its_share_and_other_figures_their_proof() {
     use Verdict::*;
     let mut result = reads_on(mount("fuse.s3fs", WitnessTrial::Followed));

@@ -1,6 +1,6 @@
 //! Runs and workloads that did not do all that was asked, or not on storage.
 
-use stallbench_common::metric::{Requirement, Unit};
+use stallbench_common::metric::{Contention, Requirement, Unit};
 use stallbench_common::text::abridge;
 use stallbench_common::units::format_seconds;
 
@@ -193,11 +193,21 @@ impl Rule for NoOverlap {
     }
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
-        (subject.value("contended_fraction")? == 0.0).then(|| {
-            Finding::note(
-                "no workload alongside was at work while it ran; shorten a `delay`, or set the \
-                 plan's `duration`",
-            )
-        })
+        subject.value("contended_fraction").filter(|share| *share == 0.0)?;
+        let warning = "no workload alongside was at work while it ran; shorten a `delay`, or set the \
+                       plan's `duration`";
+        // Checkpoints that training pauses for are a part of that job, which may have met them.
+        let job_met_them = subject.neighbours().any(|(keys, other)| {
+            keys.called_checkpoint().is_some_and(|name| *name == subject.workload.name)
+                && other.value("contended_fraction") > Some(0.0)
+        });
+        if job_met_them {
+            return Some(Finding::note(warning));
+        }
+        // Only the `quiet_` figures claim no more than was measured.
+        let finding =
+            Finding::flattering(Effect::NoEvidence, "it never met the workloads alongside")
+                .only(|m| m.depends_on_storage() && m.confined_to != Some(Contention::Quiet));
+        Some(finding.warn(warning))
     }
 }
