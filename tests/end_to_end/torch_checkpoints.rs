@@ -35,7 +35,8 @@ fn without_fsync_the_stall_ends_first_and_the_throughput_includes_the_sync() {
     let scratch = with_keys(&format!(
         "imitate = 'torch-save'\ntensor_sizes = [[1, 20], [95, 4]]\nverify = true\n{limits}"
     ));
-    scratch.start("--local 2 --keep").wait().exits(1).says("without fsync").says("safe after");
+    let ended = scratch.start("--local 2 --keep").wait().exits(1);
+    ended.says("without fsync").says("safe after").says("; WITHOUT FSYNC: save.stall_max\n");
     let result = scratch.result();
     let of = |name| metric(&result, "save", name);
     assert!(warns(&result, "unsynced_checkpoint"));

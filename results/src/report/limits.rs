@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use stallbench_common::plan::Limit;
 use stallbench_common::text::{abridge, counted};
 
 use super::table::{Table, cell};
 use super::waivers;
 use crate::result::{LimitVerdict, RunResult, Verdict, Warning};
-use crate::trust::is_acceptable;
+use crate::trust::rules::UnsyncedCheckpoint;
+use crate::trust::{Findings, is_acceptable};
 
 /// The name, required, measured, margin and verdict of a limit.
 pub fn cells(limit: &LimitVerdict) -> [String; 5] {
@@ -77,6 +79,20 @@ pub fn explanations(limits: &[LimitVerdict], above: &[Warning]) -> Vec<String> {
 pub fn scales(result: &RunResult) -> Option<String> {
     let scales = BTreeSet::from_iter(result.plan.scaled_limits.values().map(ToString::to_string));
     (!scales.is_empty()).then(|| abridge(&Vec::from_iter(scales), 3))
+}
+
+/// The limits that were met by a checkpoint's stall without fsync, which may be that of RAM.
+pub fn met_without_fsync(result: &RunResult) -> Vec<String> {
+    let is_met =
+        |limit: &Limit| result.limits.iter().any(|each| each.passed && each.name == limit.key);
+    let is_unsynced = |limit: &Limit| {
+        result.workload(&limit.workload).is_some_and(|workload| {
+            let findings = Findings::of(result, workload);
+            findings.by(&UnsyncedCheckpoint).is_some_and(|found| found.affects(&limit.definition))
+        })
+    };
+    let limits = result.plan.parsed_limits().unwrap_or_default().into_iter();
+    limits.filter(is_met).filter(is_unsynced).map(|limit| limit.key).collect()
 }
 
 pub fn count(limits: &[LimitVerdict], verdict: Verdict) -> usize {

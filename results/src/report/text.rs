@@ -122,6 +122,10 @@ pub fn verdict(result: &RunResult) -> String {
     };
     let scales = limits::scales(result).map(|scales| format!(" ({scales})")).unwrap_or_default();
     let mut verdict = verdict + &scales + &waivers::suffix([&Waivers::of(result)]);
+    let unsynced = limits::met_without_fsync(result);
+    if !unsynced.is_empty() {
+        verdict += &format!("; WITHOUT FSYNC: {}", abridge(&unsynced, 4));
+    }
     verdict.extend(result.io500.iter().map(|score| format!("; {}", io500::words(score))));
     if !result.not_run.is_empty() {
         verdict += &format!("; NOT RUN: {}", abridge(&result.not_run, 4));
