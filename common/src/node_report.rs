@@ -29,6 +29,8 @@ pub struct NodeReport {
     pub clock_error: Duration,
     /// The release message arrived after the instant that it named.
     pub released_late: bool,
+    /// For how long the agent was not running, between the release and `finish`.
+    pub paused: Duration,
     /// For each rank, how many blocks or items it got through, or how many files it found.
     pub extents: Vec<u64>,
     /// Of a stream: how many transfers each rank made, over all its passes. Of a KV cache: how

@@ -48,6 +48,7 @@ fn a_report_arrives_with_each_figure_in_its_own_field() {
         clock_offset: -5,
         clock_error: ns(6),
         released_late: true,
+        paused: ns(36),
         extents: vec![7, 0],
         transfers: vec![30],
         readback: Some(Readback {

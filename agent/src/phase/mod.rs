@@ -4,6 +4,7 @@
 mod arrivals;
 mod bursts;
 mod link;
+mod pauses;
 mod telemetry;
 
 use std::collections::HashMap;
@@ -22,6 +23,7 @@ use stallbench_proto::{BarrierResult, PhaseCommand, PhaseEvent, PhaseSettings, T
 pub use arrivals::Arrivals;
 pub use bursts::{BurstCache, Bursts};
 pub use link::CoordinatorLink;
+use pauses::Pauses;
 pub use telemetry::{PackedTime, Telemetry, ThreadCounters};
 
 use crate::clock::AgentClock;
@@ -77,7 +79,8 @@ pub struct Phase {
 
 impl Phase {
     pub fn new(settings: PhaseSettings, link: Arc<CoordinatorLink>) -> Self {
-        let telemetry = Telemetry::new(settings.latency_period.as_nanos() as i64);
+        let pauses = Pauses::new(settings.slot_width, link.cluster_time());
+        let telemetry = Telemetry::new(settings.latency_period.as_nanos() as i64, pauses);
         Self {
             id: settings.phase,
             timed: settings.timed,
@@ -140,7 +143,12 @@ impl Phase {
         let bound = used.error_at(release.map_or(now, |release| release.at));
         // Later probes may show that the clock moved by more than the bound allowed for.
         let shown = (latest.offset - used.offset).abs() - latest.error_at(now);
-        let with_clock = |report| NodeReport {
+        let paused_until = |finish| {
+            let start = used.to_cluster(release?.at);
+            Some(self.telemetry.pauses.lock().total_within(start..start + finish))
+        };
+        let with_clock = |report: NodeReport| NodeReport {
+            paused: paused_until(report.finish).unwrap_or_default(),
             clock_offset: used.offset,
             clock_error: duration(bound.max(shown)),
             released_late: release.is_some_and(|release| release.late),

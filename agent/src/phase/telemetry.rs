@@ -9,6 +9,8 @@ use stallbench_common::histogram::Recorder;
 use stallbench_common::op::Op;
 use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
 
+use super::pauses::Pauses;
+
 /// An operation that has run for this many nanoseconds is reported as stuck.
 const STUCK_AFTER: i64 = 1_000_000_000;
 /// Fewer latencies than this are cheaper to keep as a list than in a histogram.
@@ -125,15 +127,17 @@ struct Samples {
 pub struct Telemetry {
     latency_period: i64,
     samples: Mutex<Samples>,
+    pub(super) pauses: Mutex<Pauses>,
     /// Shared by all the node's workers, so that memory doesn't grow with their number.
     latencies: Mutex<[[LatencyLog; CONTENDED]; 2]>,
 }
 
 impl Telemetry {
-    pub fn new(latency_period: i64) -> Self {
+    pub(super) fn new(latency_period: i64, pauses: Pauses) -> Self {
         Self {
             latency_period: latency_period.max(1),
             samples: Mutex::default(),
+            pauses: Mutex::new(pauses),
             latencies: Mutex::default(),
         }
     }
@@ -151,16 +155,18 @@ impl Telemetry {
             .for_each(|latency| logs.as_flattened_mut()[latency.log()].add(latency.nanos()));
     }
 
-    /// Credits everything since the last sample to the slot that holds `at`.
+    /// Credits everything since the last sample to the slot that holds `at`. Call it in every slot:
+    /// a gap counts as a pause of the agent.
     pub fn sample(&self, at: ClusterTime) {
+        self.pauses.lock().note_sample(at);
         let mut samples = self.samples.lock();
         // All nodes send latencies after the same instants, which the series over time is cut at.
         let period = (at.0 + 1).div_euclid(self.latency_period);
         samples.are_latencies_due |= samples.period.replace(period).is_some_and(|p| p < period);
         let sum = |counter: fn(&ThreadCounters) -> &AtomicU64| {
-            samples.threads.iter().map(|g| counter(g).load(Relaxed)).sum()
+            samples.threads.iter().map(|thread| counter(thread).load(Relaxed)).sum()
         };
-        let totals: [u64; 3] = [sum(|g| &g.read_bytes), sum(|g| &g.write_bytes), sum(|g| &g.ops)];
+        let totals: [u64; 3] = [sum(|t| &t.read_bytes), sum(|t| &t.write_bytes), sum(|t| &t.ops)];
         let before = std::mem::replace(&mut samples.sampled, totals);
         if totals != before {
             let [read_bytes, write_bytes, ops] =

@@ -57,6 +57,9 @@ pub struct Observations {
     /// For how long the coordinator was suspended or had no CPU, while the workload ran.
     #[serde(skip_serializing_if = "is_zero")]
     pub coordinator_pause: f64,
+    /// By node: for how long its agent was suspended or had no CPU, within the timed windows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_pauses: BTreeMap<String, f64>,
     /// For how long an operation had been hanging when the workload was cut short.
     #[serde(skip_serializing_if = "is_zero")]
     pub unfinished_wait: f64,

@@ -75,6 +75,20 @@ fn a_workload_that_never_met_its_neighbours_meets_only_limits_on_its_quiet_time(
 }
 
 #[test]
+fn an_agents_pause_excuses_a_miss_and_spoils_a_pass_if_it_spared_the_storage_enough() {
+    use Verdict::*;
+    for (pause, expected) in
+        [(None, [Met, Missed]), (Some(1.0), [Met, Unproven]), (Some(3.0), [Unproven; 2])]
+    {
+        let mut result = fixture::result(&[("io", "read_max", &[1.0])]);
+        let workload = &mut result.workloads[0];
+        workload.repeats[0].series.ops = vec![1; 100];
+        workload.observations.agent_pauses.extend(pause.map(|seconds| ("n1".into(), seconds)));
+        assert_eq!(["< 2s", "< 0.5s"].map(|limit| verdict(&result, "read_max", limit)), expected);
+    }
+}
+
+#[test]
 fn a_shortfall_costs_a_throughput_its_share_and_other_figures_their_proof() {
     use Verdict::*;
     let mut result = reads_on(mount("fuse.s3fs", WitnessTrial::Followed));

@@ -1,11 +1,11 @@
-//! A coordinator that is suspended is blamed on neither the storage nor the nodes.
+//! A suspended coordinator or agent is not blamed on the storage.
 
 use std::time::Duration;
 
 use rustix::process::Signal;
 
 use super::{await_flow, endless, start_pair};
-use crate::support::{Running, Scratch, eventually, warns};
+use crate::support::{Running, Scratch, eventually, verdict, warns, workload};
 
 fn suspend(process: &Running, seconds: u64) {
     process.signal(Signal::STOP);
@@ -43,6 +43,22 @@ fn the_wait_for_a_suspended_coordinator_misses_no_limit() {
     assert_eq!(utilization["verdict"], "unproven");
     assert_eq!(utilization["code"], "coordinator_paused");
     assert_eq!(longest_wait["verdict"], "met");
+}
+
+#[test]
+fn a_suspended_agent_misses_no_limit() {
+    let scratch = endless();
+    scratch.write("limits.toml", "[limits]\n'flow.write_throughput' = '>= 1TB/s'");
+    let options = "--node-timeout 60s --set flow.duration=8s --limits limits.toml";
+    let (run, [n1, _n2]) = start_pair(&scratch, options);
+    await_flow(&scratch);
+    suspend(&n1, 3);
+    run.wait().exits(1).says("UNPROVEN").says("was suspended or had no CPU");
+    let result = scratch.result();
+    assert_eq!(verdict(&result, "write_throughput"), "unproven");
+    assert_eq!(result["limits"][0]["code"], "agent_paused");
+    let paused = workload(&result, "flow")["observations"]["agent_pauses"]["n1"].as_f64();
+    assert!(paused > Some(2.5), "{paused:?}");
 }
 
 #[test]

@@ -195,9 +195,13 @@ impl Driver<'_> {
         let streamed = streamed.unwrap_or_else(|| OpenRound::new(declared, release));
         let (mut reports, mut unreported) = (Vec::new(), Totals::default());
         for (assignment, report) in assignments.iter().zip(outcome.reports) {
-            let cpus = self.cluster.agents[assignment.node as usize].host.cpus;
+            let agent = &self.cluster.agents[assignment.node as usize];
+            if let Some(report) = report.as_ref().filter(|report| !report.paused.is_zero()) {
+                let pauses = &mut self.accumulator().observed.agent_pauses;
+                *pauses.entry(agent.name.clone()).or_default() += report.paused.as_secs_f64();
+            }
             match report {
-                Some(report) => reports.push((assignment.position, cpus, report)),
+                Some(report) => reports.push((assignment.position, agent.host.cpus, report)),
                 None => unreported += streamed.bytes_of(assignment.position),
             }
         }

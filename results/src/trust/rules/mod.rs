@@ -55,6 +55,7 @@ pub(super) const RULES: &[&dyn Rule] = &[
     &Incomplete,
     &Degraded,
     &CoordinatorPaused,
+    &AgentPaused,
     &NoCheckpoint,
     &OneMount,
     &GpuFallback,

@@ -1,7 +1,8 @@
 //! Times in which stallbench itself was not running.
 
-use stallbench_common::metric::{Definition, Unit::Seconds};
+use stallbench_common::metric::{Definition, Unit::Count, Unit::Seconds};
 use stallbench_common::plan::KindName;
+use stallbench_common::text::abridge;
 
 use crate::trust::finding::{Effect, Finding};
 use crate::trust::rule::{Rule, Subject};
@@ -42,5 +43,33 @@ impl Rule for CoordinatorPaused {
                  busy"
             ))
         })
+    }
+}
+
+/// An agent was suspended in a timed window.
+pub struct AgentPaused;
+
+impl Rule for AgentPaused {
+    fn code(&self) -> &'static str {
+        "agent_paused"
+    }
+
+    fn check(&self, subject: &Subject) -> Option<Finding> {
+        let pauses = &subject.observed().agent_pauses;
+        let longest = Seconds.format(pauses.values().copied().reduce(f64::max)?);
+        let names = abridge(&Vec::from_iter(pauses.keys()), 4);
+        // The storage was spared only these nodes' share of the load.
+        let nodes = subject.workload.nodes.len();
+        let seconds = pauses.values().sum::<f64>() / nodes.max(1) as f64;
+        let lightens_load = nodes > 1 || subject.result.plan.has_neighbours(subject.planned);
+        let reason = format!("an agent was paused for {longest}");
+        // No pause explains a broken lock or a missing name.
+        let counts_faults = subject.coherence().is_some();
+        let finding = finding(subject, seconds, lightens_load, reason)
+            .only(move |m| m.depends_on_storage() && !(counts_faults && m.unit == Count));
+        Some(finding.warn(format!(
+            "the agent on {names} was suspended or had no CPU for up to {longest}. That time is in \
+             the figures, but is not the storage's fault; run it again on nodes that are less busy"
+        )))
     }
 }
