@@ -30,7 +30,8 @@ pub(super) fn setting(trend: &Trend) -> String {
                 first.started_at, last.started_at
             )
         }
-        _ => format!("{runs} on {targets}"),
+        [only] => format!("{runs} on {targets}{}", only.labels.suffix()),
+        [] => format!("{runs} on {targets}"),
     }
 }
 
