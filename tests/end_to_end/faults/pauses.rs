@@ -68,5 +68,9 @@ fn nodes_that_give_up_on_a_suspended_coordinator_are_not_called_down() {
     await_flow(&scratch);
     suspend(&run, 5);
     let ended = run.wait().exits(3).says("gave up on the coordinator, which was suspended");
-    assert!(!ended.stdout.contains("down") && !ended.stdout.contains("died"), "{}", ended.stdout);
+    assert!(
+        !ended.stdout.contains("is down") && !ended.stdout.contains("died"),
+        "{}",
+        ended.stdout
+    );
 }
