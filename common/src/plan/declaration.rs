@@ -125,7 +125,7 @@ pub(super) trait WorkloadKind: KindSpec {
 /// How a workload uses a `duration`.
 #[derive(Clone, Copy)]
 pub(super) struct Looping {
-    /// Its own, if it has one.
+    /// The workload's own `duration`, if the plan gives it one.
     pub duration: Option<Span>,
     /// How many phases each last that long.
     pub phases: u32,

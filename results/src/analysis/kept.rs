@@ -21,7 +21,7 @@ pub struct KeptVerification {
     pub intact: bool,
     /// The id of the run whose result was given.
     pub run: String,
-    /// That run's.
+    /// The labels of that run.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
     pub checked_bytes: u64,

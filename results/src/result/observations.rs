@@ -23,7 +23,7 @@ pub struct Observations {
     /// is the excess, as a share of this workload's reads, in the worst repeat.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_read_shortfall: Option<f64>,
-    /// The same for writes.
+    /// The same excess for writes, as a share of this workload's writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_write_shortfall: Option<f64>,
     /// Special files in a user's dataset, and links that were not followed.

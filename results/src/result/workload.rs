@@ -133,7 +133,7 @@ pub struct EventEffect {
     pub dip: Option<f64>,
     /// The longest time in which no operation ended on any node.
     pub gap: Option<f64>,
-    /// The same, before the first event.
+    /// The longest time without any operation before the first event.
     pub gap_before: f64,
     /// From the event until the rate was back at 90% of the baseline. Null if it never was.
     pub recovery: Option<f64>,

@@ -19,7 +19,7 @@ fn rank_for_rank(common: &Common, nodes: &[NodeUsage]) -> Option<Vec<NodeUsage>>
     common.has_uneven_ranks().then(|| (0..).zip(nodes).map(scale).collect())
 }
 
-/// As [`lag::find`].
+/// Finds the slow nodes as [`lag::find`] does, allowing for their different numbers of ranks.
 pub fn lags(common: &Common, nodes: &[NodeUsage]) -> Vec<Lag> {
     let Some(scaled) = rank_for_rank(common, nodes) else { return lag::find(nodes) };
     let (found, least) = ([lag::find(nodes), lag::find(&scaled)].concat(), slowness(common, nodes));
@@ -37,7 +37,7 @@ pub fn lags(common: &Common, nodes: &[NodeUsage]) -> Vec<Lag> {
     lags
 }
 
-/// As [`lag::slowness`].
+/// Each node's [`lag::slowness`], allowing for their different numbers of ranks.
 pub fn slowness(common: &Common, nodes: &[NodeUsage]) -> Vec<Option<f64>> {
     let as_nodes = lag::slowness(nodes);
     let Some(scaled) = rank_for_rank(common, nodes) else { return as_nodes };
