@@ -4,6 +4,7 @@ mod agent;
 mod check;
 mod clean;
 mod compare;
+mod format;
 mod generate;
 mod import;
 mod launch;
@@ -20,8 +21,6 @@ mod verify;
 
 use stallbench_common::plan::{presets::all as all_presets, shipped_limits};
 use stallbench_common::token::Token;
-
-pub use import::Tool;
 
 use crate::exit::Exit;
 use crate::output::emit;

@@ -7,5 +7,5 @@ mod unit;
 pub use catalog::{
     CONTENDED, Catalog, DRAIN, OF_BUCKETS, OF_EVERY_KIND, OF_WITNESSES, QUIET, Statistic,
 };
-pub use definition::{Basis, Better, Definition, Requirement};
-pub use unit::Unit;
+pub use definition::{Basis, Better, Contention, Definition, Requirement};
+pub use unit::{Unit, format_proven};

@@ -7,8 +7,10 @@ mod concurrent;
 mod drill;
 mod environment;
 mod error;
+mod handover;
 mod kept;
 mod lifecycle;
+mod output_folder;
 mod placement;
 mod places;
 mod preflight;
@@ -28,6 +30,7 @@ pub use environment::{Environment, Periods};
 pub use error::Refusal;
 pub use kept::verify_kept;
 pub use lifecycle::run;
+pub use output_folder::{OutputFolder, StoreError};
 pub use request::{Finished, Request, Settings, System};
 pub use system::compact_time;
 

@@ -3,34 +3,36 @@
 //! Stored results must open in every later release, so a new field needs a default.
 
 mod bottleneck;
-mod earlier_part;
 mod fill;
 pub mod glossary;
 mod io500;
+mod json;
 mod labels;
 mod latency_series;
 mod migrate;
 mod observations;
 mod phase_usage;
+mod problem;
 mod run;
 mod spread;
-mod store;
 mod validate;
+mod verdict;
 mod verification;
 mod warning;
 mod workload;
 
 pub use bottleneck::*;
-pub use earlier_part::*;
 pub use fill::*;
 pub use io500::*;
+pub use json::*;
 pub use labels::Labels;
 pub use latency_series::*;
 pub use observations::*;
 pub use phase_usage::*;
+pub use problem::*;
 pub use run::*;
 pub use spread::*;
-pub use store::*;
+pub use verdict::*;
 pub use verification::*;
 pub use warning::*;
 pub use workload::*;

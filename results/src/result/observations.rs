@@ -23,7 +23,7 @@ pub struct Observations {
     /// is the excess, as a share of this workload's reads, in the worst repeat.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_read_shortfall: Option<f64>,
-    /// The same for writes.
+    /// The same excess for writes, as a share of this workload's writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_write_shortfall: Option<f64>,
     /// Special files in a user's dataset, and links that were not followed.
@@ -57,6 +57,9 @@ pub struct Observations {
     /// For how long the coordinator was suspended or had no CPU, while the workload ran.
     #[serde(skip_serializing_if = "is_zero")]
     pub coordinator_pause: f64,
+    /// By node: for how long its agent was suspended or had no CPU, within the timed windows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_pauses: BTreeMap<String, f64>,
     /// For how long an operation had been hanging when the workload was cut short.
     #[serde(skip_serializing_if = "is_zero")]
     pub unfinished_wait: f64,

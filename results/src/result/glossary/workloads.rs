@@ -135,7 +135,8 @@ const ENTRIES: &[Entry] = &[
         code: "no_overlap",
         meaning: "None of the workloads `alongside` this one was at work while it ran, so no \
                   contention was measured.",
-        effect: NONE,
+        effect: "Limits on the storage's figures are unproven, except those on `quiet_*`. A \
+                 checkpoint is exempt if the training that pauses for it met the contention.",
         remedy: "Shorten a `delay`, or set the plan's `duration`.",
     },
     Entry {
