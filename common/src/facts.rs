@@ -161,6 +161,19 @@ impl TargetFacts {
         self.is_fuse() || self.has_disk_cache()
     }
 
+    /// Whether a process stands between the kernel and the storage. Direct I/O bypasses only the
+    /// kernel's cache, so that process may still buffer writes, merge them and read ahead.
+    pub fn has_daemon(&self) -> bool {
+        self.is_fuse() || matches!(self.filesystem.as_str(), "virtiofs" | "9p")
+    }
+
+    /// Whether a direct write is known to return only once the device or the server has it.
+    pub fn writes_through(&self) -> bool {
+        self.is_on_block_device()
+            || self.is_nfs()
+            || matches!(self.filesystem.as_str(), "lustre" | "ceph" | "gpfs" | "cifs" | "smb3")
+    }
+
     /// Whether the mount caches on a local disk, behind the page cache.
     pub fn has_disk_cache(&self) -> bool {
         self.mount_options.split(',').any(|option| option == "fsc" || option.starts_with("fsc="))

@@ -130,7 +130,9 @@ fn warnings_line(side: &ComparedRun) -> Option<String> {
 
 /// Explains why a ratio lies at the very end of its interval, if one does.
 pub(crate) fn pooling_note(comparison: &Comparison) -> Option<String> {
-    let at_end = |m: &&ComparedMetric| m.low.is_some() && [m.low, m.high].contains(&m.ratio);
+    let at_end = |m: &&ComparedMetric| {
+        m.reason.is_none() && m.low.is_some() && [m.low, m.high].contains(&m.ratio)
+    };
     let names: Vec<_> = comparison.headlines().filter(at_end).map(ComparedMetric::name).collect();
     (!names.is_empty()).then(|| {
         format!(

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::plan::Limit;
+use stallbench_common::metric::Basis;
+use stallbench_common::plan::{CachePolicy, Limit};
 use stallbench_common::text::{abridge, counted};
 
 use super::table::{Table, cell};
@@ -83,16 +84,35 @@ pub fn scales(result: &RunResult) -> Option<String> {
 
 /// The limits that were met by a checkpoint's stall without fsync, which may be that of RAM.
 pub fn met_without_fsync(result: &RunResult) -> Vec<String> {
-    let is_met =
-        |limit: &Limit| result.limits.iter().any(|each| each.passed && each.name == limit.key);
     let is_unsynced = |limit: &Limit| {
         result.workload(&limit.workload).is_some_and(|workload| {
             let findings = Findings::of(result, workload);
             findings.by(&UnsyncedCheckpoint).is_some_and(|found| found.affects(&limit.definition))
         })
     };
-    let limits = result.plan.parsed_limits().unwrap_or_default().into_iter();
-    limits.filter(is_met).filter(is_unsynced).map(|limit| limit.key).collect()
+    met(result).filter(is_unsynced).map(|limit| limit.key).collect()
+}
+
+/// The workloads that met limits by reading from servers whose cache the plan doesn't state.
+pub fn met_without_server_cache(result: &RunResult) -> Vec<String> {
+    let has_unknown_cache = |limit: &Limit| {
+        let reads = result.workload(&limit.workload).is_some_and(|each| each.cache.is_some());
+        reads
+            && result.plan.workload(&limit.workload).is_some_and(|planned| {
+                result.plan.target_of(planned).server_cache.is_none()
+                    && planned.common.cache != CachePolicy::Keep
+                    && result.views(planned).any(|view| !view.is_on_block_device())
+            })
+    };
+    let on_reads = met(result).filter(|limit| limit.definition.rests_on.contains(Basis::READS));
+    let names = BTreeSet::from_iter(on_reads.filter(has_unknown_cache).map(|limit| limit.workload));
+    names.into_iter().collect()
+}
+
+fn met(result: &RunResult) -> impl Iterator<Item = Limit> {
+    let is_met =
+        |limit: &Limit| result.limits.iter().any(|each| each.passed && each.name == limit.key);
+    result.plan.parsed_limits().unwrap_or_default().into_iter().filter(is_met)
 }
 
 pub fn count(limits: &[LimitVerdict], verdict: Verdict) -> usize {

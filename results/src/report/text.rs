@@ -112,7 +112,11 @@ pub fn verdict(result: &RunResult) -> String {
     let total = result.limits.len();
     let verdict = match result.status {
         Status::Passed if total == 0 => {
-            format!("completed in {}; no limits were set", format_seconds(result.run.duration))
+            let earlier: f64 = result.earlier_parts.iter().map(|part| part.run.duration).sum();
+            format!(
+                "completed in {}; no limits were set",
+                format_seconds(earlier + result.run.duration)
+            )
         }
         Status::Passed => format!("PASSED: {total} of {} met", counted(total as u64, "limit")),
         Status::Failed => limits::failure(&result.limits),
@@ -125,6 +129,10 @@ pub fn verdict(result: &RunResult) -> String {
     let unsynced = limits::met_without_fsync(result);
     if !unsynced.is_empty() {
         verdict += &format!("; WITHOUT FSYNC: {}", abridge(&unsynced, 4));
+    }
+    let unstated = limits::met_without_server_cache(result);
+    if !unstated.is_empty() {
+        verdict += &format!("; NO server_cache STATED for the reads of {}", abridge(&unstated, 4));
     }
     verdict.extend(result.io500.iter().map(|score| format!("; {}", io500::words(score))));
     if !result.not_run.is_empty() {

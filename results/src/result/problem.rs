@@ -25,6 +25,10 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// The message of a result that was saved while its run went on.
+    pub const NOT_ENDED: &str =
+        "the run has not ended: it is still going, or its coordinator was killed";
+
     pub fn new(node: Option<&str>, message: impl Into<String>) -> Self {
         let (node, message) = (node.map(Into::into), message.into());
         Self { node, message, kind: None, operation: None, path: None, flaw: None }

@@ -127,6 +127,8 @@ pub struct Finding {
     pub flatters: bool,
     /// It can only make a figure look worse, so a limit that is met all the same is met.
     pub worsens: bool,
+    /// It follows from the plan and the kind of mount, so every such run has it.
+    pub(super) is_inherent: bool,
     affects: Box<dyn Fn(&Figure) -> bool>,
     /// For the metrics that rest on this basis and have a floor.
     floor: Option<(Basis, Floor)>,
@@ -145,6 +147,7 @@ impl Finding {
             caveat: None,
             flatters: false,
             worsens: false,
+            is_inherent: false,
             affects: Box::new(|_| true),
             floor: None,
             uncertainty: None,
@@ -158,6 +161,10 @@ impl Finding {
 
     pub(super) fn only_worsening(self) -> Self {
         Self { worsens: true, ..self }
+    }
+
+    pub(super) fn inherent(self) -> Self {
+        Self { is_inherent: true, ..self }
     }
 
     pub(super) fn note(warning: impl Into<String>) -> Self {

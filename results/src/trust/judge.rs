@@ -56,6 +56,13 @@ impl Findings {
         self.affecting(metric).find(|finding| finding.effect == Effect::NoEvidence)
     }
 
+    /// Whether the metric is a latency that no run of this plan on such a mount could prove, as that
+    /// of buffered writes. It then describes the client, and is no headline.
+    pub fn is_client_latency(&self, metric: &str) -> bool {
+        self.kind.metric(metric).is_some_and(|known| known.quantile.is_some())
+            && self.affecting(metric).any(|f| f.is_inherent && f.effect == Effect::NoEvidence)
+    }
+
     /// What keeps a limit from being met, whatever its value.
     pub fn blocking(&self, limit: &Limit) -> Vec<&Finding> {
         let (metric, of_nodes) = (limit.definition, limit.worst_node);

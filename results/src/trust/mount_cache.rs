@@ -42,7 +42,7 @@ impl MountCache {
     pub fn remedy(self) -> String {
         match self {
             Self::FuseBuffers => format!(
-                "a FUSE client can serve so short a loop from its own buffers; set \
+                "a FUSE client can keep so short a loop in its own buffers; set \
                  `bytes_per_rank` to {FUSE_BUFFERS} or more"
             ),
             Self::Disk => "the mount's `fsc` caches on a local disk, which is neither seen nor \

@@ -68,6 +68,11 @@ impl<'a> Subject<'a> {
         self.is_buffered() || self.views.iter().any(|view| !view.direct_effective)
     }
 
+    /// How the run's nodes saw one of the plan's targets.
+    pub(super) fn views_of(&self, target: &str) -> impl Iterator<Item = &'a TargetFacts> {
+        self.result.nodes.iter().flat_map(move |node| node.views(target))
+    }
+
     /// Where nodes take turns, a round has the ranks of one node.
     pub(super) fn ranks_in_a_round(&self) -> u64 {
         let in_turns = self.stream().is_some_and(|spec| spec.one_at_a_time);

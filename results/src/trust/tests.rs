@@ -1,9 +1,11 @@
 use stallbench_common::facts::{CacheProbe, LayoutPart, Stripes, TargetFacts, WitnessTrial};
 use stallbench_common::metric::Unit;
-use stallbench_common::plan::{Auto, Kind, Layout, Pattern};
-use stallbench_common::units::Bytes;
+use stallbench_common::plan::{Auto, Kind, Layout, Pattern, Stream};
+use stallbench_common::units::{ByteRate, Bytes};
 
 use super::*;
+use crate::analysis::compare::compare;
+use crate::analysis::compare::gate::{Outcome, gate};
 use crate::analysis::limits;
 use crate::fixture;
 use crate::result::{Metric, RunResult, Verdict, Warning, code, glossary};
@@ -44,6 +46,115 @@ fn verdict(result: &RunResult, name: &str, limit: &str) -> Verdict {
 
 fn warning_codes(result: &RunResult) -> Vec<String> {
     warnings(result).into_iter().map(|warning| warning.code).collect()
+}
+
+/// A witnessed stream of direct 4 KiB transfers, whose last fsync was short.
+fn direct_on(filesystem: &str, change: impl Fn(&mut Stream)) -> RunResult {
+    let figures = [
+        ("read_throughput", 100.0),
+        ("write_throughput", 100.0),
+        ("read_bytes", 4096e3),
+        ("write_bytes", 4096e3),
+        ("read_ops", 1e3),
+        ("write_ops", 1e3),
+        ("read_rate", 1.0),
+        ("write_rate", 1.0),
+        ("read_max", 1.0),
+        ("write_max", 1.0),
+        ("write_p99", 1.0),
+        ("fsync_max", 1.0),
+        ("proven_read_fraction", 1.0),
+        ("proven_write_fraction", 1.0),
+    ]
+    .map(|(name, value)| (name, [value; 3]));
+    let mut result =
+        fixture::result(&figures.each_ref().map(|(name, all)| ("io", *name, &all[..])));
+    let facts = TargetFacts { direct_effective: true, ..mount(filesystem, WitnessTrial::Followed) };
+    result.nodes.iter_mut().for_each(|node| _ = node.targets.insert("main".into(), facts.clone()));
+    result.workloads[0].witness = Some("network".into());
+    result.plan.workloads[0].common.direct = true;
+    let Kind::Stream(spec) = &mut result.plan.workloads[0].kind else { panic!() };
+    change(spec);
+    result
+}
+
+#[test]
+fn a_short_fsync_proves_no_direct_write_where_the_client_may_buffer_it() {
+    use Verdict::*;
+    for (filesystem, expected) in [
+        ("moosefs", [Unproven, Unproven]),
+        ("virtiofs", [Unproven, Unproven]),
+        ("unheard-of", [Met, Unproven]),
+        ("nfs4", [Met, Met]),
+    ] {
+        let results = [None, Some(ByteRate(100))]
+            .map(|pace| direct_on(filesystem, |spec| spec.throughput_limit = pace));
+        assert_eq!(
+            results.each_ref().map(|r| verdict(r, "write_max", "< 2s")),
+            expected,
+            "{filesystem}"
+        );
+        for result in &results {
+            assert_eq!(verdict(result, "write_max", "< 0.5s"), Missed);
+            assert_eq!(verdict(result, "write_throughput", "> 1B/s"), Met);
+            assert!(!warning_codes(result).contains(&"absorbed_writes".into()));
+        }
+    }
+    let synced = direct_on("moosefs", |spec| spec.fsync_every = Some(1));
+    assert_eq!(verdict(&synced, "fsync_max", "< 2s"), Met);
+    let hides_gaps = |result: &RunResult| {
+        let findings = Findings::of(result, &result.workloads[0]);
+        findings.against_limit("gap_max").is_some()
+    };
+    assert_eq!([&direct_on("moosefs", |_| ()), &synced].map(hides_gaps), [true, false]);
+}
+
+#[test]
+fn a_daemon_reads_ahead_and_merges_sequential_direct_transfers() {
+    let limits = [("read_max", "< 2s"), ("read_rate", "> 0"), ("write_rate", "> 0")];
+    for (filesystem, pattern, expected) in [
+        ("moosefs", Pattern::Sequential, Verdict::Unproven),
+        ("moosefs", Pattern::Random, Verdict::Met),
+        ("nfs4", Pattern::Sequential, Verdict::Met),
+    ] {
+        let result = direct_on(filesystem, |spec| spec.pattern = pattern);
+        assert_eq!(limits.map(|(name, limit)| verdict(&result, name, limit)), [expected; 3]);
+        assert_eq!(verdict(&result, "read_throughput", "> 1B/s"), Verdict::Met);
+    }
+}
+
+#[test]
+fn a_latency_that_neither_side_can_prove_is_no_headline() {
+    let has_p99 = |a: &RunResult, b: &RunResult| {
+        compare(a, b).headlines().any(|row| row.metric == "write_p99")
+    };
+    let (mut fuse, mut nfs) = (direct_on("moosefs", |_| ()), direct_on("nfs4", |_| ()));
+    assert_eq!(gate(&compare(&fuse, &fuse), 0.1).outcome, Outcome::Passed);
+    assert_eq!(
+        [has_p99(&fuse, &fuse), has_p99(&fuse, &nfs), has_p99(&nfs, &nfs)],
+        [false, true, true]
+    );
+    nfs.plan.workloads[0].common.direct = false;
+    fuse.plan.accept.push("absorbed_writes".into());
+    assert_eq!([has_p99(&nfs, &nfs), has_p99(&fuse, &fuse)], [false, true]);
+}
+
+#[test]
+fn the_verdict_names_reads_that_passed_with_no_server_cache_stated() {
+    let line = |result: &RunResult, name: &str| {
+        let mut result = result.clone();
+        result.plan.limits.insert(format!("io.{name}"), "> 1B/s".into());
+        limits::judge(&mut result).unwrap();
+        crate::report::text::verdict(&result)
+    };
+    let (mut result, passed) = (direct_on("nfs4", |_| ()), "PASSED: 1 of 1 limit met");
+    assert_eq!(
+        line(&result, "read_throughput"),
+        format!("{passed}; NO server_cache STATED for the reads of io")
+    );
+    assert_eq!(line(&result, "write_throughput"), passed);
+    result.plan.targets.entry("main".into()).or_default().server_cache = Some(Bytes(10));
+    assert_eq!(line(&result, "read_throughput"), passed);
 }
 
 #[test]

@@ -59,7 +59,7 @@ impl Desk {
     pub fn new() -> Self {
         let scratch = Scratch::with_plan(PLAN);
         for (name, page, language) in [
-            ("drill.toml", "docs/drills.md", "toml"),
+            ("drill.toml", "docs/faults.md", "toml"),
             ("hosts", "docs/launching.md", "text"),
             ("nodes", "docs/launching.md", "text"),
         ] {

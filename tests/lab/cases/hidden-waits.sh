@@ -34,7 +34,7 @@ hangs read 440 2
 
 mount_quirkfs jittery disk slow_every=100,slow_ms=40,only=/tail/
 cat >tail.toml <<'PLAN'
-workload = [{ name = "tail", kind = "stream", ops = ["read"], bytes_per_rank = "200KiB", block_size = "4KiB", direct = true }]
+workload = [{ name = "tail", kind = "stream", ops = ["read"], pattern = "random", bytes_per_rank = "200KiB", block_size = "4KiB", direct = true }]
 limits = { "tail.read_p999" = "<= 30ms", "tail.read_p99" = "<= 60s", "tail.read_p50" = "<= 60s" }
 PLAN
 run_valid tail.toml --local 1 --target jittery "${UNWITNESSED[@]}"

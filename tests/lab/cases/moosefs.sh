@@ -70,6 +70,7 @@ cat >loop.toml <<'PLAN'
 name = "loop"
 kind = "stream"
 ops = ["read"]
+pattern = "random"
 bytes_per_rank = "64MiB"
 queue_depth = 4
 duration = "700ms"
@@ -90,6 +91,30 @@ expect short-loop/result.json "a short one proves no latency, and only the throu
   limit("loop.read_p50").verdict == "unproven" and (limit("loop.read_throughput") | .proven < .measured / 2)'
 said "so short a loop"
 said "region has only 1 block"
+
+# Direct I/O doesn't keep the client from buffering writes or from reading ahead.
+cat >daemon.toml <<'PLAN'
+workload = [
+  { name = "paced", kind = "stream", ops = ["write"], block_size = "64KiB", bytes_per_rank = "1MiB", throughput_limit = "1MB/s", direct = true },
+  { name = "synced", kind = "stream", ops = ["write"], block_size = "64KiB", bytes_per_rank = "1MiB", fsync_every = 1, direct = true },
+  { name = "in-order", kind = "stream", ops = ["read"], block_size = "4KiB", bytes_per_rank = "1MiB", direct = true },
+  { name = "random", kind = "stream", ops = ["read"], block_size = "64KiB", bytes_per_rank = "4MiB", pattern = "random", direct = true },
+]
+
+[limits]
+"paced.write_max" = "<= 60s"
+"synced.fsync_max" = "<= 60s"
+"in-order.read_p50" = "<= 60s"
+"in-order.read_rate" = ">= 1/s"
+"random.read_p50" = "<= 60s"
+PLAN
+start_agent 1 "$DIR/mfs/1"
+exits 1 coordinate 1 daemon.toml --out daemon
+expect daemon/result.json "what the client may have answered is unproven, and the remedies pass" '
+  limit("paced.write_max").code == "absorbed_writes"
+  and limit("in-order.read_p50").code == "merged_transfers"
+  and limit("in-order.read_rate").code == "merged_transfers"
+  and limit("synced.fsync_max").passed and limit("random.read_p50").passed'
 
 # The wall clock of one agent jumps by years while it runs; another's starts in 1971.
 need_packages faketime

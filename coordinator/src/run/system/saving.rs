@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use stallbench_results::result::{FORMAT, Node, RunFacts, RunResult, Status};
+use stallbench_results::result::{FORMAT, Node, Problem, RunFacts, RunResult, Status};
 
 use super::SystemRun;
 use crate::cluster::{Cluster, Fault, fault};
@@ -16,8 +16,7 @@ use crate::run::snapshot::RunSnapshot;
 impl SystemRun {
     /// A result that is marked as unfinished is what remains if the coordinator is killed.
     fn unfinished(&self, cluster: Option<&Cluster>) -> RunSnapshot {
-        let unfinished =
-            fault(None, "the run has not ended: it is still going, or its coordinator was killed");
+        let unfinished = fault(None, Problem::NOT_ENDED);
         let mut snapshot = self.snapshot(cluster, Status::Invalid, unfinished);
         snapshot.outline.leftovers =
             cluster.map(|cluster| self.places.folders(cluster)).unwrap_or_default();

@@ -26,9 +26,16 @@ impl Objection {
         Self { outcome: Outcome::Undecided, text: text.into(), repeats_needed: None }
     }
 
-    fn noisy(cause: String, repeats: Option<u32>) -> Self {
+    /// `needed` gives the repeats that would decide it at some noise.
+    fn noisy(cause: String, noise: f64, needed: impl Fn(f64) -> Option<u32>) -> Self {
+        let repeats = needed(noise);
         let remedy = match repeats {
             Some(count) => format!("--repeat {count} should decide it"),
+            None if needed(ASSUMED_NOISE).is_some() => format!(
+                "it varies by {} between repeats, so even {MAX_REPEATS} repeats would not decide \
+                 it. Longer workloads vary less",
+                Ratio.format(noise)
+            ),
             None => format!(
                 "the measured loss is so near the tolerance, for that noise, that even \
                  {MAX_REPEATS} repeats would not decide it"
@@ -83,7 +90,8 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
                     "{name} has one run on a side, so {:.0}% noise is assumed",
                     ASSUMED_NOISE * 100.0
                 ),
-                repeats_to_exclude(distance([ratio; 2]), ASSUMED_NOISE, 1),
+                ASSUMED_NOISE,
+                |noise| repeats_to_exclude(distance([ratio; 2]), noise, 1),
             ),
             None if metric.verdict == Some(Verdict::Withheld) => {
                 Objection::undecided(format!("{name} is withheld: {reason}"))
@@ -106,14 +114,14 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
         true => "its repeats vary too much to tell".into(),
         false => format!("noise could hide a loss of {}", Ratio.format(greatest)),
     };
-    let repeats = match measured > tolerance {
+    let needed = |noise| match measured > tolerance {
         // A regression needs the verdict, which is corrected for the number of metrics.
         true => {
             let (ratio, level) =
                 (test.ratio.max(test.ratio.recip()), FAMILY_ERROR_RATE / judged as f64);
-            repeats_to_find(ratio, test.noise, level).map(|count| count.max(test.repeats + 1))
+            repeats_to_find(ratio, noise, level).map(|count| count.max(test.repeats + 1))
         }
-        false => repeats_to_exclude(distance(test.estimates()), test.noise, test.repeats),
+        false => repeats_to_exclude(distance(test.estimates()), noise, test.repeats),
     };
-    Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), repeats))
+    Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), test.noise, needed))
 }

@@ -76,7 +76,9 @@ fn pair(a: &RunResult, b: &RunResult, letter: char) -> Pair {
         let blocker =
             invalid.clone().or_else(|| blocking_differences(&of_a.name, [a, b], &differences));
         let findings = [('a', Findings::of(a, of_a)), (letter, Findings::of(b, of_b))];
-        let headlines = of_a.kind.headlines();
+        let is_of_clients = |name| findings.iter().all(|(_, side)| side.is_client_latency(name));
+        let headlines = of_a.kind.headlines().iter().copied();
+        let headlines = Vec::from_iter(headlines.filter(|name| !is_of_clients(name)));
         let others = of_a.metrics.keys().map(String::as_str).filter(|n| !headlines.contains(n));
         for name in headlines.iter().copied().chain(others) {
             let Some(mut row) = ComparedMetric::of(name, of_a, of_b) else { continue };

@@ -119,6 +119,7 @@ fn a_gate_fails_on_a_significant_loss_and_is_undecided_on_a_noisy_one() {
     let noisy = gate(&compare(&reads(&FAST), &reads(&[60.0, 100.0, 140.0])), 0.05);
     assert_eq!(noisy.outcome, Outcome::Undecided);
     assert!(noisy.findings[0].contains("noise could hide"), "{noisy:?}");
+    assert!(noisy.findings[0].contains("between repeats, so even 200"), "{noisy:?}");
 }
 
 #[test]

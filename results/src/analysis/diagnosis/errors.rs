@@ -47,7 +47,7 @@ pub fn check(phase: &Phase, lags: &[Lag]) -> Option<Bottleneck> {
     let found = Vec::from_iter(suspects.iter().copied().filter_map(of_node));
     let (first, text) = found.first().filter(|_| 2 * found.len() > suspects.len())?;
     let first = format!("On {}, {text}.", phase.name_of(*first));
-    let advice = "Check cables, optics, MTUs and flow control, and the switches' counters of errors and drops.";
+    let advice = "Check whether a link is full or rate-limited, because such a link drops packets too. If none is, check cables, optics, MTUs, flow control and the switches' counters.";
     Some(if lags.is_empty() {
         let evidence = format!("{} of {} nodes saw errors. {first}", found.len(), phase.count());
         match saturation::alone(phase).filter(|alone| alone.shows_interference()) {

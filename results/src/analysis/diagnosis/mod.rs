@@ -68,7 +68,18 @@ pub fn bottleneck_of(
     let rounds = subject.workload.rounds().filter(|r| r.metrics.contains_key(metric));
     let names = std::collections::BTreeSet::from_iter(rounds.map(|round| &round.phase));
     let is_wanted = |name: &String| names.is_empty() || names.contains(name);
-    Some(choose(&subject, &diagnose_phases(&subject), is_wanted))
+    let found = choose(&subject, &diagnose_phases(&subject), is_wanted);
+    let is_latency = workload.kind.metric(metric).is_some_and(|known| known.quantile.is_some());
+    if is_latency && found.cause == Cause::Demand {
+        // A low demand explains a low rate, but not a slow operation.
+        let evidence = format!(
+            "{} So single operations were slow, and not the flow as a whole.",
+            found.evidence
+        );
+        let advice = "Look at the latency over time. If it is level, the storage or the network is this slow even at a light load.";
+        return Some(Bottleneck::unknown(&[], evidence, advice));
+    }
+    Some(found)
 }
 
 struct PhaseDiagnosis {

@@ -181,6 +181,7 @@ pub fn check(phase: &Phase) -> Bottleneck {
             let advice = match (phase.concurrent_nodes() > 1, queue.is_long) {
                 (true, true) => RUN_ALONE.into(),
                 (true, false) => format!("{RUN_DEEPER} {RUN_ALONE}"),
+                (false, true) if phase.took_turns() => "Compare it with the same transfers on all nodes at once. If the total stays the same, the storage is the limit.".into(),
                 (false, true) => "Run it on more nodes at once. If the total stays the same, the storage is the limit.".into(),
                 (false, false) => RUN_DEEPER.into(),
             };
@@ -272,6 +273,15 @@ impl Queue {
     }
 
     fn describe(&self, phase: &Phase) -> String {
+        let workers = &phase.workers;
+        let flushing = (workers.sync_time + workers.close_time) / io_time(workers);
+        if phase.write_bytes > 0.0 && flushing > 0.5 {
+            return format!(
+                "A node moved {}, and spent {} of its I/O time in fsync and close.",
+                rate(phase.node_rate()),
+                percent(flushing),
+            );
+        }
         format!(
             "A node moved {} with {:.1} transfers of {} in flight, which took {} on average and {} at best.",
             rate(phase.node_rate()),

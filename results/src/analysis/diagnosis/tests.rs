@@ -1,6 +1,8 @@
 //! Evidence that neither the simulation nor the lab can plant: real links, RDMA, NFS and OSTs.
 
 use stallbench_common::facts::TargetFacts;
+use stallbench_common::plan::Kind;
+use stallbench_common::units::ByteRate;
 use stallbench_common::usage::{CpuUsage, FileUsage, LinkUsage, PaceSample, WorkerUsage};
 
 use super::*;
@@ -8,7 +10,7 @@ use crate::fixture;
 use crate::result::{FileVisit, NodeUsage, PhaseUsage};
 
 /// Eight idle nodes read 1 GB/s each for 10 s, over links of 100 Gb/s, with long queues.
-fn diagnosed(change: impl Fn(&mut RunResult, &mut PhaseUsage)) -> Bottleneck {
+fn eight_nodes(change: impl Fn(&mut RunResult, &mut PhaseUsage)) -> RunResult {
     let mut result = fixture::result(&[("io", "read_throughput", &[8e9])]);
     let (host, figures) = (result.nodes[0].clone(), result.workloads[0].nodes[0].clone());
     (result.nodes, result.workloads[0].nodes) = (vec![host; 8], vec![figures; 8]);
@@ -58,7 +60,11 @@ fn diagnosed(change: impl Fn(&mut RunResult, &mut PhaseUsage)) -> Bottleneck {
     change(&mut result, &mut phase);
     result.workloads[0].observations.phases.push(phase);
     diagnose(&mut result);
-    result.workloads.remove(0).bottleneck.unwrap()
+    result
+}
+
+fn diagnosed(change: impl Fn(&mut RunResult, &mut PhaseUsage)) -> Bottleneck {
+    eight_nodes(change).workloads.remove(0).bottleneck.unwrap()
 }
 
 fn on_every_node(change: impl Fn(&mut NodeUsage)) -> (Cause, Vec<Cause>) {
@@ -190,4 +196,31 @@ fn files_that_were_read_once_are_traced_to_their_ost() {
     {
         assert_eq!(unrelated.candidates, [Cause::SlowFiles, Cause::Storage]);
     }
+}
+
+#[test]
+fn a_low_demand_explains_a_rate_but_no_latency() {
+    let result = eight_nodes(|result, _| {
+        let Kind::Stream(spec) = &mut result.plan.workloads[0].kind else { panic!() };
+        spec.throughput_limit = Some(ByteRate(8_000_000_000));
+    });
+    let cause = |metric| bottleneck_of(&result, &result.workloads[0], metric).unwrap().cause;
+    assert_eq!(["read_throughput", "read_p50"].map(cause), [Cause::Demand, Cause::Unknown]);
+}
+
+#[test]
+fn the_evidence_counts_time_in_close_and_the_advice_fits_nodes_that_take_turns() {
+    let closing = diagnosed(|_, phase| {
+        for node in &mut phase.nodes {
+            (node.write_bytes, node.read_bytes, node.links) = (node.read_bytes, 0, Vec::new());
+            (node.workers.data_time, node.workers.close_time) = (1.0, 9.0);
+        }
+    });
+    assert!(closing.evidence.contains("90.0% of its I/O time in fsync and close"), "{closing:?}");
+    let in_turns = diagnosed(|result, phase| {
+        let Kind::Stream(spec) = &mut result.plan.workloads[0].kind else { panic!() };
+        (spec.one_at_a_time, spec.queue_depth) = (true, 16);
+        phase.nodes.iter_mut().for_each(|node| node.links.clear());
+    });
+    assert!(format!("{in_turns:?}").contains("on all nodes at once"), "{in_turns:?}");
 }

@@ -31,13 +31,20 @@ pub(super) struct Headline {
     pub better: Better,
 }
 
-fn headline_metrics(workload: &WorkloadResult) -> impl Iterator<Item = &'static str> {
-    workload.kind.headlines().iter().copied().filter(|name| workload.metrics.contains_key(*name))
+fn headline_metrics(
+    result: &RunResult,
+    workload: &WorkloadResult,
+) -> impl Iterator<Item = &'static str> {
+    let findings = Findings::of(result, workload);
+    let names = workload.kind.headlines().iter().copied();
+    names.filter(move |name| {
+        workload.metrics.contains_key(*name) && !findings.is_client_latency(name)
+    })
 }
 
 pub(super) fn headlines(result: &RunResult) -> impl Iterator<Item = Headline> {
     result.workloads.iter().flat_map(|workload| {
-        headline_metrics(workload).map(|metric| Headline {
+        headline_metrics(result, workload).map(|metric| Headline {
             workload: workload.name.clone(),
             metric,
             unit: workload.metrics[metric].unit,
@@ -63,7 +70,7 @@ impl TrendRun {
                 }
                 (_, Some(workload)) => Ok((workload, Findings::of(result, workload))),
             };
-            readings.extend(headline_metrics(wanted).map(|metric| {
+            readings.extend(headline_metrics(reference, wanted).map(|metric| {
                 let (workload, findings) = measured.as_ref().map_err(String::clone)?;
                 match (findings.against_limit(metric), workload.value(metric)) {
                     (Some(finding), _) => Err(format!("it is unproven, by `{}`", finding.code)),

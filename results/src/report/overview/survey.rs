@@ -60,11 +60,20 @@ pub fn overview(result: &RunResult) -> Option<Overview> {
         let Some(figure) = fill(workload, &format!("{{{metric}±}}")) else { continue };
         let saved = workload.value("write_bytes").zip(workload.value("checkpoints"));
         let size = Bytes(saved.map_or(0, |(bytes, count)| (bytes / count) as u64)).to_string();
+        let beside = detail.split(['{', '}']).nth(1).filter(|name| workload.value(name).is_some());
         let detail = fill(workload, &detail.replace("SIZE", &size)).unwrap_or_default();
 
         let findings = Findings::of(result, workload);
-        let doubt = findings.against_capacity(metric);
-        notes.extend(doubt.map(|finding| format!("unproven: {label}: {}", finding.reason)));
+        let doubt = match (findings.against_capacity(metric), beside) {
+            (Some(finding), _) => Some((finding, "UNPROVEN", label.into())),
+            (None, Some(name)) => (findings.against_capacity(name))
+                .map(|finding| (finding, "detail UNPROVEN", format!("{name} of {label}"))),
+            (None, None) => None,
+        };
+        let proof = doubt.map_or_else(Cell::default, |(finding, mark, figure)| {
+            notes.push(format!("unproven: {figure}: {}", finding.reason));
+            cell(mark).with_class("bad")
+        });
         // The latencies are of one operation at a time, which has no bottleneck.
         let is_rate = workload.kind.metric(metric).is_some_and(|known| known.is_rate());
         let bottleneck = bottleneck_of(result, workload, metric).filter(|_| is_rate);
@@ -73,7 +82,7 @@ pub fn overview(result: &RunResult) -> Option<Overview> {
             cell(label),
             cell(figure),
             cell(detail),
-            doubt.map_or_else(Cell::default, |_| cell("UNPROVEN").with_class("bad")),
+            proof,
             cell(cause.unwrap_or_default()),
         ]);
         covered.push(name);

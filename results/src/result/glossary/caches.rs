@@ -77,12 +77,15 @@ const ENTRIES: &[Entry] = &[
     Entry {
         code: "merged_transfers",
         meaning: "The client's cache read ahead or merged writes, so the storage did not see the \
-                  operations that were timed.",
+                  operations that were timed. The daemon of a FUSE, virtiofs or 9p mount may do \
+                  so even with direct I/O.",
         effect: "Limits are unproven on the rate and the count of reads and writes below 1 MiB. \
                  They are also unproven on the latency of reads that are below 1 MiB, are smaller \
-                 than the mount's read-ahead, or have pauses between them. The random reads of a \
-                 stream are exempt.",
-        remedy: "Set `direct = true`, or put the limit on a throughput.",
+                 than the mount's read-ahead, or have pauses between them. Behind a daemon, that \
+                 holds for sequential reads of any size. A stream's random reads are exempt, and \
+                 so are its random direct writes.",
+        remedy: "Set `direct = true`, and behind a daemon also `pattern = \"random\"`. Or put the \
+                 limit on a throughput.",
     },
     Entry {
         code: "read_ahead",
@@ -106,14 +109,17 @@ const ENTRIES: &[Entry] = &[
     },
     Entry {
         code: "absorbed_writes",
-        meaning: "Writes returned before their bytes had reached the storage. Either they were \
-                  buffered, or a long fsync or close after direct writes shows that the client \
-                  buffered those too.",
-        effect: "Limits are unproven on the latency of single writes and on \
+        meaning: "Writes may have returned before their bytes had reached the storage. That holds \
+                  for buffered writes, and for direct writes in three cases: the mount is FUSE, \
+                  virtiofs or 9p; a long fsync or close followed them; or a stream paused between \
+                  them on a filesystem that is not known to send each one at once.",
+        effect: "Limits are unproven on the latency of single writes, on `overdue_ops` and on \
                  `first_finisher_write_throughput`. Without `fsync`, so are limits on the latency \
-                 of a `create` or a `store`.",
-        remedy: "Set `direct = true`, or put the limit on `write_throughput`, which includes the \
-                 fsync.",
+                 of a `create` or a `store`. Without `fsync_every = 1`, so are limits on a drill's \
+                 figures in a stream that has a `write` phase.",
+        remedy: "Set `direct = true`. Where that is not enough, set `fsync_every = 1` and put the \
+                 limit on the fsync's latency. Or put the limit on `write_throughput`, which \
+                 includes the fsync.",
     },
     Entry {
         code: "unsynced_checkpoint",

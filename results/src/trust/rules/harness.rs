@@ -42,7 +42,9 @@ impl Rule for ClientLimited {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let names = Self::nodes(subject);
-        (!names.is_empty() && may_be_held_back(subject)).then(|| {
+        // A coherence test polls, and puts no load on the storage.
+        let is_load = subject.coherence().is_none();
+        (!names.is_empty() && is_load && may_be_held_back(subject)).then(|| {
             Finding::lower_bound(Bound::ClientCpu).warn(format!(
                 "the client's CPU was the limit on {}: workers used it up or queued for it, so \
                  storage may be faster; give the agents more CPUs, or use more nodes",
@@ -114,7 +116,7 @@ impl Rule for LateCheckpoint {
         Some(Finding::note(format!(
             "checkpoint {} started {} late, because an earlier one was still being restored, \
              read back or removed, or its folder was slow to appear on the other nodes. That wait \
-             is not counted as stall",
+             is not counted as stall; a longer `interval` avoids it",
             late.number,
             Seconds.format(late.delay)
         )))

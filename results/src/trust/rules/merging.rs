@@ -21,7 +21,8 @@ impl Rule for MergedTransfers {
 
     fn check(&self, subject: &Subject) -> Option<Finding> {
         let is_bucket = subject.result.plan.target_of(subject.planned).is_bucket();
-        if !subject.may_be_cached() || is_bucket || subject.workload.simulated {
+        let has_daemon = subject.views.iter().any(|view| view.has_daemon());
+        if !(subject.may_be_cached() || has_daemon) || is_bucket || subject.workload.simulated {
             return None;
         }
         let size = |op: &str| {
@@ -40,11 +41,17 @@ impl Rule for MergedTransfers {
 
         // The kernel is told not to read ahead of random reads, but it fetches whole pages.
         let page = subject.result.nodes.iter().map(|node| node.host.page_size).max().unwrap_or(0);
-        let is_scattered = stream.is_some_and(|spec| spec.pattern == Pattern::Random)
-            && size("read").is_some_and(|size| size >= page as f64)
-            && ReadAhead.check(subject).is_none();
+        let is_random = stream.is_some_and(|spec| spec.pattern == Pattern::Random);
+        // A daemon reads ahead and merges only where transfers follow each other.
+        let is_unmerged = is_random && !subject.may_be_cached();
+        let is_scattered = is_unmerged
+            || (is_random
+                && size("read").is_some_and(|size| size >= page as f64)
+                && ReadAhead.check(subject).is_none());
         let reads = is_small("read") && !is_scattered;
-        let writes = is_small("write") && stream.is_none_or(|spec| spec.fsync_every != Some(1));
+        let writes = is_small("write")
+            && !is_unmerged
+            && stream.is_none_or(|spec| spec.fsync_every != Some(1));
         let latency =
             reads || size("read").is_some_and(|size| !is_scattered && is_read_ahead(subject, size));
 
@@ -60,10 +67,14 @@ impl Rule for MergedTransfers {
         (writes || latency).then(|| {
             let reason =
                 "the client's cache reads ahead and merges writes, so these were not the storage's operations";
-            let direct = subject.direct_advice();
+            let remedy = match stream {
+                _ if !has_daemon => subject.direct_advice(),
+                Some(_) => "this mount's client may do so even with direct I/O; use `pattern = \"random\"` with `direct = true`, or ",
+                None => "this mount's client may do so even with direct I/O; ",
+            };
             Finding::flattering(subject.effect_of_cache(), reason)
                 .only(affects)
-                .advise(format!("{direct}put the limit on a throughput"))
+                .inherent().advise(format!("{remedy}put the limit on a throughput"))
         })
     }
 }
@@ -72,7 +83,7 @@ impl Rule for MergedTransfers {
 /// during pauses, and wherever it reaches beyond the read.
 fn is_read_ahead(subject: &Subject, size: f64) -> bool {
     let (goes_on, pauses) = match &subject.planned.kind {
-        Kind::Stream(spec) => (true, spec.throughput_limit.is_some() || !spec.think_time.is_zero()),
+        Kind::Stream(spec) => (true, spec.pauses()),
         Kind::Epoch(spec) if spec.samples_per_file > 1 => {
             (spec.is_streamed(), !spec.compute.is_zero() || !spec.decode_time.is_zero())
         }
@@ -80,7 +91,8 @@ fn is_read_ahead(subject: &Subject, size: f64) -> bool {
         Kind::Checkpoint(_) | Kind::Load(_) => (true, false),
         _ => (false, false),
     };
-    let reaches =
-        subject.views.iter().any(|view| view.read_ahead().is_some_and(|n| n as f64 > size));
+    // A daemon doesn't tell how far it reads ahead.
+    let reaches = (subject.views.iter())
+        .any(|view| view.has_daemon() || view.read_ahead().is_some_and(|n| n as f64 > size));
     goes_on && (pauses || reaches)
 }

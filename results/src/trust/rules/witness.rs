@@ -69,6 +69,12 @@ impl Rule for UnwitnessedReads {
         }
         let remedy = match mount_cache(subject) {
             Some(MountCache::FuseBuffers) => MountCache::FuseBuffers.remedy(),
+            _ if subject.views.iter().any(|view| view.is_fuse()) => {
+                "mount without the client's own cache, or read far more than it holds. If it has \
+                 none, run the agent in the network namespace of the FUSE daemon, whose traffic \
+                 it can't see otherwise"
+                    .into()
+            }
             _ if subject.views.iter().any(|view| view.may_have_own_cache()) => {
                 "mount without the client's own cache, or read far more than it holds".into()
             }
@@ -92,7 +98,11 @@ impl Rule for UnwitnessedWrites {
         if is_explained || (is_in_ram(subject) && subject.planned.second_target().is_none()) {
             return None;
         }
-        shortfall(subject, Proof::of_writes(subject), "writes", WRITE_REMEDY)
+        let remedy = match mount_cache(subject) {
+            Some(MountCache::FuseBuffers) => MountCache::FuseBuffers.remedy(),
+            _ => WRITE_REMEDY.into(),
+        };
+        shortfall(subject, Proof::of_writes(subject), "writes", &remedy)
     }
 }
 

@@ -220,6 +220,11 @@ impl Stream {
         self.duration.is_some() || !self.ramp_up.is_zero() || self.volume() > self.region_bytes()
     }
 
+    /// Whether its ranks wait between transfers.
+    pub fn pauses(&self) -> bool {
+        self.throughput_limit.is_some() || !self.think_time.is_zero()
+    }
+
     /// What ends a phase by the clock, whether it loops or passes once.
     pub fn time_limit(&self) -> Option<Span> {
         self.duration.or(self.stonewall)

@@ -30,16 +30,17 @@ pub enum StreamStep {
 }
 
 impl WorkloadKind for Stream {
-    const DECLARATION: Declaration =
-        {
-            use timed::*;
-            Declaration {
+    const DECLARATION: Declaration = {
+        use timed::*;
+        Declaration {
             name: "stream",
             word_keys: &["ops", "pattern", "file_pattern", "prepare", "layout"],
             phases: &[StreamOp::Write.phase(), StreamOp::Read.phase(), StreamOp::Mixed.phase()],
             operations: &[OPEN, WRITE, READ, FIRST_BYTE, FSYNC, CLOSE],
-operation_notes: Some("The window of a throughput runs from the release, before the first open, \
-                       to the last close, so it includes the fsync."),
+            operation_notes: Some(
+                "The window of a throughput runs from the release, before the first open, \
+                       to the last close, so it includes the fsync.",
+            ),
             metrics: &[
                 // The first rank may finish before the others have synced anything.
                 (
@@ -58,12 +59,14 @@ operation_notes: Some("The window of a throughput runs from the release, before 
                 ),
                 (
                     "overdue_ops",
-                    D::COUNT.resting_on(Basis::READS.union(Basis::WRITES)).means(
-                        "With `throughput_limit`: the transfers that were due before the phase \
+                    D::COUNT
+                        .resting_on(Basis::READS.union(Basis::WRITES).union(Basis::SINGLE_WRITES))
+                        .means(
+                            "With `throughput_limit`: the transfers that were due before the phase \
                          ended, but were never started. Each counts in the latencies, with its \
                          wait until the rank's last transfer completed. None counts in bytes, \
                          operations or rates.",
-                    ),
+                        ),
                 ),
             ],
             headlines: &["write_throughput", "read_throughput", "write_p99", "read_p99"],
@@ -72,7 +75,7 @@ operation_notes: Some("The window of a throughput runs from the release, before 
             can_use_gpus: true,
             ..Declaration::DEFAULT
         }
-        };
+    };
     type Step = StreamStep;
 
     fn writes_in(&self, step: &StreamStep) -> bool {

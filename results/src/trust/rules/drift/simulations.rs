@@ -1,4 +1,4 @@
-//! The error rates that docs/watching.md states; `--nocapture` prints them.
+//! The error rates that docs/burn-in.md states; `--nocapture` prints them.
 
 use stallbench_common::permutation::derive;
 
