@@ -25,6 +25,17 @@ fn the_survey_sizes_itself_and_prints_every_figure_in_one_table() {
     for format in ["markdown", "html"] {
         scratch.stallbench(&format!("report out --format {format}")).exits(0).says("fsync latency");
     }
+
+    // A FUSE daemon may have buffered the writes, which spoils their p99 but not their rate.
+    let mut on_fuse = result.clone();
+    on_fuse["nodes"][0]["targets"]["main"]["filesystem"] = "moosefs".into();
+    on_fuse["plan"]["accept"] =
+        ["unwitnessed_writes", "short_window", "agent_paused"].as_slice().into();
+    scratch.write("fuse.json", on_fuse.to_string());
+    let text = scratch.stallbench("report fuse.json --format text").exits(0).stdout;
+    let row = text.lines().find(|line| line.starts_with("random write IOPS")).unwrap();
+    assert!(row.contains("detail UNPROVEN"), "{text}");
+    assert!(text.contains("write_p99 of random write IOPS: this mount's client may"), "{text}");
 }
 
 #[test]

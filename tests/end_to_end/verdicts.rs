@@ -92,7 +92,7 @@ fn every_report_says_what_was_waived() {
 #[test]
 fn a_withheld_comparison_names_the_code_that_releases_it() {
     let scratch = Scratch::with_plan(PLAN.split("[limits]").next().unwrap());
-    scratch.run("--local 1 --repeat 2");
+    scratch.run("--local 1 --repeat 2 --set io.direct=true");
     let p99 = |options: &str| {
         scratch.stallbench(&format!("compare out out --json {options}")).json()["metrics"][1].take()
     };

@@ -26,17 +26,16 @@ impl Objection {
         Self { outcome: Outcome::Undecided, text: text.into(), repeats_needed: None }
     }
 
-    /// `needed` gives the repeats that would decide it at some noise.
-    fn noisy(cause: String, noise: f64, needed: impl Fn(f64) -> Option<u32>) -> Self {
-        let repeats = needed(noise);
-        let remedy = match repeats {
-            Some(count) => format!("--repeat {count} should decide it"),
-            None if needed(ASSUMED_NOISE).is_some() => format!(
+    /// `high_noise` is the measured noise, if a usual one would have let repeats decide.
+    fn noisy(cause: String, repeats: Option<u32>, high_noise: Option<f64>) -> Self {
+        let remedy = match (repeats, high_noise) {
+            (Some(count), _) => format!("--repeat {count} should decide it"),
+            (None, Some(noise)) => format!(
                 "it varies by {} between repeats, so even {MAX_REPEATS} repeats would not decide \
                  it. Longer workloads vary less",
                 Ratio.format(noise)
             ),
-            None => format!(
+            (None, None) => format!(
                 "the measured loss is so near the tolerance, for that noise, that even \
                  {MAX_REPEATS} repeats would not decide it"
             ),
@@ -90,8 +89,8 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
                     "{name} has one run on a side, so {:.0}% noise is assumed",
                     ASSUMED_NOISE * 100.0
                 ),
-                ASSUMED_NOISE,
-                |noise| repeats_to_exclude(distance([ratio; 2]), noise, 1),
+                repeats_to_exclude(distance([ratio; 2]), ASSUMED_NOISE, 1),
+                None,
             ),
             None if metric.verdict == Some(Verdict::Withheld) => {
                 Objection::undecided(format!("{name} is withheld: {reason}"))
@@ -114,14 +113,17 @@ fn objection(metric: &ComparedMetric, tolerance: f64, judged: usize) -> Option<O
         true => "its repeats vary too much to tell".into(),
         false => format!("noise could hide a loss of {}", Ratio.format(greatest)),
     };
-    let needed = |noise| match measured > tolerance {
+    let needed = |estimates, noise| match measured > tolerance {
         // A regression needs the verdict, which is corrected for the number of metrics.
         true => {
             let (ratio, level) =
                 (test.ratio.max(test.ratio.recip()), FAMILY_ERROR_RATE / judged as f64);
             repeats_to_find(ratio, noise, level).map(|count| count.max(test.repeats + 1))
         }
-        false => repeats_to_exclude(distance(test.estimates()), noise, test.repeats),
+        false => repeats_to_exclude(distance(estimates), noise, test.repeats),
     };
-    Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), test.noise, needed))
+    // Noise also drives the two estimates apart.
+    let high_noise = needed([test.ratio; 2], ASSUMED_NOISE).map(|_| test.noise);
+    let repeats = needed(test.estimates(), test.noise);
+    Some(Objection::noisy(format!("{name} looks {change}, but {doubt}"), repeats, high_noise))
 }
