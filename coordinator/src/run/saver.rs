@@ -1,5 +1,6 @@
 //! Saves results on another thread, so that a slow or hung `--out` never holds up the run.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_results::result::{OutputFolder, RunResult, StoreError};
@@ -25,7 +26,7 @@ impl Saver {
     /// If the caller stops waiting, the save goes on, and the next one waits for it.
     pub async fn save(
         &mut self,
-        result: impl FnOnce() -> RunResult + Clone + Send + 'static,
+        result: impl FnOnce() -> Arc<RunResult> + Clone + Send + 'static,
     ) -> Result<(), StoreError> {
         self.wait().await;
         loop {

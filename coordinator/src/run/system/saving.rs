@@ -1,6 +1,7 @@
 //! Builds a system's result at any moment of its run, and saves it.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_results::result::{FORMAT, Node, RunFacts, RunResult, Status, StoreError};
@@ -11,6 +12,9 @@ use crate::merge::SharedAccumulator;
 use crate::run::error::EarlyExit;
 use crate::run::request::Finished;
 use crate::run::snapshot::RunSnapshot;
+
+/// A save's CPU time grows with the nodes, so larger clusters are saved less often.
+const NODES_A_PERIOD: usize = 1000;
 
 impl SystemRun {
     /// A result that is marked as unfinished is what remains if the coordinator is killed.
@@ -33,13 +37,14 @@ impl SystemRun {
     pub async fn save_progress(&self, cluster: &Cluster) {
         let mut saver = self.saver.lock().await;
         let snapshot = self.unfinished(Some(cluster));
-        if let Err(error) = saver.save(|| snapshot.into_result()).await {
+        if let Err(error) = saver.save(|| snapshot.into_result().into()).await {
             tracing::warn!("{error}");
         }
     }
 
     /// Saves once a `period`, and sooner after each workload if that takes little of the time.
     pub async fn keep_saving(&self, cluster: &Cluster, period: Duration) -> Infallible {
+        let period = period * cluster.agents.len().div_ceil(NODES_A_PERIOD) as u32;
         let (mut began, mut rest) = (self.clock.now(), Duration::ZERO);
         loop {
             let wanted = async {
@@ -69,9 +74,11 @@ impl SystemRun {
                 (Status::Invalid, fault(None, refusal.to_string()))
             }
         };
-        let mut result = self.snapshot(cluster, status, problems.clone()).into_result();
-        let copy = result.clone();
-        let saved = self.saver.lock().await.save(|| copy).await;
+        let result = Arc::new(self.snapshot(cluster, status, problems.clone()).into_result());
+        let shared = result.clone();
+        let saved = self.saver.lock().await.save(|| shared).await;
+        // Only a save that hangs still holds it.
+        let mut result = Arc::unwrap_or_clone(result);
         if let Err(error) = &saved {
             // The verdict must agree with the exit code, and a result that is nowhere is no pass.
             problems.extend(fault(None, error.to_string()));
