@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     ];
     files.iter().for_each(|file| println!("cargo::rerun-if-changed={file}"));
     let descriptors = protox::compile(files, ["."])?;
-    tonic_prost_build::configure().build_transport(false).compile_fds(descriptors)?;
+    let builder = tonic_prost_build::configure().build_transport(false);
+    builder.codec_path("crate::codec::SmallBufferCodec").compile_fds(descriptors)?;
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! The `.proto` files document each message. Both sides work with [`ToCoordinator`] and
 //! [`ToAgent`], which hold checked values, and convert to and from [`wire`] at the socket.
 
+mod codec;
 mod convert;
 mod messages;
 #[cfg(test)]
