@@ -7,6 +7,10 @@ use stallbench_agent::AgentOptions;
 use stallbench_common::token::{TOKEN_VARIABLE, Token};
 use tokio::task::JoinSet;
 
+/// Real agents have CPUs of their own. These share one thread, and if all joined at once, the first
+/// would fall silent behind the others' handshakes.
+const JOIN_SPACING: Duration = Duration::from_millis(3);
+
 pub fn serve(arguments: &[String]) -> Result<()> {
     let [address, first, count] = arguments else { bail!("swarm ADDRESS FIRST COUNT") };
     let token: Token = std::env::var(TOKEN_VARIABLE)?.parse().map_err(anyhow::Error::msg)?;
@@ -22,8 +26,10 @@ pub fn serve(arguments: &[String]) -> Result<()> {
                 stay: false,
                 join_timeout: Duration::from_secs(60),
             };
-            agents
-                .spawn(async move { stallbench_agent::serve(&options, &Default::default()).await });
+            agents.spawn(async move {
+                tokio::time::sleep(JOIN_SPACING * number as u32).await;
+                stallbench_agent::serve(&options, &Default::default()).await
+            });
         }
         Ok(agents.join_all().await.into_iter().collect::<Result<(), _>>()?)
     })
