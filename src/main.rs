@@ -9,10 +9,12 @@ mod output;
 mod plan_source;
 mod progress;
 mod reference;
+mod result_source;
 mod signals;
 mod slips;
 mod stderr;
 mod token_source;
+mod tool;
 mod watchdog;
 
 use std::process::ExitCode;

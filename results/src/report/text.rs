@@ -112,8 +112,7 @@ pub fn verdict(result: &RunResult) -> String {
     let total = result.limits.len();
     let verdict = match result.status {
         Status::Passed if total == 0 => {
-            let what = if result.limits_not_run.is_empty() { "set" } else { "checked" };
-            format!("completed in {}; no limits were {what}", format_seconds(result.run.duration))
+            format!("completed in {}; no limits were set", format_seconds(result.run.duration))
         }
         Status::Passed => format!("PASSED: {total} of {} met", counted(total as u64, "limit")),
         Status::Failed => limits::failure(&result.limits),
@@ -123,6 +122,10 @@ pub fn verdict(result: &RunResult) -> String {
     };
     let scales = limits::scales(result).map(|scales| format!(" ({scales})")).unwrap_or_default();
     let mut verdict = verdict + &scales + &waivers::suffix([&Waivers::of(result)]);
+    let unsynced = limits::met_without_fsync(result);
+    if !unsynced.is_empty() {
+        verdict += &format!("; WITHOUT FSYNC: {}", abridge(&unsynced, 4));
+    }
     verdict.extend(result.io500.iter().map(|score| format!("; {}", io500::words(score))));
     if !result.not_run.is_empty() {
         verdict += &format!("; NOT RUN: {}", abridge(&result.not_run, 4));

@@ -8,8 +8,9 @@ use stallbench_common::plan::Plan;
 use stallbench_common::units::Span;
 use stallbench_coordinator::run::Settings;
 use stallbench_results::analysis::resume::Resumption;
-use stallbench_results::result::{self, Labels};
+use stallbench_results::result::Labels;
 
+use super::MAX_REPEATS;
 use super::folders::{check_outside_datasets, fresh_folder};
 use super::pasted::PastedArgs;
 use super::reuse::free_if_nothing_ran;
@@ -17,9 +18,8 @@ use super::sweep_args::SweepArgs;
 use crate::commands::launch::LaunchArgs;
 use crate::metrics::MetricsArgs;
 use crate::plan_source::{Original, PlanArgs};
+use crate::result_source;
 use crate::watchdog::watching;
-
-pub(super) const MAX_REPEATS: u32 = 1000;
 
 #[derive(clap::Args)]
 #[command(mut_arg("plan", |plan| {
@@ -90,7 +90,7 @@ impl Args {
     /// The plan, and with `--resume` the result that it comes from.
     pub(super) fn load(&mut self) -> anyhow::Result<(Plan, Option<Resumption>)> {
         let Some(path) = &self.resume else { return Ok((self.plan.load()?, None)) };
-        let earlier = result::load(path)?;
+        let earlier = result_source::load(path)?;
         let source = path.to_string_lossy().into();
         let plan =
             self.plan.apply_to(&Original::Saved { source, plan: earlier.plan.clone().into() })?;
@@ -120,13 +120,18 @@ impl Args {
         Ok(out)
     }
 
+    /// With those of a resumed result, once `load` has opened it.
+    pub(super) fn labels(&self) -> anyhow::Result<Labels> {
+        let mut labels = self.earlier_labels.clone();
+        labels.0.extend(Labels::parse(&self.label).context("--label")?.0);
+        Ok(labels)
+    }
+
     pub(super) fn settings(&self) -> anyhow::Result<Settings> {
         let words: Vec<_> =
             std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut labels = self.earlier_labels.clone();
-        labels.0.extend(Labels::parse(&self.label).context("--label")?.0);
         Ok(Settings {
-            labels,
+            labels: self.labels()?,
             repeats: self.repeat,
             only: self.only(),
             keep: self.keep,

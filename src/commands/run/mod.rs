@@ -12,8 +12,8 @@ mod sweep_args;
 use std::sync::Arc;
 
 use anyhow::Context;
-use stallbench_coordinator::run::{self, Request, System};
-use stallbench_results::result::{OutputFolder, REPORT_FILE, RESULT_FILE, SWEEP_FILE};
+use stallbench_coordinator::run::{self, OutputFolder, Request, System};
+use stallbench_results::result::{REPORT_FILE, RESULT_FILE, SWEEP_FILE};
 
 use crate::exit::Exit;
 use crate::plan_source::versus_plan;
@@ -23,13 +23,16 @@ use folders::check_outside_datasets;
 use present::{COMPARISON_FILE, COMPARISON_PAGE, present, present_comparison};
 pub use runtime::run_with_progress;
 
+const MAX_REPEATS: u32 = 1000;
+
 pub fn execute(mut args: Args, display: &Display) -> anyhow::Result<Exit> {
-    pasted::import(&mut args)?;
-    display.serve_metrics(&args.metrics)?;
+    pasted::import(&args.pasted, &mut args.plan, &mut args.launch, &mut args.repeat)?;
     if args.sweep.is_given() {
+        display.serve_metrics(&args.metrics, args.labels()?)?;
         return sweep::execute(args, display);
     }
     let (plan, earlier) = args.load()?;
+    display.serve_metrics(&args.metrics, args.labels()?)?;
     let earlier = earlier.map(Arc::new);
     let (plans, comparison_folder) = match args.versus.is_empty() {
         true => {

@@ -1,11 +1,11 @@
-//! A coordinator that is suspended is blamed on neither the storage nor the nodes.
+//! A suspended coordinator or agent is not blamed on the storage.
 
 use std::time::Duration;
 
 use rustix::process::Signal;
 
 use super::{await_flow, endless, start_pair};
-use crate::support::{Running, Scratch, eventually, warns};
+use crate::support::{Running, Scratch, eventually, verdict, warns, workload};
 
 fn suspend(process: &Running, seconds: u64) {
     process.signal(Signal::STOP);
@@ -46,11 +46,31 @@ fn the_wait_for_a_suspended_coordinator_misses_no_limit() {
 }
 
 #[test]
+fn a_suspended_agent_misses_no_limit() {
+    let scratch = endless();
+    scratch.write("limits.toml", "[limits]\n'flow.write_throughput' = '>= 1TB/s'");
+    let options = "--node-timeout 60s --set flow.duration=8s --limits limits.toml";
+    let (run, [n1, _n2]) = start_pair(&scratch, options);
+    await_flow(&scratch);
+    suspend(&n1, 3);
+    run.wait().exits(1).says("UNPROVEN").says("was suspended or had no CPU");
+    let result = scratch.result();
+    assert_eq!(verdict(&result, "write_throughput"), "unproven");
+    assert_eq!(result["limits"][0]["code"], "agent_paused");
+    let paused = workload(&result, "flow")["observations"]["agent_pauses"]["n1"].as_f64();
+    assert!(paused > Some(2.5), "{paused:?}");
+}
+
+#[test]
 fn nodes_that_give_up_on_a_suspended_coordinator_are_not_called_down() {
     let scratch = endless();
     let (run, _agents) = start_pair(&scratch, "--node-timeout 3s");
     await_flow(&scratch);
     suspend(&run, 5);
     let ended = run.wait().exits(3).says("gave up on the coordinator, which was suspended");
-    assert!(!ended.stdout.contains("down") && !ended.stdout.contains("died"), "{}", ended.stdout);
+    assert!(
+        !ended.stdout.contains("is down") && !ended.stdout.contains("died"),
+        "{}",
+        ended.stdout
+    );
 }

@@ -42,6 +42,15 @@ const ENTRIES: &[Entry] = &[
         remedy: "Run the coordinator on a host that is less busy.",
     },
     Entry {
+        code: "agent_paused",
+        meaning: "An agent was suspended, swapped out or had no CPU during a timed window. That \
+                  pause is in the figures, but it is not the storage's fault.",
+        effect: "A limit that is not met is unproven, and not missed. A limit that is met stays \
+                 met, unless the pause spared the storage over 1% of the load while other nodes \
+                 or workloads went on.",
+        remedy: "Run again on nodes that are less busy.",
+    },
+    Entry {
         code: "resumed",
         meaning: "The result continues an earlier run, and holds the work of both.",
         effect: "The maxima of a workload that was cut short in the earlier run still count \

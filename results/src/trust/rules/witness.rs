@@ -1,7 +1,7 @@
 //! Bytes that the kernel's counters did not see on their way to or from the storage.
 
 use stallbench_common::facts::WitnessTrial;
-use stallbench_common::metric::{Basis, Definition, Requirement, Unit::Ratio};
+use stallbench_common::metric::{Basis, Definition, Requirement, format_proven};
 use stallbench_common::plan::CachePolicy;
 use stallbench_common::witness::{Counter, Direction};
 
@@ -45,8 +45,7 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
         }
         None => "the page cache had the rest".into(),
     };
-    // Rounded down, so that a shortfall never reads as 100%.
-    let percent = Ratio.format((share * 1e3).floor() / 1e3);
+    let percent = format_proven(share);
     let reason = format!("only {percent} of the {what}{place} are shown to have reached storage");
     let remedy = if has_no_counter(subject) { OTHER_TARGET } else { remedy };
     let advice = format!("{reason}: {cause}; {remedy}");
@@ -130,6 +129,15 @@ impl Rule for CachedDrain {
 /// Nothing can show that the target's I/O reaches storage.
 pub struct NoWitness;
 
+impl NoWitness {
+    /// No counter follows the target, and the workload has no bytes of its own to be judged by.
+    fn counts_nothing(subject: &Subject) -> bool {
+        subject.coherence().is_none()
+            && !subject.workload.kind.declaration().moves_data
+            && subject.views.iter().any(|view| view.witness_trial == WitnessTrial::NotFollowed)
+    }
+}
+
 impl Rule for NoWitness {
     fn code(&self) -> &'static str {
         "no_witness"
@@ -161,7 +169,7 @@ impl Rule for NoWitness {
                 "no counter of the kernel's saw preflight's trial reach storage, so the client may \
                  answer by itself; mount without its write-back cache, or {OTHER_TARGET}"
             );
-            return Some(match of_bytes.is_empty() {
+            return Some(match Self::counts_nothing(subject) {
                 true => finding.labelled(Caveat::Unwitnessed).warn(advice),
                 false => finding.advise(advice),
             });
@@ -189,11 +197,11 @@ impl Rule for UnwitnessedNeighbour {
             subject.neighbours().filter(|(keys, _)| keys.common.cache != CachePolicy::Keep);
         let is_short = |other: &&WorkloadResult| {
             let mut shares = Direction::BOTH.iter().filter_map(|d| other.value(d.proven_metric()));
-            let causes: [&dyn Rule; 5] =
-                [&Simulated, &RamFilesystem, &UnsyncedWrites, &OverwrittenWrites, &NoWitness];
+            let causes: [&dyn Rule; 4] =
+                [&Simulated, &RamFilesystem, &UnsyncedWrites, &OverwrittenWrites];
             let has_cause = |other: Subject| {
-                let mut findings = causes.iter().filter_map(|rule| rule.check(&other));
-                findings.any(|finding| finding.effect == Effect::NoEvidence && finding.is_warning)
+                causes.iter().any(|rule| rule.check(&other).is_some())
+                    || NoWitness::counts_nothing(&other)
             };
             shares.any(|share| share < ENOUGH)
                 || Subject::new(subject.result, other).is_some_and(has_cause)
