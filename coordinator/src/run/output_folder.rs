@@ -1,12 +1,15 @@
 //! Saves results without ever replacing another run's.
 
-use std::fs::Permissions;
-use std::io::{self, Write};
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use stallbench_results::result::{RESULT_FILE, RunResult, to_json};
+use serde::Serialize;
+use stallbench_results::result::{RESULT_FILE, RunResult, write_json};
 
+/// Each write may be a round trip to a file server.
+const WRITE_BYTES: usize = 1 << 20;
 const SPARE_PREFIX: &str = "rescued-stallbench-";
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +47,7 @@ impl OutputFolder {
         }
     }
 
-    /// From now on, a failed `write_anywhere` moves to a new folder among the temporary files. Call
+    /// From now on, a failed `save_as` moves to a new folder among the temporary files. Call
     /// it once there is something to lose: until then, a bad folder is the user's to correct.
     pub fn allow_moving(&mut self) {
         // /var/tmp outlives a reboot.
@@ -71,10 +74,10 @@ impl OutputFolder {
         Some(format!("can't write to {asked:?}: {cause}; saving in {:?} instead", self.path))
     }
 
-    /// Like `write`, but leaves this folder for another if it must and may.
-    pub fn write_anywhere(&mut self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+    /// Writes `value` as JSON, and leaves this folder for another if it must and may.
+    pub fn save_as(&mut self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
         loop {
-            let cause = match self.write(name, bytes) {
+            let cause = match self.write_with(name, |file| write_json(file, value)) {
                 Err(error) if self.spare_parents.is_empty() && self.left.is_none() => {
                     return Err(error);
                 }
@@ -86,16 +89,25 @@ impl OutputFolder {
         }
     }
 
-    /// A reader sees the old file or the new one, whole.
     pub fn write(&mut self, name: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        self.write_with(name, |file| file.write_all(bytes))
+    }
+
+    /// A reader sees the old file or the new one, whole.
+    fn write_with(
+        &mut self,
+        name: &str,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> Result<(), StoreError> {
         let (path, is_ours) = (self.path.join(name), self.ours.iter().any(|ours| ours == name));
         let attempt = || {
             std::fs::create_dir_all(&self.path)?;
-            let mut file = tempfile::Builder::new()
+            let file = tempfile::Builder::new()
                 .permissions(Permissions::from_mode(0o666))
                 .tempfile_in(&self.path)?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
+            let mut buffered = BufWriter::with_capacity(WRITE_BYTES, file.as_file());
+            fill(&mut buffered)?;
+            buffered.into_inner()?.sync_all()?;
             if is_ours { file.persist(&path) } else { file.persist_noclobber(&path) }
                 .map_err(io::Error::from)
         };
@@ -112,7 +124,7 @@ impl OutputFolder {
     }
 
     pub fn save(&mut self, result: &RunResult) -> Result<(), StoreError> {
-        self.write_anywhere(RESULT_FILE, to_json(result).as_bytes())
+        self.save_as(RESULT_FILE, result)
     }
 
     /// Removes the files that this run wrote, for a run that was refused before it began.

@@ -117,11 +117,17 @@ impl<'de> Visitor<'de> for LeadingFields<'_> {
 }
 
 /// Indented, but with each array on one line: a time series would otherwise take thousands.
+pub fn write_json(mut out: impl Write, value: &impl Serialize) -> io::Result<()> {
+    value
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut out, FlatArrays::default()))?;
+    out.write_all(b"\n")
+}
+
+/// The text that `write_json` writes.
 pub fn to_json(value: &impl Serialize) -> String {
     let mut bytes = Vec::new();
-    let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, FlatArrays::default());
-    value.serialize(&mut serializer).expect("results hold only what JSON can");
-    String::from_utf8_lossy(&bytes).into_owned() + "\n"
+    write_json(&mut bytes, value).expect("results hold only what JSON can");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
 }
 
 #[derive(Default)]

@@ -2,9 +2,7 @@
 
 use stallbench_common::text::printable;
 use stallbench_results::analysis::sweep::Sweep;
-use stallbench_results::result::{
-    REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status, to_json,
-};
+use stallbench_results::result::{REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status};
 
 use super::strategy::{PlannedPoint, SweepStrategy};
 use crate::cluster::{Cluster, fault};
@@ -92,7 +90,7 @@ pub async fn run(
         Err(EarlyExit::Fault(problems)) => sweep.halt(Status::Invalid, problems),
         Err(EarlyExit::Interrupted(problems)) => sweep.halt(Status::Interrupted, problems),
     }
-    let saved = out.write_anywhere(SWEEP_FILE, to_json(&sweep).as_bytes());
+    let saved = out.save_as(SWEEP_FILE, &sweep);
     if let Err(error) = &saved
         && sweep.status.is_valid()
     {
@@ -158,6 +156,6 @@ impl SweepRunner<'_> {
         let mut sweep = self.sweep.clone();
         let message = "the sweep has not ended: it is still going, or its coordinator was killed";
         sweep.halt(Status::Invalid, fault(None, message));
-        self.out.write_anywhere(SWEEP_FILE, to_json(&sweep).as_bytes())
+        self.out.save_as(SWEEP_FILE, &sweep)
     }
 }
