@@ -58,7 +58,11 @@ fn skew(bench: &Bench) -> Result<()> {
                 times.split(':').filter_map(|time| time.trim().parse().ok()).collect();
             // Preflight tries the same write on each node first.
             let timed = times.rchunks_exact(agents).next().context("the trace lacks writes")?;
-            ensure!(times.len() % agents == 0, "saw {} writes of {agents} agents", times.len());
+            ensure!(
+                times.len().is_multiple_of(agents),
+                "saw {} writes of {agents} agents",
+                times.len()
+            );
             Ok([(timed[agents - 1] - timed[0]) * 1e3])
         };
         let ours = || witness(bench.command(TINY_WRITE, folder, &format!("--local {agents}"))?);
