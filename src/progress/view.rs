@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use console::{measure_text_width, truncate_str};
 use stallbench_common::metric::Unit;
+use stallbench_common::op::Op;
 use stallbench_common::text::{counted, grouped, printable, shortened};
 use stallbench_coordinator::run::{Amounts, Running, Snapshot};
 
@@ -136,12 +137,12 @@ fn speed(running: &Running) -> Vec<String> {
     let has_current = running.latencies.values().any(|latency| latency.is_current);
     let mut latencies = Vec::from_iter(&running.latencies);
     latencies.retain(|(_, latency)| latency.is_current == has_current);
-    let moves_data = |op: &str| op.ends_with("read") || op.ends_with("write");
-    latencies.sort_by_key(|(op, latency)| {
+    let moves_data = |op: Op| matches!(op, Op::Read | Op::Write);
+    latencies.sort_by_key(|(_, latency)| {
         let age = (!has_current).then_some(latency.age);
-        (!op.ends_with("write"), !moves_data(op), age, Reverse(latency.count))
+        (latency.op != Op::Write, !moves_data(latency.op), age, Reverse(latency.count))
     });
-    let transfers = latencies.iter().filter(|(op, _)| moves_data(op)).count();
+    let transfers = latencies.iter().filter(|(_, latency)| moves_data(latency.op)).count();
     let when = if has_current { "" } else { "last " };
     for (op, latency) in latencies.into_iter().take(transfers.clamp(1, 2)) {
         parts.push(format!("{when}{op} p99 {}", Unit::Seconds.format(latency.p99)));

@@ -1,13 +1,14 @@
 //! The one place where a blocking transfer's bytes move, for every kind of workload.
 //!
 //! `Worker::open_for_engine` readies a file for the plan's `engine`, and the file then decides
-//! here. Another way to move bytes takes an arm in each of the two.
+//! here or in `host`. Another way to move bytes takes an arm in both places.
 
 use std::io;
 use std::ops::Range;
 
 use stallbench_common::op::Op;
 
+use super::host::move_in_host_memory;
 use crate::storage::File;
 use crate::worker::Worker;
 
@@ -23,22 +24,5 @@ pub fn move_bytes(
     match worker.gpu {
         None => move_in_host_memory(worker, op, file, part, offset),
         Some(_) => super::gpu::move_bytes(worker, op, file, part, offset),
-    }
-}
-
-#[inline(always)]
-pub fn move_in_host_memory(
-    worker: &mut Worker,
-    op: Op,
-    file: &File,
-    part: Range<usize>,
-    offset: u64,
-) -> io::Result<usize> {
-    let bytes = &mut worker.buffer[part];
-    match (file.mapping().zip(file.descriptor()), op) {
-        (None, Op::Write) => worker.storage.write(file, bytes, offset),
-        (None, _) => worker.storage.read(file, bytes, offset),
-        (Some((mapping, descriptor)), Op::Write) => mapping.write(descriptor, bytes, offset),
-        (Some((mapping, descriptor)), _) => mapping.read(descriptor, bytes, offset),
     }
 }

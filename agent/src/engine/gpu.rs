@@ -9,9 +9,8 @@ use std::ops::Range;
 use stallbench_common::op::Op;
 
 use super::check::{self, Damage};
-use super::data_path::move_in_host_memory;
-use super::range::blocks;
-use super::source::Transfer;
+use super::host::move_in_host_memory;
+use super::source::{Transfer, blocks};
 use crate::failure::Outcome;
 use crate::gpu::GpuMemory;
 use crate::storage::File;

@@ -10,6 +10,7 @@ mod data_path;
 #[cfg(test)]
 mod faulty_tests;
 mod gpu;
+mod host;
 mod io_uring;
 mod range;
 mod ring;
@@ -20,10 +21,10 @@ use stallbench_common::op::Op;
 
 pub use gpu::read_again;
 pub use range::{
-    blocks, prepare_file, read_block, read_range, transfer_range, write_buffered_block, write_range,
+    prepare_file, read_block, read_range, transfer_range, write_buffered_block, write_range,
 };
 pub use ring::Ring;
-pub use source::{Transfer, TransferSource};
+pub use source::{Transfer, TransferSource, blocks};
 
 use self::io_uring::UringEngine;
 use crate::failure::Outcome;

@@ -5,18 +5,11 @@ use std::ops::Range;
 use stallbench_common::op::Op;
 
 use super::blocking;
-use super::source::{Transfer, TransferSource};
+use super::source::{Transfer, TransferSource, blocks};
 use crate::content::Content;
 use crate::failure::Outcome;
 use crate::storage::{Access, File};
 use crate::worker::Worker;
-
-/// Cuts `range` into blocks of `size`. The last may be shorter.
-#[inline]
-pub fn blocks(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
-    let end = range.end;
-    range.step_by(size as usize).map(move |start| start..end.min(start + size))
-}
 
 struct RangeSource<'a, Blocks> {
     op: Op,

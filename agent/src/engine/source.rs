@@ -9,6 +9,13 @@ use crate::failure::Outcome;
 use crate::storage::File;
 use crate::worker::Worker;
 
+/// Cuts `range` into blocks of `size`. The last may be shorter.
+#[inline]
+pub fn blocks(range: Range<u64>, size: u64) -> impl Iterator<Item = Range<u64>> {
+    let end = range.end;
+    range.step_by(size as usize).map(move |start| start..end.min(start + size))
+}
+
 /// One read or write.
 pub struct Transfer<Tag> {
     /// `Op::Read` or `Op::Write`.

@@ -7,7 +7,6 @@ use stallbench_common::progress::Progress;
 use stallbench_proto::PhaseEvent;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::Cluster;
 use super::registry::Event;
 
 pub struct AbortedPhase {
@@ -35,22 +34,5 @@ impl AbortedPhase {
                 _ => None,
             },
         )
-    }
-}
-
-impl Cluster {
-    /// The nodes that the workload was waiting for when its phase was aborted.
-    pub fn awaited_nodes(&self, workload: &str) -> Vec<String> {
-        let aborted = self.aborted.lock();
-        let own = aborted.iter().filter(|phase| phase.workload == workload);
-        let nodes = own.flat_map(|phase| &phase.awaited);
-        nodes.map(|node| self.agents[*node as usize].name.clone()).collect()
-    }
-
-    /// Stops listening to the aborted phases, and returns them.
-    pub fn take_aborted(&self) -> Vec<AbortedPhase> {
-        let aborted = std::mem::take(&mut *self.aborted.lock());
-        aborted.iter().for_each(|phase| drop(self.registry.phases.write().remove(&phase.id)));
-        aborted
     }
 }

@@ -113,7 +113,7 @@ impl ConnectionHandler {
             match message {
                 Ok(ToCoordinator::ClockQuery { asked }) => {
                     agent.send(ToAgent::ClockReply { asked, answered: clock.now() });
-                    if agent.probes.count() == u64::from(PROBES_IN_A_ROW) {
+                    if agent.count_probe() == u64::from(PROBES_IN_A_ROW) {
                         registry.note_synchronized(agent);
                     }
                 }

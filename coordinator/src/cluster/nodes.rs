@@ -98,6 +98,21 @@ impl Cluster {
         self.fatal_losses()
     }
 
+    /// The nodes that the workload was waiting for when its phase was aborted.
+    pub fn awaited_nodes(&self, workload: &str) -> Vec<String> {
+        let aborted = self.aborted.lock();
+        let own = aborted.iter().filter(|phase| phase.workload == workload);
+        let nodes = own.flat_map(|phase| &phase.awaited);
+        nodes.map(|node| self.agents[*node as usize].name.clone()).collect()
+    }
+
+    /// Stops listening to the aborted phases, and returns them.
+    pub fn take_aborted(&self) -> Vec<AbortedPhase> {
+        let aborted = std::mem::take(&mut *self.aborted.lock());
+        aborted.iter().for_each(|phase| drop(self.registry.phases.write().remove(&phase.id)));
+        aborted
+    }
+
     /// Waits a while for aborted phases to end, so that cleanup doesn't race with their writes.
     pub async fn wait_until_idle(&self) {
         let all_idle = || self.agents.iter().all(|agent| agent.is_gone() || !agent.is_busy());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,7 +17,6 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::synchronize::Probes;
 use crate::launch::Expected;
 
 const REFUSALS_KEPT: usize = 16;
@@ -40,7 +39,9 @@ pub struct AgentHandle {
     pub address: IpAddr,
     pub host: HostFacts,
     pub clock: Mutex<ClockSync>,
-    pub(super) probes: Probes,
+    /// How many of its clock probes have been answered. `probed` tells of each.
+    pub(super) probes: AtomicU64,
+    pub(super) probed: Notify,
     /// The node number, which is assigned once all agents have joined.
     number: OnceLock<u32>,
     outbox: Mutex<Option<Outbox>>,
@@ -56,6 +57,13 @@ impl AgentHandle {
         if let Some(outbox) = &*self.outbox.lock() {
             let _ = outbox.send(message);
         }
+    }
+
+    /// Counts an answered clock probe, and returns how many there have been.
+    pub(super) fn count_probe(&self) -> u64 {
+        let probes = self.probes.fetch_add(1, SeqCst) + 1;
+        self.probed.notify_one();
+        probes
     }
 
     pub fn is_gone(&self) -> bool {
@@ -134,7 +142,8 @@ impl AgentRegistry {
             name: name.clone(),
             address,
             clock: Mutex::default(),
-            probes: Probes::default(),
+            probes: AtomicU64::new(0),
+            probed: Notify::new(),
             number: OnceLock::new(),
             outbox: Mutex::new(Some(outbox)),
             synchronized: AtomicBool::new(false),

@@ -3,13 +3,12 @@
 //! While they join, their probes queue at the coordinator behind each other's handshakes. An agent
 //! takes half of that wait for an offset of its clock, and would start early by as much.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use stallbench_common::clock::PROBES_IN_A_ROW;
 use stallbench_proto::ToAgent;
-use tokio::sync::Notify;
 
 use super::{AgentHandle, Cluster};
 
@@ -17,22 +16,6 @@ use super::{AgentHandle, Cluster};
 const MAX_TURNS: usize = 256;
 /// A slow or lost agent holds up the others for no longer. Its clock error then shows in the result.
 const TURN_TIMEOUT: Duration = Duration::from_millis(250);
-
-/// The clock probes of one agent that have been answered.
-#[derive(Default)]
-pub(super) struct Probes {
-    answered: AtomicU64,
-    changed: Notify,
-}
-
-impl Probes {
-    /// Counts one more, and returns how many there are.
-    pub fn count(&self) -> u64 {
-        let answered = self.answered.fetch_add(1, SeqCst) + 1;
-        self.changed.notify_one();
-        answered
-    }
-}
 
 impl Cluster {
     pub async fn synchronize_clocks(&self) {
@@ -42,12 +25,11 @@ impl Cluster {
 }
 
 async fn take_turn(agent: &AgentHandle) {
-    let Probes { answered, changed } = &agent.probes;
-    let enough = answered.load(SeqCst) + u64::from(PROBES_IN_A_ROW);
+    let enough = agent.probes.load(SeqCst) + u64::from(PROBES_IN_A_ROW);
     agent.send(ToAgent::Synchronize);
     let probing = async {
-        while answered.load(SeqCst) < enough && !agent.is_gone() {
-            changed.notified().await;
+        while agent.probes.load(SeqCst) < enough && !agent.is_gone() {
+            agent.probed.notified().await;
         }
     };
     let _ = tokio::time::timeout(TURN_TIMEOUT, probing).await;

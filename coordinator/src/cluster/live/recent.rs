@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
 use stallbench_common::histogram::IntervalHistogram;
+use stallbench_common::op::Op;
 use stallbench_common::progress::Slot;
 
 use super::snapshot::{Amounts, Latency};
@@ -59,13 +60,17 @@ impl RecentSlots {
 }
 
 /// One operation's latest latencies on all nodes, by the time of their arrival.
-#[derive(Default)]
 pub struct RecentLatencies {
+    op: Op,
     steps: VecDeque<(ClusterTime, IntervalHistogram)>,
     last_arrival: ClusterTime,
 }
 
 impl RecentLatencies {
+    pub fn new(op: Op) -> Self {
+        Self { op, steps: VecDeque::new(), last_arrival: ClusterTime::default() }
+    }
+
     pub fn add(&mut self, counts: &[(u64, u64)], now: ClusterTime, window: Duration) {
         self.last_arrival = now;
         self.steps.retain(|(at, _)| now.since(*at) <= window);
@@ -89,6 +94,6 @@ impl RecentLatencies {
         let [p50, p99, p999, max] = [0.5, 0.99, 0.999, 1.0].map(|q| all.quantile(q) as f64 / 1e9);
         let is_current = self.last_arrival > activity_began;
         let (count, age) = (all.count(), now.since(self.last_arrival));
-        (count > 0).then_some(Latency { count, p50, p99, p999, max, age, is_current })
+        (count > 0).then_some(Latency { op: self.op, count, p50, p99, p999, max, age, is_current })
     }
 }

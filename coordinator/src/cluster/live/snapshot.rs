@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use stallbench_common::op::Op;
 use stallbench_common::progress::{Slot, Stuck};
 
 #[derive(Clone, Debug, Default)]
@@ -71,8 +72,9 @@ pub struct NodeSnapshot {
 }
 
 /// In seconds, rounded up by less than 1%.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Latency {
+    pub op: Op,
     pub count: u64,
     pub p50: f64,
     pub p99: f64,

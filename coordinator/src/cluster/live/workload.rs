@@ -106,7 +106,8 @@ impl RunningWorkload {
         for some in &progress.latencies {
             let count: u64 = some.counts.iter().map(|(_, count)| count).sum();
             *totals.ops.entry(stem(some.op)).or_default() += count;
-            self.latencies.entry(stem(some.op)).or_default().add(&some.counts, now, window);
+            let recent = self.latencies.entry(stem(some.op));
+            recent.or_insert_with(|| RecentLatencies::new(some.op)).add(&some.counts, now, window);
         }
     }
 
