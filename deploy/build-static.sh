@@ -33,4 +33,9 @@ RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" \
 binary=$(realpath "${CARGO_TARGET_DIR:-target}/$target/release/stallbench")
 
 write_notices "$binary" "$target" "the GNU C Library (LGPL 2.1 or later), "
+{
+  printf '\n==== GNU C Library: LGPL-2.1-or-later, from https://www.gnu.org/software/libc/\n\n'
+  # Debian and Red Hat keep its text in different places.
+  cat /usr/share/common-licenses/LGPL-2.1 /usr/share/licenses/glibc/COPYING.LIB 2>/dev/null || true
+} >>"$binary.notices"
 echo "$binary"

@@ -60,10 +60,11 @@ write_notices() {
   {
     echo "This binary holds ${3:-}Rust's standard library (MIT or Apache 2.0), and these crates."
     cargo tree --locked --package stallbench --edges normal,no-proc-macro --target "$2" \
-      --prefix none --format '{p} {l}' | sed '/(\//d; s/ (\*)$//' | sort -u |
+      --prefix none --format '{p} {l}, from {r}' | sed '/(\//d; s/ (\*)$//' | sort -u |
       while read -r crate version licence; do
-        printf '\n==== %s %s: %s\n\n' "$crate" "$version" "$licence"
-        find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$crate-${version#v}" -maxdepth 1 -type f \
+        printf '\n==== %s %s: %s\n\n' "$crate" "$version" "${licence%, from}"
+        # Deeper files cover the C code that a crate bundles, such as ring's.
+        find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$crate-${version#v}" -maxdepth 3 -type f \
           \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
       done
   } >"$1.notices"

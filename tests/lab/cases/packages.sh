@@ -37,7 +37,13 @@ exits 0 "${dpkg_there[@]}" --install "$package"
 [[ -z $(find root/usr root/etc -not -user root -o -perm /022) ]] || fail "installed files are not root's alone"
 exits 0 as_nobody root/usr/bin/stallbench "${run_small[@]}" --out work/deb
 expect_small_plan work/deb/result.json 2 "the installed package runs a plan"
-grep -q '^==== rustls v' root/usr/share/doc/stallbench/LICENSE-THIRD-PARTY || fail "the package lacks the crates' notices"
+for notice in '^==== rustls v' 'fiat-crypto authors' 'GNU LESSER GENERAL PUBLIC LICENSE'; do
+  grep -q "$notice" root/usr/share/doc/stallbench/LICENSE-THIRD-PARTY || fail "the package lacks the notice $notice"
+done
+for binary in "$STATIC" "$DIR/root/usr/bin/stallbench"; do
+  exits 0 as_nobody env --chdir work "$binary" run quick
+  said '^saved in stallbench-results/quick-'
+done
 test -f root/usr/lib/systemd/system/stallbench-agent@.service
 
 share=$DIR/root/usr/share
