@@ -1,5 +1,5 @@
 //! What users stored with a release opens in every later one. Never change a file under `stored/`:
-//! a new format gets a folder of its own.
+//! each release gets a folder of its own.
 
 use std::process::Command;
 
@@ -7,13 +7,31 @@ use serde_json::Value;
 
 use crate::support::{Scratch, files_below, metric, workload};
 
-/// With the files of format 1 in it.
-pub fn format_1() -> Scratch {
+/// With a copy of that folder's files in it.
+fn release(folder: &str) -> Scratch {
     let scratch = Scratch::new();
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/end_to_end/stored/format-1/.");
-    scratch.spawn_command(Command::new("cp").args(["-r", stored, "."])).wait().exits(0);
+    let stored = format!("{}/tests/end_to_end/stored/{folder}/.", env!("CARGO_MANIFEST_DIR"));
+    scratch.spawn_command(Command::new("cp").args(["-r", &stored, "."])).wait().exits(0);
     std::fs::create_dir(scratch.path("nvme")).unwrap();
     scratch
+}
+
+/// With the files of release 0.1 in it.
+pub fn format_1() -> Scratch {
+    release("format-1")
+}
+
+fn release_0_2() -> Scratch {
+    release("release-0.2")
+}
+
+/// Each file called `name` of every release, with the folder that holds it.
+fn each_stored(name: &str, check: impl Fn(&Scratch, &str)) {
+    for scratch in [format_1(), release_0_2()] {
+        let paths = all_named(&scratch, name);
+        assert!(!paths.is_empty());
+        paths.iter().for_each(|path| check(&scratch, path));
+    }
 }
 
 pub fn stored(scratch: &Scratch, name: &str) -> Value {
@@ -28,12 +46,11 @@ pub fn all_named(scratch: &Scratch, name: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_result_of_format_1_opens_with_every_figure() {
-    let scratch = format_1();
-    for path in all_named(&scratch, "result.json") {
+fn every_result_opens_with_every_figure() {
+    each_stored("result.json", |scratch, path| {
         let csv = scratch.stallbench(&format!("report {path} --format csv")).exits(0).stdout;
         let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
-        for workload in stored(&scratch, &path)["workloads"].as_array().unwrap() {
+        for workload in stored(scratch, path)["workloads"].as_array().unwrap() {
             for (name, metric) in workload["metrics"].as_object().unwrap() {
                 let row = rows.iter().find(|row| workload["name"] == row[3] && name == row[5]);
                 let value = row.map(|row| row[6].parse().unwrap());
@@ -43,16 +60,15 @@ fn every_result_of_format_1_opens_with_every_figure() {
         for format in ["text", "markdown", "html", "junit", "prometheus"] {
             scratch.stallbench(&format!("report {path} --format {format}")).exits(0);
         }
-    }
+    });
 }
 
 #[test]
-fn every_sweep_of_format_1_opens_with_every_figure() {
-    let scratch = format_1();
-    for path in all_named(&scratch, "sweep.json") {
+fn every_sweep_opens_with_every_figure() {
+    each_stored("sweep.json", |scratch, path| {
         let csv = scratch.stallbench(&format!("report {path} --format csv")).exits(0).stdout;
         let cells: Vec<f64> = csv.split([',', '\n']).filter_map(|cell| cell.parse().ok()).collect();
-        for curve in stored(&scratch, &path)["curves"].as_array().unwrap() {
+        for curve in stored(scratch, path)["curves"].as_array().unwrap() {
             for reading in curve["readings"].as_array().unwrap() {
                 assert!(
                     cells.contains(&reading["measured"].as_f64().unwrap()),
@@ -63,7 +79,7 @@ fn every_sweep_of_format_1_opens_with_every_figure() {
         for format in ["text", "markdown", "html"] {
             scratch.stallbench(&format!("report {path} --format {format}")).exits(0);
         }
-    }
+    });
 }
 
 #[test]
@@ -111,4 +127,43 @@ fn a_dataset_kept_in_format_1_is_found_and_verifies() {
     let result = scratch.result();
     assert_eq!(workload(&result, "epoch")["reused_dataset"], true);
     assert_eq!(metric(&result, "epoch", "read_bytes"), 400.0);
+}
+
+#[test]
+fn a_plan_of_release_0_2_means_what_it_meant() {
+    let scratch = release_0_2();
+    ["nvme/a", "nvme/b"].iter().for_each(|path| std::fs::create_dir(scratch.path(path)).unwrap());
+    // One mount can't prove the limit on locks.
+    scratch.start("--local 2").wait().exits(1);
+    let (then, now) = (stored(&scratch, "result.json"), scratch.result());
+    for (index, planned) in then["plan"]["workload"].as_array().unwrap().iter().enumerate() {
+        for (key, value) in planned.as_object().unwrap() {
+            assert_eq!(&now["plan"]["workload"][index][key], value, "{key}");
+        }
+    }
+    for (name, figure) in [
+        ("train", "read_bytes"),
+        ("save", "write_bytes"),
+        ("mapped", "read_bytes"),
+        ("walk", "files_found"),
+        ("kv", "read_bytes"),
+        ("imports", "read_bytes"),
+    ] {
+        assert_eq!(metric(&now, name, figure), metric(&then, name, figure), "{name}");
+    }
+}
+
+#[test]
+fn the_dataset_and_the_run_that_release_0_2_kept_are_found_and_verify() {
+    let scratch = release_0_2();
+    scratch.stallbench("run dataset.toml --local 1 --target kept --out out").exits(0);
+    assert_eq!(workload(&scratch.result(), "epoch")["reused_dataset"], true);
+    let verify = "verify kept-run --local 1 --target kept";
+    scratch.stallbench(verify).exits(0).says("800 B");
+    let (file, _) = files_below(&scratch.path("kept"))
+        .into_iter()
+        .find(|(path, _)| path.ends_with("flow/rank-0"))
+        .unwrap();
+    std::fs::write(file, [7; 300]).unwrap();
+    scratch.stallbench(verify).exits(3).says("flow/rank-0");
 }
