@@ -190,7 +190,10 @@ fn the_first_page_gives_the_cause_of_a_miss_and_the_real_fill() {
 
 #[test]
 fn better_is_on_the_right_of_the_comparisons_plot_whichever_way_a_metric_runs() {
-    let (a, mut b) = (typed(RESULT.clone()), typed(RESULT.clone()));
+    let mut a = typed(RESULT.clone());
+    // This keeps the latency of its buffered writes among the headlines.
+    a.plan.accept.push("absorbed_writes".into());
+    let mut b = a.clone();
     b.workloads.retain(|workload| workload.name == "stream");
     let stream = &mut b.workloads[0];
     let factor = |name: &str| if name.ends_with("_throughput") { 4.0 } else { 0.25 };
