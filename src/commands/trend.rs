@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use rayon::prelude::*;
 use stallbench_common::text::{abridge, grouped, suggest};
-use stallbench_results::analysis::trend::{MOST_RUNS, Trend, TrendRun};
+use stallbench_results::analysis::trend::{MOST_RUNS, Reference, Trend, TrendRun};
 use stallbench_results::report::{html, trend};
 use stallbench_results::result::{Labels, RESULT_FILE, ResultHead, RunResult, SWEEP_FILE, to_json};
 use walkdir::WalkDir;
@@ -73,6 +73,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         valid.peek().map(|(file, _)| file).context("every run was invalid or interrupted")?;
     let reference =
         load(newest).or_else(|error| valid.find_map(|(file, _)| load(file).ok()).ok_or(error))?;
+    let reference = Reference::new(reference);
     let read =
         |(file, _): &Found| Ok(TrendRun::of(file.display().to_string(), &load(file)?, &reference));
     let (mut runs, mut files) = (Vec::new(), Vec::new());

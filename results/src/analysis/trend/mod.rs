@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use changes::MIN_RUNS;
 pub use figure::{Change, Figure};
-pub use readings::TrendRun;
+pub use readings::{Reference, TrendRun};
 
 use super::compare::differences;
 use crate::result::{FORMAT, RunResult};
@@ -41,8 +41,8 @@ pub struct Trend {
 
 impl Trend {
     /// Each of `runs` must have been made with this `reference`.
-    pub fn new(reference: &RunResult, runs: Vec<TrendRun>, min_change: f64) -> Self {
-        let headlines = Vec::from_iter(readings::headlines(reference));
+    pub fn new(reference: &Reference, runs: Vec<TrendRun>, min_change: f64) -> Self {
+        let Reference { result: reference, headlines } = reference;
         let figure = |(index, headline): (usize, _)| {
             let readings = runs.iter().map(|run: &TrendRun| run.readings[index].clone());
             Figure::new(headline, readings, FALSE_ALARMS / headlines.len() as f64, min_change)

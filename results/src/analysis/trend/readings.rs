@@ -31,31 +31,37 @@ pub(super) struct Headline {
     pub better: Better,
 }
 
-fn headline_metrics(
-    result: &RunResult,
-    workload: &WorkloadResult,
-) -> impl Iterator<Item = &'static str> {
-    let findings = Findings::of(result, workload);
-    let names = workload.kind.headlines().iter().copied();
-    names.filter(move |name| {
-        workload.metrics.contains_key(*name) && !findings.is_client_latency(name)
-    })
+/// The run that decides which figures a trend has. It is judged once, for all the runs.
+pub struct Reference {
+    pub(super) result: RunResult,
+    /// In the order of the workloads.
+    pub(super) headlines: Vec<Headline>,
 }
 
-pub(super) fn headlines(result: &RunResult) -> impl Iterator<Item = Headline> {
-    result.workloads.iter().flat_map(|workload| {
-        headline_metrics(result, workload).map(|metric| Headline {
-            workload: workload.name.clone(),
-            metric,
-            unit: workload.metrics[metric].unit,
-            better: workload.kind.metric(metric).map_or(Better::Neither, |known| known.better),
-        })
-    })
+impl Reference {
+    pub fn new(result: RunResult) -> Self {
+        let headlines = result.workloads.iter().flat_map(|each| headlines(&result, each)).collect();
+        Self { result, headlines }
+    }
+}
+
+fn headlines(result: &RunResult, workload: &WorkloadResult) -> Vec<Headline> {
+    let findings = Findings::of(result, workload);
+    let counts =
+        |name: &&str| workload.metrics.contains_key(*name) && !findings.is_client_latency(name);
+    let headline = |metric| Headline {
+        workload: workload.name.clone(),
+        metric,
+        unit: workload.metrics[metric].unit,
+        better: workload.kind.metric(metric).map_or(Better::Neither, |known| known.better),
+    };
+    workload.kind.headlines().iter().copied().filter(counts).map(headline).collect()
 }
 
 impl TrendRun {
     /// A figure counts if it could pass a limit, and comes from the same work as in `reference`.
-    pub fn of(path: String, result: &RunResult, reference: &RunResult) -> Self {
+    pub fn of(path: String, result: &RunResult, reference: &Reference) -> Self {
+        let Reference { result: reference, headlines } = reference;
         let runs = [result, reference];
         let (differences, mut readings) = (differences::between(result, reference), Vec::new());
         for wanted in &reference.workloads {
@@ -70,7 +76,8 @@ impl TrendRun {
                 }
                 (_, Some(workload)) => Ok((workload, Findings::of(result, workload))),
             };
-            readings.extend(headline_metrics(reference, wanted).map(|metric| {
+            let own = headlines.iter().filter(|headline| headline.workload == wanted.name);
+            readings.extend(own.map(|&Headline { metric, .. }| {
                 let (workload, findings) = measured.as_ref().map_err(String::clone)?;
                 match (findings.against_limit(metric), workload.value(metric)) {
                     (Some(finding), _) => Err(format!("it is unproven, by `{}`", finding.code)),
