@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::metadata::Metadata;
+use super::metadata::{LIST_ENTRIES, LIST_ENTRY_RATE, Metadata};
 use super::written::ByRank;
 use crate::metric::{Basis, Definition as D};
 use crate::op::Op;
@@ -57,17 +57,8 @@ impl WorkloadKind for Find {
         phases: &[Self::PHASE],
         operations: &[(Op::List, Basis::LOOKUPS), (Op::Stat, Basis::LOOKUPS)],
         metrics: &[
-            (
-                "list_entries",
-                D::COUNT.per_node().means("The number of names that the listings returned."),
-            ),
-            (
-                "list_entry_rate",
-                D::RATE
-                    .resting_on(Basis::LOOKUPS)
-                    .per_node()
-                    .means("The names that the listings returned in a second."),
-            ),
+            LIST_ENTRIES,
+            LIST_ENTRY_RATE,
             ("files_found", D::COUNT.means("The number of files whose names and sizes matched.")),
         ],
         headlines: &["list_entry_rate", "files_found"],

@@ -146,6 +146,16 @@ const fn phase_of(op: Op) -> Phase {
     Phase::new(op.name())
 }
 
+pub(super) const LIST_ENTRIES: (&str, D) =
+    ("list_entries", D::COUNT.per_node().means("The number of names that the listings returned."));
+pub(super) const LIST_ENTRY_RATE: (&str, D) = (
+    "list_entry_rate",
+    D::RATE
+        .resting_on(Basis::LOOKUPS)
+        .per_node()
+        .means("The names that the listings returned in a second."),
+);
+
 impl WorkloadKind for Metadata {
     const DECLARATION: Declaration = {
         use timed::*;
@@ -181,19 +191,7 @@ impl WorkloadKind for Metadata {
                 (Op::DirRename, Basis::empty()),
                 (Op::Rmdir, Basis::empty()),
             ],
-            metrics: &[
-                (
-                    "list_entries",
-                    D::COUNT.per_node().means("The number of names that the listings returned."),
-                ),
-                (
-                    "list_entry_rate",
-                    D::RATE
-                        .resting_on(Basis::LOOKUPS)
-                        .per_node()
-                        .means("The names that the listings returned in a second."),
-                ),
-            ],
+            metrics: &[LIST_ENTRIES, LIST_ENTRY_RATE],
             headlines: &["create_rate", "stat_rate", "open_rate", "remove_rate", "mkdir_rate"],
             supplies: &["open_rate"],
             moves_data: false,

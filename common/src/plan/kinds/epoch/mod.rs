@@ -44,17 +44,18 @@ const EPOCH_TIME: D = D::WAIT.means("The length of a whole epoch.");
 const FIRST_STEP: D = D::WAIT.means("The wait for an epoch's first batch.");
 
 impl WorkloadKind for Epoch {
-    const DECLARATION: Declaration =
-        {
-            use timed::*;
-            Declaration {
+    const DECLARATION: Declaration = {
+        use timed::*;
+        Declaration {
             name: "epoch",
             word_keys: &["pattern", "fadvise"],
             imitations: keys::IMITATIONS,
             phases: &[Self::EPOCH],
             operations: &[(Op::Sample, Basis::READS), OPEN, READ, FIRST_BYTE, CLOSE],
-operation_notes: Some("`read_throughput` is taken over the whole epoch, including its first and \
-                       last step."),
+            operation_notes: Some(
+                "`read_throughput` is taken over the whole epoch, including its first and \
+                       last step.",
+            ),
             metrics: &[
                 (
                     "utilization",
@@ -116,7 +117,7 @@ operation_notes: Some("`read_throughput` is taken over the whole epoch, includin
             can_use_gpus: true,
             ..Declaration::DEFAULT
         }
-        };
+    };
     type Step = EpochStep;
 
     fn writes_in(&self, _: &EpochStep) -> bool {
