@@ -5,12 +5,15 @@ use serde::{Deserialize, Serialize};
 use stallbench_common::failure::{FailureKind, NodeFailure};
 use stallbench_common::readback::FlawKind;
 
+const NOT_ENDED: &str = "not_ended";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     /// Null where no single node is the cause.
     pub node: Option<String>,
     pub message: String,
-    /// Of a failure that an agent reported, such as `io` or `corrupt_data`.
+    /// Of a failure that an agent reported, such as `io` or `corrupt_data`. It is `not_ended` in a
+    /// file that was saved while its run went on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// The operation that failed, if one did.
@@ -25,13 +28,20 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// The message of a result that was saved while its run went on.
-    pub const NOT_ENDED: &str =
-        "the run has not ended: it is still going, or its coordinator was killed";
-
     pub fn new(node: Option<&str>, message: impl Into<String>) -> Self {
         let (node, message) = (node.map(Into::into), message.into());
         Self { node, message, kind: None, operation: None, path: None, flaw: None }
+    }
+
+    /// Marks a file that is saved while `what`, a run or a sweep, goes on.
+    pub fn not_ended(what: &str) -> Self {
+        let message =
+            format!("the {what} has not ended: it is still going, or its coordinator was killed");
+        Self { kind: Some(NOT_ENDED.into()), ..Self::new(None, message) }
+    }
+
+    pub fn is_not_ended(&self) -> bool {
+        self.kind.as_deref() == Some(NOT_ENDED)
     }
 
     /// True if a target or a dataset is missing, or is not as the plan needs it.

@@ -80,7 +80,7 @@ pause() {
 }
 
 has_final_result() {
-  ! jq -e 'any(.problems[]; .message | test("has not ended"))' "$RESULT" >/dev/null
+  ! jq -e 'any(.problems[]; .kind == "not_ended")' "$RESULT" >/dev/null
 }
 
 # The run must get to its end while its output is a full pipe that nobody reads.

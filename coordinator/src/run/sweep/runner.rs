@@ -2,7 +2,9 @@
 
 use stallbench_common::text::printable;
 use stallbench_results::analysis::sweep::Sweep;
-use stallbench_results::result::{REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status};
+use stallbench_results::result::{
+    Problem, REPORT_FILE, RESULT_FILE, RunResult, SWEEP_FILE, Status,
+};
 
 use super::strategy::{PlannedPoint, SweepStrategy};
 use crate::cluster::{Cluster, fault};
@@ -154,8 +156,7 @@ impl SweepRunner<'_> {
     /// Saves the sweep marked as unfinished, which is what remains if the coordinator is killed.
     fn save_unfinished(&mut self) -> Result<(), StoreError> {
         let mut sweep = self.sweep.clone();
-        let message = "the sweep has not ended: it is still going, or its coordinator was killed";
-        sweep.halt(Status::Invalid, fault(None, message));
+        sweep.halt(Status::Invalid, vec![Problem::not_ended("sweep")]);
         self.out.save_as(SWEEP_FILE, &sweep)
     }
 }

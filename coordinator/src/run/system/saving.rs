@@ -20,7 +20,7 @@ const NODES_A_PERIOD: usize = 1000;
 impl SystemRun {
     /// A result that is marked as unfinished is what remains if the coordinator is killed.
     fn unfinished(&self, cluster: Option<&Cluster>) -> RunSnapshot {
-        let unfinished = fault(None, Problem::NOT_ENDED);
+        let unfinished = vec![Problem::not_ended("run")];
         let mut snapshot = self.snapshot(cluster, Status::Invalid, unfinished);
         snapshot.outline.leftovers =
             cluster.map(|cluster| self.places.folders(cluster)).unwrap_or_default();

@@ -4,7 +4,7 @@ use stallbench_common::metric::{Contention, Requirement, Unit};
 use stallbench_common::text::abridge;
 use stallbench_common::units::format_seconds;
 
-use crate::result::{EarlierPart, Problem, RunResult, Status};
+use crate::result::{EarlierPart, RunResult, Status};
 use crate::trust::finding::{Caveat, Effect, Finding};
 use crate::trust::rule::{Rule, RunRule, Subject};
 
@@ -144,7 +144,7 @@ impl RunRule for Resumed {
             let finished = abridge(&Vec::from_iter(finished), 8);
             let finished = if finished.is_empty() { "nothing" } else { &finished };
             let cause = part.problems.first().map_or(String::new(), |problem| {
-                if problem.message == Problem::NOT_ENDED {
+                if problem.is_not_ended() {
                     return " (its coordinator was killed)".into();
                 }
                 let node = problem.node.as_ref().map(|node| format!("{node}: "));
