@@ -1,6 +1,6 @@
 //! The one table of the preset `survey`, and of plans that were copied from it.
 
-use stallbench_common::plan::{Plan, Workload, presets};
+use stallbench_common::plan::Plan;
 use stallbench_common::units::Bytes;
 
 use super::Overview;
@@ -42,12 +42,12 @@ const ROWS: [Row; 12] = [
     row("training epoch", "train", "read_throughput", "{sample_rate} samples"),
 ];
 
-/// Whether it has each of the preset's workloads, by name and kind. The plan may be called anything.
+/// Whether it has a workload for each row. The plan may be called anything.
 fn is_survey(plan: &Plan) -> bool {
-    let has = |own: &Workload| {
-        plan.workload(&own.common.name).is_some_and(|found| found.kind.name() == own.kind.name())
-    };
-    presets::plan("survey").is_some_and(|preset| preset.workloads.iter().all(has))
+    ROWS.iter().all(|row| {
+        let workload = plan.workload(row.workload);
+        workload.is_some_and(|found| found.kind.name().metric(row.metric).is_some())
+    })
 }
 
 pub fn overview(result: &RunResult) -> Option<Overview> {
