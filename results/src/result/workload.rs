@@ -97,7 +97,7 @@ pub enum CacheState {
     Cached,
     /// Direct I/O passed the page cache by.
     Bypassed,
-    /// The probe is blind here.
+    /// Neither the probe nor a witness shows where the reads came from.
     Unknown,
 }
 

@@ -30,7 +30,8 @@ fn state(subject: &Subject) -> CacheState {
     match subject.value("cached_fraction") {
         // Where no counter follows the target, a count of zero says nothing about caches.
         _ if witnessed.is_some_and(|share| share < MOSTLY)
-            && subject.workload.witness.as_deref() != Some(Counter::Nothing.name()) =>
+            && subject.workload.witness.as_deref() != Some(Counter::Nothing.name())
+            && !subject.may_miss_daemon() =>
         {
             CacheState::Cached
         }

@@ -8,7 +8,7 @@ use crate::analysis::compare::compare;
 use crate::analysis::compare::gate::{Outcome, gate};
 use crate::analysis::limits;
 use crate::fixture;
-use crate::result::{Metric, RunResult, Verdict, Warning, code, glossary};
+use crate::result::{CacheState, Metric, RunResult, Verdict, Warning, code, glossary};
 
 /// A stream that read 100 B/s on two nodes, with these facts about its target.
 fn reads_on(facts: TargetFacts) -> RunResult {
@@ -237,6 +237,22 @@ fn one_nodes_cache_spoils_only_the_limits_on_nodes() {
     assert_eq!(verdict(&result, "read_max", "< 2s"), Verdict::Met);
     assert_eq!(verdict(&result, "worst_node.read_max", "< 2s"), Verdict::Unproven);
     assert_eq!(verdict(&result, "worst_node.read_throughput", ">= 11B/s"), Verdict::Unproven);
+}
+
+#[test]
+fn unseen_reads_are_called_cached_only_if_the_witness_is_known_to_see_the_daemon() {
+    for (trial, state) in [
+        (WitnessTrial::Followed, CacheState::Cached),
+        (WitnessTrial::NotFollowed, CacheState::Unknown),
+    ] {
+        let mut result = reads_on(mount("moosefs", trial));
+        witness(&mut result, 0.0, [0.0; 2]);
+        set_cache_states(&mut result);
+        assert_eq!(result.workloads[0].cache.unwrap().state, state);
+        assert_eq!(verdict(&result, "read_throughput", "> 1B/s"), Verdict::Unproven);
+        let names_namespace = warnings(&result).iter().any(|w| w.message.contains("namespace"));
+        assert_eq!(names_namespace, state == CacheState::Unknown);
+    }
 }
 
 #[test]

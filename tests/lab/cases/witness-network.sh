@@ -67,3 +67,11 @@ via on 0
 run_valid both.toml --local 2 --target s3://bench/runs
 matches_count loopback read
 matches_count loopback write
+
+# Node 2 uses the mount of node 1, as a pod uses its host's. It sees none of the daemon's traffic.
+via on 2
+printf '[limits]\n"train.read_throughput" = ">= 1MB/s"\n' >limits.toml
+run_valid reads.toml --local 1 --target mfs/1 --limits limits.toml
+verdict unproven "a daemon in another network namespace"
+expect "$RESULT" "its cold reads are not called cached, and the remedy names the namespace" \
+  'w("train").cache.state == "unknown" and (.limits[0].remedy | test("network namespace"))'

@@ -16,10 +16,11 @@ const ENTRIES: &[Entry] = &[
     Entry {
         code: "unwitnessed_reads",
         meaning: "The witness saw fewer bytes come from the storage than the workload read, so a \
-                  cache on the client served the rest. It is a warning below 95%.",
+                  cache on the client served the rest, unless a FUSE daemon runs where the agent \
+                  can't see its traffic. It is a warning below 95%.",
         effect: PROVEN_READS,
         remedy: "Set `direct = true`, mount without the client's own cache, or read far more than \
-                 that cache holds.",
+                 that cache holds. Run the agent in a FUSE daemon's network namespace.",
     },
     Entry {
         code: "unwitnessed_writes",

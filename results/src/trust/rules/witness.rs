@@ -18,6 +18,14 @@ const OTHER_TARGET: &str = "choose a target whose bytes reach a disk or cross a 
 const WRITE_REMEDY: &str =
     "mount so that an fsync sends the data: without a write-back cache, and not `volatile`";
 
+/// A sentence to append to a remedy, or nothing.
+fn daemon_remedy(subject: &Subject) -> &'static str {
+    match subject.may_miss_daemon() {
+        true => ". If the mount has no cache, run the agent in its daemon's network namespace",
+        false => "",
+    }
+}
+
 fn has_no_counter(subject: &Subject) -> bool {
     subject.workload.witness.as_ref().is_some_and(|names| names.contains(Counter::Nothing.name()))
 }
@@ -34,6 +42,9 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
     let cause = match subject.workload.witness.as_deref() {
         _ if has_no_counter(subject) => "no counter of the kernel's follows this target".into(),
         _ if share >= ENOUGH => "a cache on the client had the rest".into(),
+        _ if subject.may_miss_daemon() => {
+            "either the FUSE daemon has a cache, or the agent can't see its traffic".into()
+        }
         Some(witness) if alone >= ENOUGH && subject.result.plan.has_neighbours(subject.planned) => {
             format!(
                 "the counter `{witness}` saw too few bytes for all workloads alongside, and can't \
@@ -48,7 +59,7 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
     let percent = format_proven(share);
     let reason = format!("only {percent} of the {what}{place} are shown to have reached storage");
     let remedy = if has_no_counter(subject) { OTHER_TARGET } else { remedy };
-    let advice = format!("{reason}: {cause}; {remedy}");
+    let advice = format!("{reason}: {cause}; {remedy}{}", daemon_remedy(subject));
     let finding = proof.finding(subject, reason, Some(Caveat::Unwitnessed));
     let is_meant = subject.planned.common.cache == CachePolicy::Keep;
     Some(if worst < ENOUGH && !is_meant { finding.warn(advice) } else { finding.advise(advice) })
@@ -69,12 +80,6 @@ impl Rule for UnwitnessedReads {
         }
         let remedy = match mount_cache(subject) {
             Some(MountCache::FuseBuffers) => MountCache::FuseBuffers.remedy(),
-            _ if subject.views.iter().any(|view| view.is_fuse()) => {
-                "mount without the client's own cache, or read far more than it holds. If it has \
-                 none, run the agent in the network namespace of the FUSE daemon, whose traffic \
-                 it can't see otherwise"
-                    .into()
-            }
             _ if subject.views.iter().any(|view| view.may_have_own_cache()) => {
                 "mount without the client's own cache, or read far more than it holds".into()
             }
@@ -177,7 +182,8 @@ impl Rule for NoWitness {
                 finding.only(move |m| m.depends_on_storage() && !m.rests_on.intersects(of_bytes));
             let advice = format!(
                 "no counter of the kernel's saw preflight's trial reach storage, so the client may \
-                 answer by itself; mount without its write-back cache, or {OTHER_TARGET}"
+                 answer by itself; mount without its write-back cache, or {OTHER_TARGET}{}",
+                daemon_remedy(subject)
             );
             return Some(match Self::counts_nothing(subject) {
                 true => finding.labelled(Caveat::Unwitnessed).warn(advice),
