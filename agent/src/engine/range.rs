@@ -67,7 +67,7 @@ pub fn transfer_range<'a>(
 }
 
 /// Returns the nanoseconds that the reads took, without the time to verify them.
-#[inline]
+#[inline(always)]
 pub fn read_range(
     worker: &mut Worker,
     file: &File,

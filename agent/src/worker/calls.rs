@@ -10,7 +10,7 @@ use crate::storage::{PathBuffer, Storage};
 
 impl Worker<'_> {
     /// Makes one storage call on the current path, retrying on EINTR, and charges its time to `op`.
-    #[inline]
+    #[inline(always)]
     pub fn call<T>(
         &mut self,
         op: Op,
@@ -31,7 +31,7 @@ impl Worker<'_> {
     }
 
     /// Like `call`, and also records the call as one operation.
-    #[inline]
+    #[inline(always)]
     pub fn call_and_record<T>(
         &mut self,
         op: Op,

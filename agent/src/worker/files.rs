@@ -17,7 +17,7 @@ use crate::storage::{Access, File, MapMode, PathBuffer, Storage};
 
 impl Worker<'_> {
     /// Like `call_and_record`. In a bucket, a call that sends no request is not recorded.
-    #[inline]
+    #[inline(always)]
     fn file_operation<T>(
         &mut self,
         op: Op,
@@ -46,7 +46,7 @@ impl Worker<'_> {
 
     /// Opens the current path for the workload's measured transfers, and readies it for their
     /// engine. That is one operation.
-    #[inline]
+    #[inline(always)]
     pub fn open_for_engine(&mut self, access: Access, mode: MapMode) -> Outcome<File> {
         let (direct, maps) = (self.rules.direct, self.rules.engine == IoEngine::Mmap);
         let access = if maps && access == Access::Write { Access::WriteMapped } else { access };
@@ -66,7 +66,7 @@ impl Worker<'_> {
         self.open_and_prepare(as_python, open, Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_and_prepare(
         &mut self,
         as_python: bool,
@@ -92,13 +92,13 @@ impl Worker<'_> {
         self.file_operation(Op::Fsync, |storage, _| storage.fsync(file))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self, file: File) -> Outcome {
         self.file_operation(Op::Close, closing(file))
     }
 
     /// Closes the file, charging the time to `op` instead of recording a close.
-    #[inline]
+    #[inline(always)]
     pub fn close_as(&mut self, op: Op, file: File) -> Outcome {
         self.call(op, closing(file))
     }

@@ -189,7 +189,7 @@ impl<'a> Items<'a> {
     }
 
     /// A file's `create` runs from its open to its close, as mdtest's does.
-    #[inline]
+    #[inline(always)]
     fn create(&self, worker: &mut Worker, item: u64) -> Outcome {
         self.name(&mut worker.path, item, false);
         if self.set.folders {

@@ -84,7 +84,7 @@ impl StepSchedule {
     }
 
     /// Waits until the batch of `step` may be read. False if the epoch is cut short before it.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, worker: &mut Worker, step: u64) -> Outcome<bool> {
         if step >= self.open.load(SeqCst) {
             self.wait_for(worker.phase, step)?;

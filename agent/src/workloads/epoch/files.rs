@@ -95,7 +95,7 @@ impl OpenFile {
     }
 
     /// Evicts `range`, or all of the file, and closes it unless it stays open.
-    #[inline]
+    #[inline(always)]
     pub fn finish(self, worker: &mut Worker, range: Option<Range<u64>>) -> Outcome {
         worker.evict(&self.file, range);
         if self.is_kept { Ok(()) } else { worker.close(self.file) }
@@ -165,7 +165,7 @@ impl<'a> DatasetFiles<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, worker: &mut Worker, number: u64) -> Outcome<OpenFile> {
         match self.source {
             Source::Generated(shape) => name_file(&mut worker.path, shape, number),
@@ -191,7 +191,7 @@ impl<'a> DatasetFiles<'a> {
     }
 
     /// Like a real loader, it gets the size of a user's file from the open file.
-    #[inline]
+    #[inline(always)]
     fn examine(&self, worker: &mut Worker, file: &File, number: u64) -> Outcome<FileFacts> {
         let mut status = worker.opened.take();
         let is_buffered = !worker.rules.direct && file.mapping().is_none();

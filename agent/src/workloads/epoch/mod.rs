@@ -42,7 +42,7 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     /// Hands a sample that was read to its `step`.
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, worker: &mut Worker, step: u64, decoding: &mut CpuWork) -> Outcome {
         if !self.spec.decode_time.is_zero() {
             decoding.spend(worker, self.spec.decode_time.nanos())?;

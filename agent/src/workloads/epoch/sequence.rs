@@ -69,7 +69,7 @@ impl<'a> Loader<'a> {
 impl ReadSequence<'_> {
     /// Reads on until the bytes before `offset` have arrived, and returns the nanoseconds that
     /// took. `None` if they had arrived already.
-    #[inline]
+    #[inline(always)]
     pub fn read_to(
         &mut self,
         worker: &mut Worker,

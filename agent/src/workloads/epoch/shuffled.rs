@@ -87,7 +87,7 @@ impl Loader<'_> {
     }
 
     /// Returns the nanoseconds that the reads took.
-    #[inline]
+    #[inline(always)]
     fn read_whole(&self, worker: &mut Worker, open: &OpenFile, stands_for: u64) -> Outcome<i64> {
         let size = open.facts.size;
         if stands_for > 0 {
