@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use stallbench_common::clock::{ClusterTime, duration};
-use stallbench_common::histogram::Recorder;
+use stallbench_common::histogram::{Histogram, Recorder};
 use stallbench_common::op::Op;
 use stallbench_common::progress::{Latencies, Progress, Slot, Stuck};
 
@@ -107,7 +107,12 @@ impl LatencyLog {
     fn into_latencies(self, log: usize) -> Option<Latencies> {
         let counts: Vec<_> = match self.histogram {
             Some(histogram) => histogram.recorded().collect(),
-            None => self.list.into_iter().map(|nanos| (nanos, 1)).collect(),
+            // Thousands of nodes send at once, and the coordinator merges sorted buckets fastest.
+            None => {
+                let mut histogram = Histogram::default();
+                self.list.into_iter().for_each(|nanos| histogram.record(nanos, 1));
+                histogram.recorded().collect()
+            }
         };
         let (op, contended) = (*Op::ALL.get(log % CONTENDED)?, log >= CONTENDED);
         (!counts.is_empty()).then_some(Latencies { op, contended, counts })

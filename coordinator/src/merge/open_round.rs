@@ -87,10 +87,10 @@ impl OpenRound {
         figures
     }
 
-    pub fn node_figures(&self) -> impl Iterator<Item = (u32, Figures<COARSE>)> {
-        self.nodes.iter().map(|(position, node)| {
-            (*position, self.figures(self.latencies.of_node(*position), [node].into_iter()))
-        })
+    /// None if the node has reported nothing.
+    pub fn node_figures(&self, position: u32) -> Option<Figures<COARSE>> {
+        let node = self.nodes.get(&position)?;
+        Some(self.figures(self.latencies.of_node(position), [node].into_iter()))
     }
 
     fn figures<'a, const BITS: u32>(

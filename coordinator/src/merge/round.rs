@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::clock::ClusterTime;
@@ -24,15 +25,15 @@ pub struct RoundLatencies {
     /// those that did not.
     contended: BTreeMap<Op, Histogram>,
     quiet: BTreeMap<Op, Histogram>,
-    /// By the node's position in the workload.
-    nodes: BTreeMap<u32, BTreeMap<Op, Buckets<COARSE>>>,
+    /// By the node's position in the workload. A save shares them, so that it copies none.
+    nodes: BTreeMap<u32, Arc<BTreeMap<Op, Buckets<COARSE>>>>,
 }
 
 impl RoundLatencies {
     pub fn add(&mut self, position: u32, Latencies { op, contended, counts }: &Latencies) {
         let cluster = if *contended { &mut self.contended } else { &mut self.quiet };
         cluster.entry(*op).or_default().record_all(counts.iter().copied());
-        let node = self.nodes.entry(position).or_default();
+        let node = Arc::make_mut(self.nodes.entry(position).or_default());
         node.entry(*op).or_default().record_all(counts.iter().copied());
     }
 
@@ -43,7 +44,7 @@ impl RoundLatencies {
     }
 
     pub(super) fn of_node(&self, position: u32) -> BTreeMap<Op, Buckets<COARSE>> {
-        self.nodes.get(&position).cloned().unwrap_or_default()
+        self.nodes.get(&position).map(|node| BTreeMap::clone(node)).unwrap_or_default()
     }
 }
 
@@ -111,8 +112,7 @@ impl Measured {
 
         let (mut totals, mut cpu_seconds) = (unreported, 0.0);
         let measure = |(position, cpus, report): (u32, u32, NodeReport)| {
-            let (own, window) =
-                (latencies.nodes.remove(&position).unwrap_or_default(), window_of(&report));
+            let (own, window) = (latencies.of_node(position), window_of(&report));
             let mut figures = Figures::of_window(prefix, own, report.totals, window.as_secs_f64());
             report.overdue.iter().for_each(|waits| figures.add_overdue(prefix, waits));
             let available = f64::from(cpus) * (bounds.start + window).as_secs_f64();

@@ -1,7 +1,5 @@
 //! Builds a workload's result from what has been accumulated, at any moment.
 
-use std::sync::Arc;
-
 use stallbench_common::histogram::COARSE;
 use stallbench_common::metric::Statistic;
 use stallbench_common::op::Op;
@@ -20,25 +18,29 @@ use crate::merge::series::Timeline;
 impl WorkloadAccumulator {
     /// None before the first release. It includes a round that has not ended.
     pub fn result(&self, planned_repeats: u32) -> Option<WorkloadResult> {
-        match self.open_round.as_ref().filter(|open| !open.window().is_zero()) {
-            None => self.build_result(planned_repeats),
-            Some(open) => {
-                let mut cut_short = self.clone();
-                cut_short.add_unfinished(open);
-                cut_short.build_result(planned_repeats)
-            }
-        }
+        let Some(open) = self.open_round.as_ref().filter(|open| !open.window().is_zero()) else {
+            return self.build_result(planned_repeats, |_| None);
+        };
+        let (left_out, mut cut_short) = (self.unsynced_rates(open), self.clone());
+        cut_short.add_unfinished(open, &left_out);
+        cut_short.build_result(planned_repeats, |position| {
+            let mut figures = open.node_figures(position)?;
+            left_out.iter().for_each(|name| figures.remove(name));
+            Some(figures)
+        })
     }
 
-    fn add_unfinished(&mut self, open: &OpenRound) {
-        // Buffered writes run at the speed of RAM until the fsync that ends their round. They must
-        // not raise the rate of rounds that had theirs.
+    /// Buffered writes run at the speed of RAM until the fsync that ends their round. They must not
+    /// raise the rates of rounds that had theirs.
+    fn unsynced_rates(&self, open: &OpenRound) -> Vec<String> {
         let write_rates = [Statistic::Throughput, Statistic::Rate]
             .map(|rate| format!("{}{}", open.phase.metric_prefix, rate.name(Op::Write)));
         let is_buffered = !self.planned.common.direct;
-        let left_out =
-            Vec::from_iter(write_rates.iter().filter(|name| is_buffered && self.overall.has(name)));
+        write_rates.into_iter().filter(|name| is_buffered && self.overall.has(name)).collect()
+    }
 
+    /// Adds the round to the cluster's figures.
+    fn add_unfinished(&mut self, open: &OpenRound, left_out: &[String]) {
         let mut figures = open.cluster_figures();
         left_out.iter().for_each(|name| figures.remove(name));
         // The round would have lasted at least this long. An unsynced checkpoint's round goes on
@@ -51,13 +53,15 @@ impl WorkloadAccumulator {
         let phase = open.phase.name.into();
         let round = Round { phase, index, cut_short: true, ..Round::default() };
         self.add_figures(round, open.start..open.start + open.window(), &figures);
-        for (position, mut figures) in open.node_figures() {
-            left_out.iter().for_each(|name| figures.remove(name));
-            Arc::make_mut(&mut self.nodes[position as usize].figures).merge(&figures);
-        }
     }
 
-    fn build_result(&self, planned_repeats: u32) -> Option<WorkloadResult> {
+    /// `unfinished` gives a node's figures of an open round. It is asked for one node at a time,
+    /// because those of thousands together take much memory.
+    fn build_result(
+        &self,
+        planned_repeats: u32,
+        unfinished: impl Fn(u32) -> Option<Figures<COARSE>>,
+    ) -> Option<WorkloadResult> {
         let (mut repeats, kind) = (self.repeats.to_vec(), self.planned.kind.name());
         for (repeat, series) in
             repeats[self.resumed_repeats..].iter_mut().zip(self.latencies.series())
@@ -68,9 +72,16 @@ impl WorkloadAccumulator {
         if let Some(timeline) = &self.timeline {
             (last.metrics, last.series) = (self.current.values(kind, 1), timeline.to_series());
         }
-        let node_figures = |node: &NodeAccumulator| NodeFigures {
+        let node_values = |node: &NodeAccumulator, position| match unfinished(position) {
+            None => node.figures.values(kind, repeats.len()),
+            Some(mut figures) => {
+                figures.merge(&node.figures);
+                figures.values(kind, repeats.len())
+            }
+        };
+        let node_figures = |(node, position): (&NodeAccumulator, u32)| NodeFigures {
             name: node.name.clone(),
-            metrics: node.figures.values(kind, repeats.len()),
+            metrics: node_values(node, position),
             series: node.timeline.as_ref().map(Timeline::to_series).unwrap_or_default(),
             slowest_checkpoint: node.bar,
             slowness: None,
@@ -112,7 +123,7 @@ impl WorkloadAccumulator {
                 .iter()
                 .map(|(name, histogram)| (name.clone(), histogram.clone()))
                 .collect(),
-            nodes: self.nodes.iter().map(node_figures).collect(),
+            nodes: self.nodes.iter().zip(0..).map(node_figures).collect(),
             paths: self.paths.iter().enumerate().map(path_figures).collect(),
             repeats,
             resume_state: None,
