@@ -111,7 +111,6 @@ impl Drop for Swarm {
 }
 
 /// A checkpoint, then 30 one-second steps. The steady state is ten seconds in the middle of those.
-/// Nodes get a minute to answer, because the largest swarm overloads a small machine.
 fn swarm(bench: &Bench) -> Result<()> {
     for agents in [1000, 5000, 10_000] {
         let keys = format!(
@@ -133,7 +132,7 @@ fn swarm(bench: &Bench) -> Result<()> {
         let mut run = command(&bench.command(
             &keys,
             Path::new("null:"),
-            &format!("--listen {address} --agents {agents} --node-timeout 1m"),
+            &format!("--listen {address} --agents {agents}"),
         )?)?;
         run.env(TOKEN_VARIABLE, &token);
         let samples = watch(run, Some)?;

@@ -76,7 +76,8 @@ impl Session {
     ) -> Result<(), AgentError> {
         self.begin_probes();
         let (mut last_heard, mut last_probe) = (Instant::now(), Instant::now());
-        let probe_period = PROBE_PERIOD.min((silence_limit / 3).saturating_sub(self.heartbeat));
+        // The answer to a probe also shows that a quiet coordinator is still there.
+        let longest_quiet = (silence_limit / 3).saturating_sub(self.heartbeat);
         let mut heartbeats = interval_at(last_heard + self.heartbeat, self.heartbeat);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -99,7 +100,10 @@ impl Session {
                         return Err(AgentError::Lost(format!("silent for {silence_limit:?}")));
                     }
                     // A running phase's progress serves as the heartbeat, so probe less often then.
-                    if self.phases.is_empty() || last_probe.elapsed() >= probe_period {
+                    if self.phases.is_empty()
+                        || last_probe.elapsed() >= PROBE_PERIOD
+                        || last_heard.elapsed() >= longest_quiet
+                    {
                         last_probe = Instant::now();
                         self.link.probe_clock();
                     }

@@ -3,12 +3,13 @@
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stallbench_common::clock::{ClusterTime, PROBES_IN_A_ROW};
 use stallbench_proto::{Hello, ToAgent, ToCoordinator, Welcome};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 
@@ -19,6 +20,15 @@ use crate::launch::AgentChannel;
 
 /// Silence is counted in this many waits. A pause of the coordinator, however long, uses up only one.
 const SILENT_WAITS: u32 = 4;
+
+/// The coordinator's load in steady state is mostly heartbeats, so many nodes send them less often.
+pub(super) fn heartbeat_period(nodes: usize) -> Duration {
+    Duration::from_millis(match nodes {
+        ..=128 => 500,
+        129..=2000 => 1000,
+        _ => 2000,
+    })
+}
 
 #[derive(Clone)]
 pub struct ConnectionHandler {
@@ -43,8 +53,7 @@ impl ConnectionHandler {
             self.registry
                 .note_refusal(format!("refused the agent {name:.80} at {address}: {reason}"))
         })?;
-        let heartbeat =
-            Duration::from_millis(if self.registry.expected.count() <= 128 { 500 } else { 1000 });
+        let heartbeat = heartbeat_period(self.registry.expected.count());
         agent.send(ToAgent::Welcome(Welcome {
             silence_limit: self.silence_limit,
             heartbeat: heartbeat.min(self.silence_limit / 4),
@@ -90,24 +99,28 @@ impl ConnectionHandler {
     ) -> String {
         let Self { registry, clock, silence_limit, .. } = self;
         let mut silent_waits = 0;
+        // Moving one timer is far cheaper than starting one for each message.
+        let mut timer = pin!(sleep(*silence_limit));
         loop {
-            let message = match timeout(*silence_limit / SILENT_WAITS, inbound.next()).await {
-                Ok(Some(message)) => message,
-                Ok(None) => {
-                    return "lost: its connection closed, so the agent died or was killed; see the \
-                            agent's log and the node's system log"
-                        .into();
-                }
-                Err(_) if silent_waits + 1 < SILENT_WAITS => {
+            timer.as_mut().reset(Instant::now() + *silence_limit / SILENT_WAITS);
+            let next = tokio::select! {
+                biased;
+                next = inbound.next() => next,
+                () = &mut timer => {
                     silent_waits += 1;
-                    continue;
-                }
-                Err(_) => {
+                    if silent_waits < SILENT_WAITS {
+                        continue;
+                    }
                     return format!(
                         "lost: silent for {silence_limit:?}, so the node is down, suspended or \
                          cut off; check it, or raise --node-timeout"
                     );
                 }
+            };
+            let Some(message) = next else {
+                return "lost: its connection closed, so the agent died or was killed; see the \
+                        agent's log and the node's system log"
+                    .into();
             };
             silent_waits = 0;
             match message {

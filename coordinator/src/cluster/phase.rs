@@ -16,6 +16,7 @@ use tokio::sync::mpsc;
 
 use super::aborted::AbortedPhase;
 use super::barriers::Barriers;
+use super::connection::heartbeat_period;
 use super::live::Periods;
 use super::registry::Event;
 use super::{AgentHandle, Cluster, Fault, stall};
@@ -209,7 +210,11 @@ impl<L: PhaseObserver> RunningPhase<'_, L> {
             slot_width: self.cluster.slot_width(),
             latency_period: self.cluster.latency_period(),
         };
-        let periods = Periods { slot: settings.slot_width, latency: settings.latency_period };
+        let periods = Periods {
+            slot: settings.slot_width,
+            heartbeat: heartbeat_period(self.cluster.agents.len()),
+            latency: settings.latency_period,
+        };
         let present = self.agents().filter(|agent| agent.loss().is_none());
         let names = present.map(|agent| agent.name.as_str());
         self.cluster.live.begin_phase(&self.request.job, names, periods);

@@ -13,8 +13,6 @@ use super::snapshot::{Amounts, Latency};
 const RATE_WINDOW: Duration = Duration::from_secs(5);
 /// No rate is given over less time than this.
 const SHORTEST_WINDOW: Duration = Duration::from_millis(400);
-/// A node that has sent nothing for longer than this is taken to have moved nothing since.
-const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 /// Latencies that arrive within this time share a histogram.
 const LATENCY_STEP: Duration = Duration::from_secs(1);
 
@@ -36,14 +34,13 @@ impl RecentSlots {
     }
 
     /// The window ends where the node's reports do, so that their delay lowers no rate. It starts
-    /// no earlier than `opened`.
+    /// no earlier than `opened`. After `silence` without a report, the node is taken to move nothing.
     pub fn rates(
         &self,
         opened: ClusterTime,
         now: ClusterTime,
-        has_finished: bool,
+        silence: Duration,
     ) -> Option<Amounts<f64>> {
-        let silence = if has_finished { Duration::ZERO } else { LONGEST_SILENCE };
         let end = self.reported_until + now.since(self.reported_until + silence);
         let window = end.since(opened).min(RATE_WINDOW);
         let mut sum = Amounts::default();

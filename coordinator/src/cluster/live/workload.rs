@@ -13,11 +13,14 @@ use super::snapshot::{Amounts, NodeSnapshot, Running, WorkloadTotals};
 
 /// As long as Prometheus's usual scrape interval, so that no slow operation falls between scrapes.
 const LATENCY_WINDOW: Duration = Duration::from_secs(15);
+/// A node counts as silent after this long, or after two heartbeats if they take longer.
+const SILENCE: Duration = Duration::from_secs(2);
 
-/// How often agents sample their counters, and how often they send latencies.
+/// How often agents sample their counters, send them, and send latencies.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Periods {
     pub slot: Duration,
+    pub heartbeat: Duration,
     pub latency: Duration,
 }
 
@@ -126,9 +129,14 @@ impl RunningWorkload {
     }
 
     pub fn snapshot(&self, now: ClusterTime) -> Running {
+        let silence = SILENCE.max(2 * self.phase.periods.heartbeat);
         let node = |(name, state): (&String, &NodeState)| NodeSnapshot {
             name: name.clone(),
-            rates: state.recent.rates(self.phase.opened, now, state.has_finished),
+            rates: state.recent.rates(
+                self.phase.opened,
+                now,
+                silence * u32::from(!state.has_finished),
+            ),
             has_finished: state.has_finished,
             stuck: state.stuck,
         };
