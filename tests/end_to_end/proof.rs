@@ -157,10 +157,14 @@ fn a_dataset_of_empty_files_is_unproven_behind_links_too() {
 fn small_transfers_count_as_the_storages_only_if_no_cache_merged_them() {
     let scratch = Scratch::with_plan(STREAM);
     let limits = [("io.write_rate", "> 0"), ("io.read_rate", "> 0"), ("io.read_p50", "< 1h")];
+    // Disks differ in how far they read ahead, and beyond a block that hides its latency.
+    let settings = &scratch.run("--local 1")["nodes"][0]["targets"]["main"]["settings"];
+    let stated = settings["read_ahead_kb"].as_str();
+    let reads_far = stated.is_none_or(|kib| kib.parse::<u64>().unwrap() > 1024);
     for (keys, merged) in [
         ("direct=false", [true, true, true]),
         ("pattern=random", [true, false, false]),
-        ("block_size=1MiB --set io.bytes_per_rank=8MiB", [false, false, false]),
+        ("block_size=1MiB --set io.bytes_per_rank=8MiB", [false, false, reads_far]),
         (
             "block_size=1MiB --set io.bytes_per_rank=8MiB --set io.think_time=1ms",
             [false, false, true],

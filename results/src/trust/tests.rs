@@ -124,6 +124,21 @@ fn a_daemon_reads_ahead_and_merges_sequential_direct_transfers() {
 }
 
 #[test]
+fn large_buffered_reads_prove_a_latency_only_if_the_read_ahead_is_known_to_be_smaller() {
+    for (stated, expected) in
+        [(Some("128"), Verdict::Met), (Some("8192"), Verdict::Unproven), (None, Verdict::Unproven)]
+    {
+        let mut result = direct_on("ext4", |_| ());
+        result.plan.workloads[0].common.direct = false;
+        result.workloads[0].metrics.get_mut("read_bytes").unwrap().value = 1e3 * (1 << 20) as f64;
+        for facts in result.nodes.iter_mut().flat_map(|node| node.targets.values_mut()) {
+            facts.settings.extend(stated.map(|kib| ("read_ahead_kb".into(), kib.into())));
+        }
+        assert_eq!(verdict(&result, "read_max", "< 2s"), expected, "{stated:?}");
+    }
+}
+
+#[test]
 fn a_latency_that_neither_side_can_prove_is_no_headline() {
     let has_p99 = |a: &RunResult, b: &RunResult| {
         compare(a, b).headlines().any(|row| row.metric == "write_p99")

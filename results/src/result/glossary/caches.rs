@@ -81,9 +81,9 @@ const ENTRIES: &[Entry] = &[
                   so even with direct I/O.",
         effect: "Limits are unproven on the rate and the count of reads and writes below 1 MiB. \
                  They are also unproven on the latency of reads that are below 1 MiB, are smaller \
-                 than the mount's read-ahead, or have pauses between them. Behind a daemon, that \
-                 holds for sequential reads of any size. A stream's random reads are exempt, and \
-                 so are its random direct writes.",
+                 than the mount's read-ahead, or have pauses between them. Behind a daemon, or on \
+                 a mount that doesn't state its read-ahead, that holds for sequential reads of any \
+                 size. A stream's random reads are exempt, and so are its random direct writes.",
         remedy: "Set `direct = true`, and behind a daemon also `pattern = \"random\"`. Or put the \
                  limit on a throughput.",
     },

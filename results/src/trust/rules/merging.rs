@@ -91,8 +91,8 @@ fn is_read_ahead(subject: &Subject, size: f64) -> bool {
         Kind::Checkpoint(_) | Kind::Load(_) => (true, false),
         _ => (false, false),
     };
-    // A daemon doesn't tell how far it reads ahead.
+    // A daemon doesn't tell how far it reads ahead, and neither do GPFS and overlays.
     let reaches = (subject.views.iter())
-        .any(|view| view.has_daemon() || view.read_ahead().is_some_and(|n| n as f64 > size));
+        .any(|view| view.has_daemon() || view.read_ahead().is_none_or(|n| n as f64 > size));
     goes_on && (pauses || reaches)
 }
