@@ -1,6 +1,6 @@
 use stallbench_common::facts::{CacheProbe, LayoutPart, Stripes, TargetFacts, WitnessTrial};
 use stallbench_common::metric::Unit;
-use stallbench_common::plan::{Auto, Kind, Layout, Pattern, Stream};
+use stallbench_common::plan::{Auto, Fadvise, Kind, KindName, Layout, Load, Pattern, Stream};
 use stallbench_common::units::{ByteRate, Bytes};
 
 use super::*;
@@ -123,18 +123,36 @@ fn a_daemon_reads_ahead_and_merges_sequential_direct_transfers() {
     }
 }
 
+/// Witnessed reads of 1 MiB, on a mount that states this `read_ahead_kb`.
+fn large_buffered_reads(stated: Option<&str>) -> RunResult {
+    let mut result = direct_on("ext4", |_| ());
+    result.plan.workloads[0].common.direct = false;
+    result.workloads[0].metrics.get_mut("read_bytes").unwrap().value = 1e3 * (1 << 20) as f64;
+    for facts in result.nodes.iter_mut().flat_map(|node| node.targets.values_mut()) {
+        facts.settings.extend(stated.map(|kib| ("read_ahead_kb".into(), kib.into())));
+    }
+    result
+}
+
 #[test]
 fn large_buffered_reads_prove_a_latency_only_if_the_read_ahead_is_known_to_be_smaller() {
     for (stated, expected) in
         [(Some("128"), Verdict::Met), (Some("8192"), Verdict::Unproven), (None, Verdict::Unproven)]
     {
-        let mut result = direct_on("ext4", |_| ());
-        result.plan.workloads[0].common.direct = false;
-        result.workloads[0].metrics.get_mut("read_bytes").unwrap().value = 1e3 * (1 << 20) as f64;
-        for facts in result.nodes.iter_mut().flat_map(|node| node.targets.values_mut()) {
-            facts.settings.extend(stated.map(|kib| ("read_ahead_kb".into(), kib.into())));
-        }
+        let result = large_buffered_reads(stated);
         assert_eq!(verdict(&result, "read_max", "< 2s"), expected, "{stated:?}");
+    }
+}
+
+#[test]
+fn sequential_advice_doubles_the_read_ahead_that_hides_a_latency() {
+    for (fadvise, expected) in
+        [(Fadvise::None, Verdict::Met), (Fadvise::Sequential, Verdict::Unproven)]
+    {
+        let mut result = large_buffered_reads(Some("1024"));
+        result.plan.workloads[0].kind = Kind::Load(Load { fadvise, ..Load::default() });
+        result.workloads[0].kind = KindName::Load;
+        assert_eq!(verdict(&result, "read_max", "< 2s"), expected);
     }
 }
 

@@ -77,6 +77,10 @@ fn collect(sys: &Path, mountstats: &str, facts: &TargetFacts, block_size: u64) -
         }
         _ => found.files("", &sys.join("class/bdi").join(device), &["read_ahead_kb"]),
     }
+    // These read ahead by a setting of their own, whatever the disk's is.
+    if ["btrfs", "bcachefs"].contains(&facts.filesystem.as_str()) {
+        found.0.remove("read_ahead_kb");
+    }
     found.nfs(mount_section(mountstats, &facts.mount_point).unwrap_or_default());
     let joined = |(name, values)| (name, abridge(&Vec::from_iter(values), 8));
     found.0.into_iter().map(joined).collect()

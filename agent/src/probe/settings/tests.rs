@@ -78,3 +78,11 @@ fn gpfs_shows_its_block_size_even_if_it_is_named_like_a_device() {
     let files = [("dev/block/259:1/queue/rotational", "1")];
     assert_eq!(settings(["gpfs", "/dev/scratch"], &files, ""), "block_size=4194304");
 }
+
+#[test]
+fn btrfs_does_not_pass_its_disks_read_ahead_off_as_its_own() {
+    let files =
+        [("dev/block/259:1/queue/read_ahead_kb", "128"), ("dev/block/259:1/queue/rotational", "1")];
+    assert_eq!(settings(["ext4", "/dev/disk0"], &files, ""), "read_ahead_kb=128; rotational=1");
+    assert_eq!(settings(["btrfs", "/dev/disk0"], &files, ""), "rotational=1");
+}

@@ -3,7 +3,7 @@
 
 use stallbench_common::metric::{Definition, Unit};
 use stallbench_common::op::Op;
-use stallbench_common::plan::{Checkpoint, Kind, KindName, Pattern};
+use stallbench_common::plan::{Checkpoint, Fadvise, Kind, KindName, Pattern};
 
 use super::reads::ReadAhead;
 use crate::trust::finding::Finding;
@@ -91,8 +91,20 @@ fn is_read_ahead(subject: &Subject, size: f64) -> bool {
         Kind::Checkpoint(_) | Kind::Load(_) => (true, false),
         _ => (false, false),
     };
-    // A daemon doesn't tell how far it reads ahead, and neither do GPFS and overlays.
-    let reaches = (subject.views.iter())
-        .any(|view| view.has_daemon() || view.read_ahead().is_none_or(|n| n as f64 > size));
+    let advice = match &subject.planned.kind {
+        Kind::Epoch(spec) => spec.fadvise,
+        Kind::Load(spec) => spec.fadvise,
+        _ => Fadvise::None,
+    };
+    // `sequential` doubles the read-ahead, and `willneed` fetches the data before it is read.
+    let factor = match advice {
+        Fadvise::None => 1.0,
+        Fadvise::Sequential => 2.0,
+        Fadvise::Willneed => return goes_on,
+    };
+    // A daemon doesn't tell how far it reads ahead, and neither do Btrfs, GPFS and overlays.
+    let reaches = (subject.views.iter()).any(|view| {
+        view.has_daemon() || view.read_ahead().is_none_or(|n| n as f64 * factor > size)
+    });
     goes_on && (pauses || reaches)
 }
