@@ -1,6 +1,6 @@
 //! The one table of the preset `survey`, and of plans that were copied from it.
 
-use stallbench_common::plan::Plan;
+use stallbench_common::plan::{KindName, Plan};
 use stallbench_common::units::Bytes;
 
 use super::Overview;
@@ -42,12 +42,16 @@ const ROWS: [Row; 12] = [
     row("training epoch", "train", "read_throughput", "{sample_rate} samples"),
 ];
 
-/// Whether it has a workload for each row. The plan may be called anything.
+/// Whether it has each row's workload, by name and kind. The plan may be called anything.
 fn is_survey(plan: &Plan) -> bool {
-    ROWS.iter().all(|row| {
-        let workload = plan.workload(row.workload);
-        workload.is_some_and(|found| found.kind.name().metric(row.metric).is_some())
-    })
+    let kind_of = |workload| match workload {
+        "files" => KindName::Metadata,
+        "save" => KindName::Checkpoint,
+        "train" => KindName::Epoch,
+        _ => KindName::Stream,
+    };
+    let has = |name| plan.workload(name).is_some_and(|found| found.kind.name() == kind_of(name));
+    ROWS.iter().all(|row| has(row.workload))
 }
 
 pub fn overview(result: &RunResult) -> Option<Overview> {
