@@ -99,7 +99,7 @@ impl Session {
                     if last_heard.elapsed() > silence_limit {
                         return Err(AgentError::Lost(format!("silent for {silence_limit:?}")));
                     }
-                    // A running phase's progress serves as the heartbeat, so probe less often then.
+                    // While a phase runs, its progress serves as the heartbeat in place of a probe.
                     if self.phases.is_empty()
                         || last_probe.elapsed() >= PROBE_PERIOD
                         || last_heard.elapsed() >= longest_quiet
