@@ -21,7 +21,7 @@ use crate::launch::AgentChannel;
 /// Silence is counted in this many waits. A pause of the coordinator, however long, uses up only one.
 const SILENT_WAITS: u32 = 4;
 
-/// The coordinator's load in steady state is mostly heartbeats, so many nodes send them less often.
+/// Each heartbeat costs the coordinator CPU time, so the nodes of a large cluster send fewer.
 pub(super) fn heartbeat_period(nodes: usize) -> Duration {
     Duration::from_millis(match nodes {
         ..=128 => 500,
