@@ -1,6 +1,6 @@
 //! The one table of the preset `survey`, and of plans that were copied from it.
 
-use stallbench_common::plan::{KindName, Plan};
+use stallbench_common::plan::{Plan, Workload, presets};
 use stallbench_common::units::Bytes;
 
 use super::Overview;
@@ -42,16 +42,12 @@ const ROWS: [Row; 12] = [
     row("training epoch", "train", "read_throughput", "{sample_rate} samples"),
 ];
 
-/// Whether it has each row's workload, by name and kind. The plan may be called anything.
+/// Whether it has each of the preset's workloads, by name and kind. The plan may be called anything.
 fn is_survey(plan: &Plan) -> bool {
-    let kind_of = |workload| match workload {
-        "files" => KindName::Metadata,
-        "save" => KindName::Checkpoint,
-        "train" => KindName::Epoch,
-        _ => KindName::Stream,
+    let has = |own: &Workload| {
+        plan.workload(&own.common.name).is_some_and(|found| found.kind.name() == own.kind.name())
     };
-    let has = |name| plan.workload(name).is_some_and(|found| found.kind.name() == kind_of(name));
-    ROWS.iter().all(|row| has(row.workload))
+    presets::plan("survey").is_some_and(|preset| preset.workloads.iter().all(has))
 }
 
 pub fn overview(result: &RunResult) -> Option<Overview> {
