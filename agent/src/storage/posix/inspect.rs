@@ -187,10 +187,8 @@ fn try_caches(
         facts.direct_effective = kept_flag && facts.filesystem != "zfs";
     }
     facts.capabilities = Some(capabilities.clone());
-    let stated = facts.settings.get("read_ahead_kb").into_iter().flat_map(|list| list.split(','));
-    let largest = stated.filter_map(|kibibytes| kibibytes.trim().parse::<u64>().ok()).max();
     // Lustre reads ahead by itself, and tells the kernel not to.
-    let read_ahead = largest.filter(|_| facts.filesystem != "lustre").map(|size| size << 10);
+    let read_ahead = facts.read_ahead().filter(|_| facts.filesystem != "lustre");
     Ok(PlaceInfo { residency, capabilities, read_ahead, ..PlaceInfo::default() })
 }
 
