@@ -135,7 +135,7 @@ impl RunningWorkload {
             rates: state.recent.rates(
                 self.phase.opened,
                 now,
-                silence * u32::from(!state.has_finished),
+                if state.has_finished { Duration::ZERO } else { silence },
             ),
             has_finished: state.has_finished,
             stuck: state.stuck,
