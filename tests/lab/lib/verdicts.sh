@@ -7,6 +7,9 @@ VIA=()
 # For figures from a FUSE mount whose bytes cross no network, which nothing can witness.
 # shellcheck disable=SC2034
 UNWITNESSED=(--accept no_witness --accept unwitnessed_reads --accept unwitnessed_writes)
+# A case at low priority can go without CPU for seconds, which stallbench rightly reports as a pause.
+STARVED=()
+(($(nice) <= 0)) || STARVED=(--accept agent_paused --accept coordinator_paused)
 
 # via COMMAND...: later runs go through it, as with `via on 1`.
 via() {
@@ -19,7 +22,7 @@ run_as_user() {
   out=$(mktemp -d "$DIR/run.XXXXXX")
   chown nobody "$out"
   RESULT=$out/out/result.json
-  "${VIA[@]}" "${AS_USER[@]}" "$BIN" run "$@" --out "$out/out" >"$DIR/last.log" 2>&1 || status=$?
+  "${VIA[@]}" "${AS_USER[@]}" "$BIN" run "$@" "${STARVED[@]}" --out "$out/out" >"$DIR/last.log" 2>&1 || status=$?
   [[ -s $RESULT ]] || fail "exit $status without a result: $*"
   ((status == $(value "$RESULT" 'if .status == "invalid" then 3 elif all(.limits[]; .passed) then 0 else 1 end'))) ||
     fail "exit $status doesn't fit the result: $*"
