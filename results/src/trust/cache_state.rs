@@ -26,12 +26,13 @@ fn state(subject: &Subject) -> CacheState {
     let is_hidden = subject.views.iter().any(|view| {
         MountCache::of(subject.planned, view).is_some() || (direct && !view.direct_effective)
     });
-    let witnessed = Proof::of_reads(subject).witnessed(&subject.overall);
+    let proof = Proof::of_reads(subject);
+    let witnessed = proof.witnessed(&subject.overall);
     match subject.value("cached_fraction") {
         // Where no counter follows the target, a count of zero says nothing about caches.
         _ if witnessed.is_some_and(|share| share < MOSTLY)
             && subject.workload.witness.as_deref() != Some(Counter::Nothing.name())
-            && !subject.may_miss_daemon() =>
+            && !proof.may_miss_daemon(subject) =>
         {
             CacheState::Cached
         }

@@ -1,5 +1,6 @@
 //! The share of a workload's bytes that is shown to have reached the storage.
 
+use stallbench_common::facts::{TargetFacts, WitnessTrial};
 use stallbench_common::metric::{Basis, DRAIN};
 use stallbench_common::witness::Direction;
 
@@ -9,6 +10,12 @@ use crate::result::Values;
 
 /// A figure that rests on reads or writes needs at least this share of their bytes to be proven.
 pub const ENOUGH: f64 = 0.95;
+
+/// True if the network counters missed even preflight's trial on a FUSE mount. Its daemon may keep a
+/// cache, or it may run in a network namespace that the agent can't see.
+pub fn is_daemon_unseen(view: &TargetFacts) -> bool {
+    view.is_fuse() && view.witness_trial == WitnessTrial::NotFollowed
+}
 
 /// The evidence on one direction of a workload's I/O.
 #[derive(Clone)]
@@ -47,6 +54,16 @@ impl Proof {
     /// What the witness alone confirms. None where there was none.
     pub fn witnessed(&self, values: &Values) -> Option<f64> {
         values.get(&self.witness_metric).copied()
+    }
+
+    /// Whether these bytes passed through a daemon that the witness may not see.
+    pub fn may_miss_daemon(&self, subject: &Subject) -> bool {
+        // A workload with two targets writes to the second, and a drain reads from there.
+        let uses_second = self.basis.intersects(Basis::WRITES | Basis::DRAIN_READS);
+        match subject.planned.second_target() {
+            Some((_, second)) if uses_second => subject.views_of(second).any(is_daemon_unseen),
+            _ => subject.views.iter().copied().any(is_daemon_unseen),
+        }
     }
 
     /// Other traffic can only add to a counter, so what the probe found cached counts against it too.

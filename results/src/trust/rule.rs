@@ -105,15 +105,6 @@ impl<'a> Subject<'a> {
             && self.views.iter().all(|view| view.witness_trial != WitnessTrial::ProbeOnly)
     }
 
-    /// True if the network counters missed even preflight's trial on a FUSE mount. Its daemon may
-    /// keep a cache, or it may run in a network namespace that the agent can't see. With two targets,
-    /// the missing bytes may be the other's.
-    pub(super) fn may_miss_daemon(&self) -> bool {
-        let is_unfollowed = |view: &&TargetFacts| view.witness_trial == WitnessTrial::NotFollowed;
-        self.planned.second_target().is_none()
-            && self.views.iter().copied().filter(is_unfollowed).any(TargetFacts::is_fuse)
-    }
-
     /// "set `direct = true`, or " where that would get past the client's cache.
     pub(super) fn direct_advice(&self) -> &'static str {
         // ZFS takes the flag and caches all the same, and a bucket has no use for it.

@@ -75,3 +75,20 @@ run_valid reads.toml --local 1 --target mfs/1 --limits limits.toml
 verdict unproven "a daemon in another network namespace"
 expect "$RESULT" "its cold reads are not called cached, and the remedy names the namespace" \
   'w("train").cache.state == "unknown" and (.limits[0].remedy | test("network namespace"))'
+
+# With two targets, only the bytes that used that mount are put down to its daemon.
+make_volume disk
+chmod 777 disk
+cat >tiers.toml <<'PLAN'
+workload = [
+  { name = "fetch", kind = "stage", from = "main", to = "disk", bytes = "16MiB", files = 4 },
+  { name = "publish", kind = "stage", from = "disk", to = "main", bytes = "16MiB", files = 4 },
+  { name = "save", kind = "checkpoint", stage_on = "disk", bytes_per_rank = "16MiB", count = 1 },
+]
+PLAN
+run_valid tiers.toml --local 1 --target mfs/1 --target disk=disk
+expect "$RESULT" "a copy from that mount is not called cached either" \
+  '[w("fetch", "publish").cache.state] == ["unknown", "cold"]'
+expect "$RESULT" "the namespace is named for each direction that used the mount" '
+  [.warnings[] | select(.message | test("network namespace")) | [.workload, .code]]
+    == [["fetch", "unwitnessed_reads"], ["publish", "unwitnessed_writes"], ["save", "unwitnessed_drain"]]'

@@ -11,7 +11,7 @@ use super::writes::{OverwrittenWrites, UnsyncedWrites};
 use crate::result::WorkloadResult;
 use crate::trust::finding::{Caveat, Effect, Finding};
 use crate::trust::mount_cache::MountCache;
-use crate::trust::proof::{ENOUGH, Proof};
+use crate::trust::proof::{ENOUGH, Proof, is_daemon_unseen};
 use crate::trust::rule::{Rule, Subject};
 
 const OTHER_TARGET: &str = "choose a target whose bytes reach a disk or cross a network";
@@ -19,8 +19,8 @@ const WRITE_REMEDY: &str =
     "mount so that an fsync sends the data: without a write-back cache, and not `volatile`";
 
 /// A sentence to append to a remedy, or nothing.
-fn daemon_remedy(subject: &Subject) -> &'static str {
-    match subject.may_miss_daemon() {
+fn daemon_remedy(may_miss_daemon: bool) -> &'static str {
+    match may_miss_daemon {
         true => ". If the mount has no cache, run the agent in its daemon's network namespace",
         false => "",
     }
@@ -39,10 +39,11 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
         _ => return None,
     };
     let alone = proof.witnessed(&subject.overall).unwrap_or(1.0);
+    let may_miss_daemon = proof.may_miss_daemon(subject);
     let cause = match subject.workload.witness.as_deref() {
         _ if has_no_counter(subject) => "no counter of the kernel's follows this target".into(),
         _ if share >= ENOUGH => "a cache on the client had the rest".into(),
-        _ if subject.may_miss_daemon() => {
+        _ if may_miss_daemon => {
             "either the FUSE daemon has a cache, or the agent can't see its traffic".into()
         }
         Some(witness) if alone >= ENOUGH && subject.result.plan.has_neighbours(subject.planned) => {
@@ -59,7 +60,7 @@ fn shortfall(subject: &Subject, proof: Proof, what: &str, remedy: &str) -> Optio
     let percent = format_proven(share);
     let reason = format!("only {percent} of the {what}{place} are shown to have reached storage");
     let remedy = if has_no_counter(subject) { OTHER_TARGET } else { remedy };
-    let advice = format!("{reason}: {cause}; {remedy}{}", daemon_remedy(subject));
+    let advice = format!("{reason}: {cause}; {remedy}{}", daemon_remedy(may_miss_daemon));
     let finding = proof.finding(subject, reason, Some(Caveat::Unwitnessed));
     let is_meant = subject.planned.common.cache == CachePolicy::Keep;
     Some(if worst < ENOUGH && !is_meant { finding.warn(advice) } else { finding.advise(advice) })
@@ -183,7 +184,7 @@ impl Rule for NoWitness {
             let advice = format!(
                 "no counter of the kernel's saw preflight's trial reach storage, so the client may \
                  answer by itself; mount without its write-back cache, or {OTHER_TARGET}{}",
-                daemon_remedy(subject)
+                daemon_remedy(subject.views.iter().copied().any(is_daemon_unseen))
             );
             return Some(match Self::counts_nothing(subject) {
                 true => finding.labelled(Caveat::Unwitnessed).warn(advice),
