@@ -2,7 +2,7 @@
 # strace holds system calls back for known times, so every time and rate follows by arithmetic.
 # The runs mostly sleep, and all go at once.
 
-need_packages strace
+need_packages strace python3
 make_volume disk
 start_network
 # A busy machine only ever adds time.
@@ -12,6 +12,14 @@ JQ_LIBRARY+='
   def rate($metric; $amount; $seconds): $amount / .workloads[0].metrics[$metric].value | lasts($seconds);
   def of($metric): .workloads[0].metrics[$metric].value;'
 
+# strace has one timer for all threads. Setting it for one call can drop the SIGALRM that was to release
+# another, which is then held twice as long. So this runs strace with a SIGALRM every 5 ms.
+WITH_ALARMS=(/usr/bin/python3 -c '
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+os.execvp(sys.argv[1], sys.argv[1:])')
+
 # holding NAME 'CALL=MILLISECONDS[:when=...]...' COMMAND...: logs those calls to NAME.trace.
 holding() {
   local rule call options=() calls=
@@ -20,7 +28,8 @@ holding() {
     calls+=,$call
     options+=(-e "inject=$call:delay_exit=${rule%%:*}ms${rule#"${rule%%:*}"}")
   done
-  strace -f --seccomp-bpf -qq -ttt -s 0 -o "$1.trace" -e "trace=${calls#,}" "${options[@]}" "${@:3}"
+  "${WITH_ALARMS[@]}" strace -f --seccomp-bpf -qq -ttt -s 0 -o "$1.trace" -e "trace=${calls#,}" \
+    "${options[@]}" "${@:3}"
 }
 
 # write_plan NAME KEYS
