@@ -11,7 +11,9 @@ begin_case() {
   export STALLBENCH_TOKEN
   UNDO=()
   trap end_case EXIT
-  trap 'exit 1' INT TERM
+  trap 'fail "interrupted or timed out during: $BASH_COMMAND"' INT TERM
+  set -E
+  trap 'FAILED_COMMAND="${BASH_SOURCE##*/}:$LINENO: $BASH_COMMAND"' ERR
   cd "$DIR" || exit 1
 }
 
@@ -25,6 +27,7 @@ end_case() {
   set +e
   cd / || exit 1
   if ((status != 0)); then
+    [[ -z ${FAILED_COMMAND:-} ]] || log_failure "exit $status from $FAILED_COMMAND"
     tail -n 25 "$DIR"/*.log 2>/dev/null
   fi
   for ((index = ${#UNDO[@]} - 1; index >= 0; index--)); do
@@ -34,16 +37,27 @@ end_case() {
   exit "$status"
 }
 
+# The runner repeats $FAILURE_LOG at its end, for logs that are cut short.
+log_failure() {
+  echo "FAIL: $*" | tee -a "${FAILURE_LOG:-/dev/null}" >&2
+}
+
 fail() {
-  echo "FAIL: $*" >&2
+  log_failure "$@"
   exit 1
 }
 
 # expect FILE WHAT JQ-CONDITION. `m("WORKLOAD"; "METRIC")` is a metric's value, `limit("NAME")`
 # a judged limit, and `near(WANTED; SHARE)` compares a number.
 expect() {
-  jq -e "$JQ_LIBRARY $3" "$1" >/dev/null || fail "$2: $3"
+  jq -e "$JQ_LIBRARY $3" "$1" >/dev/null || fail "$2: $3"$'\n'"$(metrics_named "$1" "$3")"
   echo "ok: $2"
+}
+
+# metrics_named FILE TEXT: each workload's values of the metrics that TEXT mentions.
+metrics_named() {
+  jq -c --arg text "$2" '.workloads?[]?
+    | {(.name): (.metrics // {} | with_entries(select(.key | inside($text))) | map_values(.value))}' "$1"
 }
 
 # shellcheck disable=SC2016
