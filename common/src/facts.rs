@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::capabilities::{Capabilities, ProcessLimits};
+use crate::capabilities::{Capabilities, FileOperation, ProcessLimits};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HostFacts {
@@ -135,6 +135,19 @@ impl TargetFacts {
     /// Whether a process of the user's serves the mount, with whatever caches it may have.
     pub fn is_fuse(&self) -> bool {
         self.filesystem.starts_with("fuse") || self.filesystem == "moosefs"
+    }
+
+    /// Whether only one thread of one node may write a file here, if it is to arrive whole.
+    pub fn needs_single_writer(&self) -> bool {
+        // These accept several writers, but upload each file as one object, which can lose parts.
+        const BUCKET_MOUNTS: [&str; 3] = ["fuse.gcsfuse", "fuse.rclone", "fuse.s3fs"];
+        BUCKET_MOUNTS.contains(&self.filesystem.as_str())
+            || FileOperation::SEVERAL_WRITERS.into_iter().any(|operation| self.refuses(operation))
+    }
+
+    /// Whether preflight found that the mount can't do this.
+    pub fn refuses(&self, operation: FileOperation) -> bool {
+        self.capabilities.as_ref().is_some_and(|can| can.refusal(operation).is_some())
     }
 
     /// Whether the filesystem lies directly on a block device of this node.

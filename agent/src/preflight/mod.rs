@@ -77,6 +77,7 @@ impl<'a> Preflight<'a> {
             folder.remove_tree(&name, &mut || phase.note_progress(Op::Remove))?;
             info.capabilities = capabilities.clone();
         }
+        info.needs_single_writer = facts.needs_single_writer();
         Ok((report(Some(facts)), info))
     }
 

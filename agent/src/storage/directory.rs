@@ -31,6 +31,8 @@ pub struct PlaceInfo {
     pub witness: Witness,
     pub monitor: Option<Arc<Monitor>>,
     pub capabilities: Capabilities,
+    /// The mount refuses or loses writes to one file from several threads.
+    pub needs_single_writer: bool,
     /// The client lets go of written pages only after a second fsync.
     pub syncs_twice: bool,
     /// The most that the kernel reads ahead in one go, where the mount or its device says.

@@ -29,10 +29,10 @@ mount_rclone() {
     --cache-dir "$DIR/caches/$1" --vfs-cache-mode "$2" --vfs-write-back 1h
 }
 
-# mount_s3fs NAME OPTIONS
+# mount_s3fs NAME OPTIONS [FOLDER-IN-THE-BUCKET]
 mount_s3fs() {
   mount_bucket "$1" "AWSACCESSKEYID=$AWS_ACCESS_KEY_ID" "AWSSECRETACCESSKEY=$AWS_SECRET_ACCESS_KEY" \
-    s3fs "bench:/$1" "$DIR/$1" -f -o "url=$AWS_ENDPOINT_URL,use_path_request_style,allow_other,mp_umask=0,$2"
+    s3fs "bench:/${3:-$1}" "$DIR/$1" -f -o "url=$AWS_ENDPOINT_URL,use_path_request_style,allow_other,mp_umask=0,$2"
 }
 
 cat >writes.toml <<'PLAN'
@@ -90,3 +90,9 @@ verdict missed "writes at the link's speed" save.write_throughput direct.write_t
 run_valid reads.toml --local 1 --target s3fs
 verdict met "reads that s3fs fetched" buffered.load_max
 verdict missed "reads at the link's speed" buffered.read_throughput direct.read_throughput
+
+# Two mounts of one folder each upload whole files, so a file that both write loses a part.
+mount_s3fs twin "tmpdir=$DIR/caches/twin" s3fs
+echo 'workload = [{ name = "weights", kind = "load", bytes = "24MiB", verify = true }]' >load.toml
+run_on s3fs twin -- load.toml
+expect "$RESULT" "two nodes load intact weights through s3fs" 'm("weights"; "read_bytes") == 2 * 24 * 1048576'

@@ -4,7 +4,7 @@ mod read;
 
 use std::ops::Range;
 
-use stallbench_common::capabilities::{FileOperation, LARGEST_PAGE};
+use stallbench_common::capabilities::LARGEST_PAGE;
 use stallbench_common::node_report::NodeReport;
 use stallbench_common::permutation::share;
 use stallbench_common::plan::{Load, LoadStep, UNTIMED_THREADS};
@@ -82,10 +82,10 @@ pub fn perform(context: &Context, spec: &Load, step: LoadStep) -> Outcome<NodeRe
 fn fill_piece(context: &Context, block_size: u64, largest_file: u64) -> u64 {
     if context.is_in_bucket() {
         block_size
-    } else if FileOperation::SEVERAL_WRITERS.iter().all(|operation| context.supports(*operation)) {
+    } else if context.place_info.needs_single_writer {
+        largest_file
+    } else {
         // Whole blocks and whole pages: NFS clients that share a page lose each other's writes.
         block_size << LARGEST_PAGE.trailing_zeros().saturating_sub(block_size.trailing_zeros())
-    } else {
-        largest_file
     }
 }

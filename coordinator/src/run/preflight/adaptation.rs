@@ -5,7 +5,7 @@ use stallbench_common::facts::TargetFacts;
 use stallbench_common::plan::{Footprint, GpuPath, Kind, Plan, Workload};
 use stallbench_results::result::{Warning, code};
 
-use super::fit::{misalignment, refuses, shortcoming};
+use super::fit::{misalignment, shortcoming};
 use crate::run::places::{Places, places_of};
 
 /// A workload that sizes itself takes at most one in so many of the free bytes or inodes.
@@ -77,7 +77,7 @@ fn refuses_direct(workload: &Workload, view: &TargetFacts) -> bool {
 
 /// FUSE sends the pieces of a large direct write at once, and so in any order.
 pub fn needs_buffered_writes(view: &TargetFacts) -> bool {
-    refuses(view, FileOperation::UnorderedWrite)
+    view.refuses(FileOperation::UnorderedWrite)
 }
 
 fn has_readers(plan: &Plan, name: &String) -> bool {

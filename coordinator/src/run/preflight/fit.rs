@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use stallbench_common::capabilities::{Capabilities, FileOperation};
+use stallbench_common::capabilities::Capabilities;
+use stallbench_common::capabilities::FileOperation::FolderRename;
 use stallbench_common::facts::TargetFacts;
 use stallbench_common::place::Place;
 use stallbench_common::plan::{Commit, Footprint, Kind, Plan, Workload};
@@ -35,7 +36,7 @@ pub fn adapt(
                         format!("{}: {cause}", workload.common.name),
                     ));
                 }
-                renames &= !refuses(facts, FileOperation::FolderRename);
+                renames &= !facts.refuses(FolderRename);
             }
             check_alike(workload, &views)?;
             check_pages(workload, &views)?;
@@ -45,10 +46,6 @@ pub fn adapt(
         }
     }
     Ok(())
-}
-
-pub fn refuses(facts: &TargetFacts, operation: FileOperation) -> bool {
-    facts.capabilities.as_ref().is_some_and(|can| can.refusal(operation).is_some())
 }
 
 pub fn shortcoming(
@@ -119,25 +116,19 @@ fn check_paths_alike(
 /// Each agent decides by its own mount how it shares the writing of a dataset or of weights, and
 /// where it keeps a dataset.
 fn check_alike(workload: &Workload, views: &[View]) -> Result<(), Fault> {
-    let deciding: &[_] = match workload.kind {
-        Kind::Epoch(_) => &[FileOperation::FolderRename],
-        Kind::Load(_) => &FileOperation::SEVERAL_WRITERS,
-        _ => &[],
+    let (ability, lacks): (_, fn(&TargetFacts) -> bool) = match workload.kind {
+        Kind::Epoch(_) => (FolderRename.words(), |facts| facts.refuses(FolderRename)),
+        Kind::Load(_) => ("let several threads write one file", TargetFacts::needs_single_writer),
+        _ => return Ok(()),
     };
-    for &operation in deciding {
-        let find = |refused| views.iter().find(|(_, facts)| refuses(facts, operation) == refused);
-        if let Some(((odd, facts), (other, _))) = find(true).zip(find(false)) {
-            let message = format!(
-                "the mount of {:?} can't {}, although that of {} can; mount it in the same way on \
-                 every node",
-                facts.path,
-                operation.words(),
-                other.name
-            );
-            return Err(fault(Some(&odd.name), message));
-        }
-    }
-    Ok(())
+    let find = |lacking| views.iter().find(|(_, facts)| lacks(facts) == lacking);
+    let Some(((odd, facts), (other, _))) = find(true).zip(find(false)) else { return Ok(()) };
+    let message = format!(
+        "the mount of {:?} can't {ability}, although that of {} can; mount it in the same way on \
+         every node",
+        facts.path, other.name
+    );
+    Err(fault(Some(&odd.name), message))
 }
 
 /// Linux's NFS client widens a buffered write to whole pages, unless the mount has `noalignwrite`.
