@@ -1,5 +1,6 @@
 //! Users' text: reading it, suggesting corrections, and showing it safely.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -45,7 +46,11 @@ pub fn suggest<S: AsRef<str>>(typed: &str, known: &[S]) -> String {
     let scored = known.iter().map(|name| (strsim::jaro_winkler(&typed, name.as_ref()), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((score, name)) if score >= 0.75 => format!("did you mean `{}`?", name.as_ref()),
-        _ => format!("use one of: {}", abridge(known, 40)),
+        _ => {
+            let mut seen = HashSet::new();
+            let distinct = known.iter().map(AsRef::as_ref).filter(|name| seen.insert(*name));
+            format!("use one of: {}", abridge(&Vec::from_iter(distinct), 40))
+        }
     }
 }
 
@@ -85,4 +90,14 @@ pub fn shortened(name: &str, most: usize) -> String {
     }
     let (start, end) = (&letters[..most / 2], &letters[letters.len() - (most - 1) / 2..]);
     start.iter().chain(&['…']).chain(end).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggestion_lists_each_name_once_and_in_order() {
+        assert_eq!(suggest("second", &["nvme", "main", "nvme", "main"]), "use one of: nvme, main");
+    }
 }
