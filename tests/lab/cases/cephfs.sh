@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# CephFS through the kernel's client on Linux 6.12 and 6.1, and through ceph-fuse.
+# CephFS through the kernel's client and through ceph-fuse. No guest runs Linux 6.1, whose client at times
+# ignores the revocation of a capability, which hangs the other guest's open (Ceph's issue 61782).
 
 start_network
 boot_guest 1 6.12
-boot_guest 2 6.1
+boot_guest 2 6.12
 start_cephfs
 await_guests 1 2
 
