@@ -6,6 +6,7 @@ use crate::capabilities::FileOperation;
 use crate::dataset::DatasetShape;
 
 const FILE_PER_RANK: &str = "set `layout = \"file-per-rank\"`";
+const ONE_WRITER: &str = "set `writers = 1`";
 
 pub struct Demand {
     pub operation: FileOperation,
@@ -28,21 +29,21 @@ impl Workload {
     pub fn demands(&self, ranks: u64) -> Vec<Demand> {
         use FileOperation::*;
         let several_writers = &FileOperation::SEVERAL_WRITERS[..];
-        let is_shared = self.uses_shared_file() && ranks > 1;
+        let is_shared = self.ranks_write_one_file(ranks);
         let (maps, unmapped) = (self.common.engine == IoEngine::Mmap, "set `engine = \"syscall\"`");
         match &self.kind {
             Kind::Checkpoint(spec) => demands([
                 (spec.commit == Some(Commit::Rename), &[FolderRename], "set `commit = \"marker\"`"),
                 (spec.commit == Some(Commit::Metadata), &[FileRename], "set `commit = \"marker\"`"),
                 (is_shared, several_writers, FILE_PER_RANK),
-                (spec.writers > 1, several_writers, "set `writers = 1`"),
+                (spec.writers > 1, several_writers, ONE_WRITER),
             ]),
             Kind::Stream(spec) => {
                 let writing = spec.ops.iter().filter(|op| **op != StreamOp::Read).count();
                 let writes = writing > 0;
                 let starts_late = spec.offset.0 > 0 || spec.rank_stride.is_some_and(|s| s.0 > 0);
                 demands([
-                    (is_shared && (writes || !spec.overlaps()), several_writers, FILE_PER_RANK),
+                    (is_shared, several_writers, FILE_PER_RANK),
                     (
                         writing + usize::from(spec.fills()) > 1,
                         &[Rewrite],
@@ -86,6 +87,20 @@ impl Workload {
             Kind::Epoch(_) => demands([(maps, &[MapShared], unmapped)]),
             Kind::Load(_) | Kind::Stage(_) | Kind::Startup(_) | Kind::Find(_) => Vec::new(),
         }
+    }
+
+    /// Preparing a file counts as writing it.
+    fn ranks_write_one_file(&self, ranks: u64) -> bool {
+        let has_one_writer = matches!(&self.kind, Kind::Stream(spec)
+            if spec.overlaps() && spec.ops.iter().all(|op| *op == StreamOp::Read));
+        self.uses_shared_file() && ranks > 1 && !has_one_writer
+    }
+
+    /// The changes to the plan that leave each file with one writer. Empty if that is so already.
+    pub fn single_writer_remedies(&self, ranks: u64) -> Vec<&'static str> {
+        let has_writers = matches!(&self.kind, Kind::Checkpoint(spec) if spec.writers > 1);
+        let shared = self.ranks_write_one_file(ranks).then_some(FILE_PER_RANK);
+        shared.into_iter().chain(has_writers.then_some(ONE_WRITER)).collect()
     }
 
     /// The sizes of its transfers, ascending.

@@ -96,3 +96,9 @@ mount_s3fs twin "tmpdir=$DIR/caches/twin" s3fs
 echo 'workload = [{ name = "weights", kind = "load", bytes = "24MiB", verify = true }]' >load.toml
 run_on s3fs twin -- load.toml
 expect "$RESULT" "two nodes load intact weights through s3fs" 'm("weights"; "read_bytes") == 2 * 24 * 1048576'
+one_workload checkpoint 'bytes_per_rank = "1MiB", layout = "shared-file"'
+refused 'several writers.*file-per-rank' --local 2 --target s3fs
+one_workload checkpoint 'bytes_per_rank = "8MiB", writers = 2'
+refused 'several writers.*writers = 1' --local 1 --target s3fs
+one_workload stream 'bytes_per_rank = "4MiB", layout = "shared-file"'
+refused 'several writers.*file-per-rank' --local 2 --target rclone-full

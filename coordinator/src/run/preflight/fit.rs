@@ -65,6 +65,14 @@ pub fn shortcoming(
             remedies.join(", and ")
         ));
     }
+    let remedies = workload.single_writer_remedies(footprint.ranks);
+    if facts.needs_single_writer() && !remedies.is_empty() {
+        return Some(format!(
+            "the mount of {path:?} uploads each file as one object, and can lose parts of a file \
+             that has several writers; {}",
+            remedies.join(", and ")
+        ));
+    }
     misalignment(workload, can).map(|cause| format!("direct I/O in {path:?} {cause}"))
 }
 
