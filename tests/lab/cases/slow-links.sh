@@ -82,7 +82,8 @@ grep -v alone fleet.toml >together.toml
 for node in 1 2 3 4; do limit_link "$node" 50mbit; done
 run_on mfs/{1,2,3,4} -- together.toml
 sized unproven "four nodes can't show that 32 would be short"
-run_on mfs/{1,2,3,4} -- fleet.toml
+# A read on a shaped link can stall for half a second, which would make a brief round look like contention.
+run_on mfs/{1,2,3,4} -- fleet.toml --set together.bytes_per_rank=40MiB
 sized unproven "nor if each is as slow alone, behind its own link"
 for node in 1 2 3 4; do limit_link "$node" 1gbit; done
 on 0 tc qdisc replace dev br0 root tbf rate 100mbit burst 256kb latency 50ms
