@@ -13,10 +13,11 @@ start_nfs() {
   done
   # shellcheck disable=SC2046
   await_guests 3 $(seq $#)
+  # XFS counts a new access time as a change, so a client without a delegation would fetch a file twice.
   # By default, a server that restarts makes its clients wait for 90 s.
   guest 3 "mkfs.xfs -qK /dev/vdc
     mkdir -p /srv/export /etc/nfs.conf.d
-    mount /dev/vdc /srv/export
+    mount -o noatime /dev/vdc /srv/export
     install -d -o bench /srv/export/bench /srv/export/second
     echo '/srv/export 10.77.0.0/24(rw,root_squash,no_subtree_check)' >/etc/exports
     printf '%s\n' '[nfsd]' grace-time=10 lease-time=10 >/etc/nfs.conf.d/lab.conf
