@@ -1,12 +1,9 @@
 //! What a resolved workload needs of a mount. Preflight compares it with what the mount can do.
 
-use super::kinds::{Checkpoint, Commit, Kind, MetadataOp, Stream, StreamOp};
+use super::kinds::{Checkpoint, Commit, Kind, MetadataOp, Preparation, Stream, StreamOp};
 use super::{Common, IoEngine, Pattern, Workload};
 use crate::capabilities::FileOperation;
 use crate::dataset::DatasetShape;
-
-const FILE_PER_RANK: &str = "set `layout = \"file-per-rank\"`";
-const ONE_WRITER: &str = "set `writers = 1`";
 
 pub struct Demand {
     pub operation: FileOperation,
@@ -27,34 +24,41 @@ fn demands<const N: usize>(rows: [(bool, &[FileOperation], &'static str); N]) ->
 impl Workload {
     /// The operations that it can't do without.
     pub fn demands(&self, ranks: u64) -> Vec<Demand> {
+        let of_writers = self
+            .single_writer_remedies(ranks)
+            .into_iter()
+            .flat_map(|remedy| demands([(true, &FileOperation::SEVERAL_WRITERS, remedy)]));
+        of_writers.chain(self.demands_of_kind()).collect()
+    }
+
+    fn demands_of_kind(&self) -> Vec<Demand> {
         use FileOperation::*;
-        let several_writers = &FileOperation::SEVERAL_WRITERS[..];
-        let is_shared = self.ranks_write_one_file(ranks);
         let (maps, unmapped) = (self.common.engine == IoEngine::Mmap, "set `engine = \"syscall\"`");
         match &self.kind {
             Kind::Checkpoint(spec) => demands([
                 (spec.commit == Some(Commit::Rename), &[FolderRename], "set `commit = \"marker\"`"),
                 (spec.commit == Some(Commit::Metadata), &[FileRename], "set `commit = \"marker\"`"),
-                (is_shared, several_writers, FILE_PER_RANK),
-                (spec.writers > 1, several_writers, ONE_WRITER),
             ]),
             Kind::Stream(spec) => {
-                let writing = spec.ops.iter().filter(|op| **op != StreamOp::Read).count();
-                let writes = writing > 0;
+                let any_writes = |ops: &[StreamOp]| ops.iter().any(|op| *op != StreamOp::Read);
+                let writes = any_writes(&spec.ops);
                 let starts_late = spec.offset.0 > 0 || spec.rank_stride.is_some_and(|s| s.0 > 0);
                 demands([
-                    (is_shared, several_writers, FILE_PER_RANK),
                     (
-                        writing + usize::from(spec.fills()) > 1,
+                        spec.ops[0] == StreamOp::Mixed || any_writes(&spec.ops[1..]),
                         &[Rewrite],
-                        "let only the first of `ops` write, and leave out `prepare`",
+                        "set `ops = [\"write\", \"read\"]`",
                     ),
                     (
                         writes && spec.loops(),
                         &[Rewrite],
                         "write once, without `duration` or `volume_per_rank`",
                     ),
-                    (writes && spec.prepares(), &[Rewrite], "leave out `prepare`"),
+                    (
+                        writes && spec.prepare != Preparation::None,
+                        &[Rewrite],
+                        "leave out `prepare`",
+                    ),
                     (
                         writes && spec.pattern == Pattern::Random,
                         &[UnorderedWrite],
@@ -62,7 +66,7 @@ impl Workload {
                     ),
                     (writes && spec.queue_depth > 1, &[UnorderedWrite], "set `queue_depth = 1`"),
                     (maps, &[MapShared], unmapped),
-                    (writes && maps, several_writers, unmapped),
+                    (writes && maps, &[Rewrite, UnorderedWrite], unmapped),
                     (starts_late, &[UnorderedWrite], "leave out `offset` and `rank_stride`"),
                     (
                         writes && spec.fsync_every.is_some(),
@@ -99,8 +103,8 @@ impl Workload {
     /// The changes to the plan that leave each file with one writer. Empty if that is so already.
     pub fn single_writer_remedies(&self, ranks: u64) -> Vec<&'static str> {
         let has_writers = matches!(&self.kind, Kind::Checkpoint(spec) if spec.writers > 1);
-        let shared = self.ranks_write_one_file(ranks).then_some(FILE_PER_RANK);
-        shared.into_iter().chain(has_writers.then_some(ONE_WRITER)).collect()
+        let shared = self.ranks_write_one_file(ranks).then_some("set `layout = \"file-per-rank\"`");
+        shared.into_iter().chain(has_writers.then_some("set `writers = 1`")).collect()
     }
 
     /// The sizes of its transfers, ascending.

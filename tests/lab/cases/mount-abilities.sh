@@ -64,7 +64,9 @@ while IFS='|' read -r kind keys cause; do
   one_workload "$kind" "block_size = \"64KiB\", $keys"
   if [[ $cause ]]; then refused "$cause" --local 2 --target once; else run_valid plan.toml --local 2 --target once; fi
 done <<'PLANS'
-stream|bytes_per_rank = "1MiB", ops = ["mixed"]|can't rewrite a file.*`ops`
+stream|bytes_per_rank = "1MiB", ops = ["mixed"]|can't rewrite a file.*; set `ops = .*`$
+stream|bytes_per_rank = "1MiB", ops = ["read", "write"]|can't rewrite a file.*; set `ops = .*`$
+stream|bytes_per_rank = "1MiB", prepare = "fill"|can't rewrite a file[^;]*; leave out `prepare`$
 stream|bytes_per_rank = "1MiB", duration = "1s"|can't rewrite a file.*`duration`
 stream|bytes_per_rank = "1MiB", pattern = "random"|can't write a file out of order.*sequential
 stream|bytes_per_rank = "1MiB", layout = "shared-file"|file-per-rank
@@ -84,8 +86,15 @@ run_valid plan.toml --local 2 --target rclone
 one_workload stream 'bytes_per_rank = "1MiB", ops = ["write", "write"]'
 refused "can't rewrite a file" --target rclone
 
-# Each of two mounts shows the other's files late.
+# Nodes that divide the weights in different ways would leave parts of them unwritten.
 start_network
+start_agent 1 disk/once
+start_agent 2 once
+one_workload load 'bytes = "1MiB"'
+exits 3 coordinate 2 plan.toml --out unlike
+said "n2: .*can't let several threads write one file, although that of n1 can"
+
+# Each of two mounts shows the other's files late.
 for node in 1 2; do mount_quirkfs "late$node" disk/late "name_ms=${NAME_MS:-1500}"; done
 cat >late.toml <<'PLAN'
 workload = [{ name = "train", kind = "epoch", files = 8, subfolders = 2, sample_size = 5000, verify = true }]

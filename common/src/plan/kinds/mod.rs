@@ -26,7 +26,7 @@ pub use load::{Load, LoadStep};
 pub use metadata::{ItemSet, Metadata, MetadataOp, MetadataStep};
 pub use stage::{Stage, StageStep};
 pub use startup::{Startup, StartupStep};
-pub use stream::{Stream, StreamOp, StreamStep};
+pub use stream::{Preparation, Stream, StreamOp, StreamStep};
 pub use written::{ByRank, Files, Scope, VerifyStep, Written};
 
 use super::declaration::{Declaration, KindSpec, WorkloadKind};

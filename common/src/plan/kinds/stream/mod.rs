@@ -5,7 +5,7 @@ mod keys;
 
 use serde::{Deserialize, Serialize};
 
-pub use keys::{Stream, StreamOp};
+pub use keys::{Preparation, Stream, StreamOp};
 
 use super::written::ByRank;
 use crate::metric::{Basis, Definition as D};
