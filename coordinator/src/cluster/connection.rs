@@ -3,18 +3,18 @@
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stallbench_common::clock::{ClusterTime, PROBES_IN_A_ROW};
+use stallbench_common::clock::PROBES_IN_A_ROW;
 use stallbench_proto::{Hello, ToAgent, ToCoordinator, Welcome};
 use tokio::time::{Instant, sleep};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 
 use super::clock::ClusterClock;
-use super::pauses::Pauses;
 use super::registry::{AgentHandle, AgentRegistry, Outbox};
 use crate::launch::AgentChannel;
 
@@ -34,7 +34,6 @@ pub(super) fn heartbeat_period(nodes: usize) -> Duration {
 pub struct ConnectionHandler {
     pub registry: Arc<AgentRegistry>,
     pub clock: ClusterClock,
-    pub pauses: Arc<Pauses>,
     /// An agent that sends nothing for this long is lost.
     pub silence_limit: Duration,
 }
@@ -60,22 +59,21 @@ impl ConnectionHandler {
         }));
         let handler = self.clone();
         tokio::spawn(async move {
-            let cause = handler.read_messages(&agent, inbound).await;
-            handler.registry.note_gone(&agent, handler.own_pause().unwrap_or(cause));
+            let mut last_pause = None;
+            let cause = handler.read_messages(&agent, inbound, &mut last_pause).await;
+            let own_fault = last_pause.and_then(|pause| handler.blame_pause(pause));
+            handler.registry.note_gone(&agent, own_fault.unwrap_or(cause));
         });
         Ok(())
     }
 
-    /// The cause of an agent's loss, if the coordinator has just been silent for so long that agents
-    /// give it up.
-    fn own_pause(&self) -> Option<String> {
-        let recently = ClusterTime(self.clock.now().0 - 2 * self.silence_limit.as_nanos() as i64);
-        let paused = self.pauses.total_since(recently);
-        (paused > self.silence_limit / 2).then(|| {
+    /// The cause of an agent's loss, if this pause of the coordinator came just before it.
+    fn blame_pause(&self, pause: Range<Instant>) -> Option<String> {
+        (pause.end.elapsed() < 2 * self.silence_limit).then(|| {
             format!(
                 "it gave up on the coordinator, which was suspended or had no CPU for {} s; keep \
                  the coordinator running, or raise --node-timeout",
-                paused.as_secs_f64().round()
+                (pause.end - pause.start).as_secs_f64().round()
             )
         })
     }
@@ -91,31 +89,39 @@ impl ConnectionHandler {
         });
     }
 
-    /// Runs until the agent is gone, and returns the cause.
+    /// Runs until the agent is gone, and returns the cause. `last_pause` gets the latest time in which
+    /// this task didn't run for so long that the agent may have given up.
     async fn read_messages<E: Display>(
         &self,
         agent: &AgentHandle,
         mut inbound: impl Stream<Item = Result<ToCoordinator, E>> + Unpin,
+        last_pause: &mut Option<Range<Instant>>,
     ) -> String {
         let Self { registry, clock, silence_limit, .. } = self;
-        let mut silent_waits = 0;
+        let (mut silent_waits, mut woke) = (0, Instant::now());
         // Moving one timer is far cheaper than starting one for each message.
         let mut timer = pin!(sleep(*silence_limit));
         loop {
-            timer.as_mut().reset(Instant::now() + *silence_limit / SILENT_WAITS);
+            timer.as_mut().reset(woke + *silence_limit / SILENT_WAITS);
             let next = tokio::select! {
                 biased;
-                next = inbound.next() => next,
-                () = &mut timer => {
-                    silent_waits += 1;
-                    if silent_waits < SILENT_WAITS {
-                        continue;
-                    }
-                    return format!(
-                        "lost: silent for {silence_limit:?}, so the node is down, suspended or \
-                         cut off; check it, or raise --node-timeout"
-                    );
+                next = inbound.next() => Some(next),
+                () = &mut timer => None,
+            };
+            let waited = woke..Instant::now();
+            woke = waited.end;
+            if waited.end - waited.start > *silence_limit / 2 {
+                *last_pause = Some(waited);
+            }
+            let Some(next) = next else {
+                silent_waits += 1;
+                if silent_waits < SILENT_WAITS {
+                    continue;
                 }
+                return format!(
+                    "lost: silent for {silence_limit:?}, so the node is down, suspended or cut \
+                     off; check it, or raise --node-timeout"
+                );
             };
             let Some(message) = next else {
                 return "lost: its connection closed, so the agent died or was killed; see the \

@@ -22,7 +22,6 @@ pub use live::{
 };
 pub(crate) use live::{End, Goal};
 pub use nodes::Cluster;
-pub use pauses::Pauses;
 pub use phase::{PhaseObserver, PhaseRequest};
 pub use registry::{AgentHandle, AgentRegistry};
 pub use server::Server;

@@ -24,7 +24,7 @@ pub struct Cluster {
     pub agents: Vec<Arc<AgentHandle>>,
     pub live: Arc<Live>,
     pub clock: ClusterClock,
-    pub pauses: Arc<Pauses>,
+    pub pauses: Pauses,
     pub(super) registry: Arc<AgentRegistry>,
     pub(super) aborted: Mutex<Vec<AbortedPhase>>,
     names: Vec<String>,
@@ -41,15 +41,14 @@ impl Cluster {
         agents: Vec<Arc<AgentHandle>>,
         live: Arc<Live>,
         clock: ClusterClock,
-        pauses: Arc<Pauses>,
     ) -> Self {
         let (names, hosts) =
             agents.iter().map(|agent| (agent.name.clone(), agent.host.clone())).unzip();
         Self {
             agents,
             live,
+            pauses: Pauses::new(clock.clone()),
             clock,
-            pauses,
             registry,
             aborted: Mutex::default(),
             names,

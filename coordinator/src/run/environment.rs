@@ -6,7 +6,7 @@ use std::time::Duration;
 use stallbench_common::clock::Clock;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{ClusterClock, Live, Pauses};
+use crate::cluster::{ClusterClock, Live};
 
 /// How often the coordinator does its own periodic work. A simulation of days lengthens these.
 #[derive(Clone, Copy)]
@@ -28,7 +28,6 @@ pub struct Environment {
     pub live: Arc<Live>,
     pub periods: Periods,
     pub(super) clock: ClusterClock,
-    pub(super) pauses: Arc<Pauses>,
     pub(super) interrupt: CancellationToken,
 }
 
@@ -40,7 +39,6 @@ impl Environment {
         Self {
             live: Arc::new(Live::new(clock.clone())),
             periods: Periods::default(),
-            pauses: Arc::new(Pauses::new(clock.clone())),
             clock,
             interrupt,
         }

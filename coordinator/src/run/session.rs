@@ -70,7 +70,6 @@ impl<'a> Session<'a> {
         let handler = ConnectionHandler {
             registry: registry.clone(),
             clock: environment.clock.clone(),
-            pauses: environment.pauses.clone(),
             silence_limit: settings.node_timeout,
         };
         let network = match agents {
@@ -85,18 +84,12 @@ impl<'a> Session<'a> {
 
     /// Launches the agents, and waits until all have joined.
     pub async fn wait_for_agents(&self, timeout: Duration) -> Result<Cluster, EarlyExit> {
-        let Environment { live, clock, pauses, interrupt, .. } = self.environment;
+        let Environment { live, clock, interrupt, .. } = self.environment;
         let Some(agents) = interrupt.run_until_cancelled(self.launch_and_join(timeout)).await
         else {
             return Err(EarlyExit::Interrupted(fault(None, self.registry.join_status())));
         };
-        let cluster = Cluster::new(
-            self.registry.clone(),
-            agents?,
-            live.clone(),
-            clock.clone(),
-            pauses.clone(),
-        );
+        let cluster = Cluster::new(self.registry.clone(), agents?, live.clone(), clock.clone());
         tracing::info!("{} joined", counted(cluster.agents.len() as u64, "agent"));
         interrupt.run_until_cancelled(cluster.synchronize_clocks()).await;
         Ok(cluster)

@@ -61,16 +61,51 @@ fn a_suspended_agent_misses_no_limit() {
     assert!(paused > Some(2.5), "{paused:?}");
 }
 
-#[test]
-fn nodes_that_give_up_on_a_suspended_coordinator_are_not_called_down() {
-    let scratch = endless();
-    let (run, _agents) = start_pair(&scratch, "--node-timeout 3s");
-    await_flow(&scratch);
-    suspend(&run, 5);
-    let ended = run.wait().exits(3).says("gave up on the coordinator, which was suspended");
+/// Resumes the suspended coordinator once its agents have given it up.
+fn blames_itself(run: Running, agents: [Running; 2], exit_code: i32) {
+    for agent in agents {
+        agent.wait().exits(3).says("lost the coordinator");
+    }
+    run.signal(Signal::CONT);
+    let ended = run.wait().exits(exit_code).says("gave up on the coordinator, which was suspended");
     assert!(
         !ended.stdout.contains("is down") && !ended.stdout.contains("died"),
         "{}",
         ended.stdout
     );
+}
+
+#[test]
+fn nodes_that_give_up_on_a_suspended_coordinator_are_not_called_down() {
+    let scratch = endless();
+    let (run, agents) = start_pair(&scratch, "--node-timeout 3s");
+    await_flow(&scratch);
+    run.signal(Signal::STOP);
+    blames_itself(run, agents, 3);
+}
+
+#[test]
+fn nor_are_those_that_give_up_while_it_cleans_up() {
+    let scratch = Scratch::with_plan(
+        r#"
+        [[workload]]
+        kind = "stream"
+        bytes_per_rank = "64KiB"
+        throughput_limit = "1MB/s"
+        duration = "10m"
+        [[event]]
+        at = "0s"
+        command = "touch fired"
+        undo = "touch undoing; while test -e undoing; do sleep 0.05; done"
+        undo_after = "1h"
+        "#,
+    );
+    let (run, agents) = start_pair(&scratch, "--node-timeout 3s --allow-commands");
+    eventually("the event", || scratch.path("fired").exists());
+    run.signal(Signal::TERM);
+    // The undo is the first step of cleaning up, and lasts until its file is gone.
+    eventually("the undo", || scratch.path("undoing").exists());
+    run.signal(Signal::STOP);
+    std::fs::remove_file(scratch.path("undoing")).unwrap();
+    blames_itself(run, agents, 130);
 }
