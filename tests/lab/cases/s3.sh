@@ -13,9 +13,16 @@ run() {
   cp last.log "$3/output"
 }
 
-start_run() {
-  spawn 0 "$2" "$BIN" run "$1" --local 2 --target s3://bench/runs --out "$2" "${@:3}"
+both_have_a_part() {
+  (($(find minio/.minio.sys/multipart -name part.1 2>/dev/null | wc -l) >= 2))
+}
+
+# start_uploading OUT OPTIONS...: runs slow.toml until each rank has sent a part. MinIO never lists an
+# upload whose first request was cut off, so no earlier fault could be cleaned up.
+start_uploading() {
+  spawn 0 "$1" "$BIN" run slow.toml --local 2 --target s3://bench/runs --out "$@"
   coordinator=$!
+  within 30 both_have_a_part
 }
 
 is_tidy() {
@@ -68,9 +75,8 @@ echo 'workload = [{ kind = "stream", bytes_per_rank = "12MiB", queue_depth = 2, 
 run 0 loop.toml looped
 is_tidy "a stream that loops"
 
-echo 'workload = [{ name = "slow", kind = "stream", bytes_per_rank = "24MiB", throughput_limit = "32MiB/s", verify = true }]' >slow.toml
-start_run slow.toml restarted
-within 30 holds minio/.minio.sys/multipart '*/part.1'
+echo 'workload = [{ name = "slow", kind = "stream", bytes_per_rank = "24MiB", throughput_limit = "12MiB/s", verify = true }]' >slow.toml
+start_uploading restarted
 kill_minio
 start_minio
 SITE=restarted ends_with 0 "$coordinator"
@@ -79,14 +85,12 @@ expect restarted/result.json "a restart costs retries, and no data" 'm("slow"; "
 is_tidy "a restart"
 
 endless=(--set slow.bytes_per_rank=10GiB)
-start_run slow.toml interrupted "${endless[@]}"
-within 30 has_open_uploads
+start_uploading interrupted "${endless[@]}"
 kill -INT "$coordinator"
 SITE=interrupted ends_with 130 "$coordinator"
 is_tidy SIGINT
 
-start_run slow.toml killed "${endless[@]}"
-within 30 has_open_uploads
+start_uploading killed "${endless[@]}"
 pgrep --parent "$coordinator" | xargs kill -KILL
 SITE=killed ends_with 3 "$coordinator"
 has_open_uploads || fail "killed agents can't have aborted their uploads"
