@@ -78,6 +78,8 @@ is_tidy "a stream that loops"
 echo 'workload = [{ name = "slow", kind = "stream", bytes_per_rank = "24MiB", throughput_limit = "12MiB/s", verify = true }]' >slow.toml
 start_uploading restarted
 kill_minio
+# A part is due every 0.7 s, and MinIO can restart faster than that.
+sleep 2
 start_minio
 SITE=restarted ends_with 0 "$coordinator"
 expect restarted/result.json "a restart costs retries, and no data" 'm("slow"; "retries") > 0 and
