@@ -220,12 +220,16 @@ impl Phase {
         Arc::new(move || phase.check().is_err())
     }
 
+    /// If the calling thread hangs outside a worker from now on, it is reported as stalled in `op`.
+    pub fn begin(&self, op: Op) {
+        self.own_counters().begin(op, self.clock().now());
+    }
+
     /// Long work outside a worker calls this at every step. The coordinator then sees progress, and
     /// the work ends when the phase is stopped.
     pub fn note_progress(&self, op: Op) -> Outcome {
-        let counters = self.own_counters();
-        counters.begin(op, self.clock().now());
-        counters.count(0, 0);
+        self.begin(op);
+        self.own_counters().count(0, 0);
         self.check()
     }
 

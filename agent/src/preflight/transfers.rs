@@ -58,6 +58,7 @@ pub fn write_and_read(
             transfer(worker, Op::Read, Access::Read)
         })
     });
+    phase.begin(Op::Remove);
     let removed = storage.remove(PathBuffer::default().set(name).as_c_str());
     read.map_err(|failure| explain(phase.cause_of(failure), trial, kind))?;
     removed.map_err(|error| Failure::io(Op::Remove, storage.root().join(name), error))

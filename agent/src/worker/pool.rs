@@ -124,6 +124,8 @@ impl<'a> WorkerPool<'a> {
                 .chain(others.into_iter().map(|other| other.join().ok().flatten()))
                 .collect()
         });
+        // No worker is left to show a hang, so this thread's own calls are watched again.
+        self.phase.begin(Op::Close);
         let mut finished = finished.into_inner();
         finished.iter_mut().for_each(|(gpu, host)| gpu.release(host));
         let (reports, outputs): (Vec<_>, Vec<_>) =

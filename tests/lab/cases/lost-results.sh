@@ -106,6 +106,13 @@ PLAN
     any(.problems[]; .message | test("stalled in read")) and m("queue"; "read_max") > 2'
 }
 
+# Preflight removes this file when its workers have ended.
+hung_removal() {
+  "$BIN" run plan.toml --local 1 --target "$DIR/removing" --stall-timeout 2s --out removal >removal.log 2>&1 || true
+  expect removal/result.json "a hang outside any worker is a stall too" \
+    '.status == "invalid" and (.problems[0].message | test("^stalled in remove"))'
+}
+
 # The run ends while its second checkpoint hangs. Resuming it on healthy storage erases nothing.
 resumed() {
   cat >save.toml <<'PLAN'
@@ -127,8 +134,10 @@ mkdir "$DIR/disk/source"
 mount_quirkfs hanging "$DIR/disk/source" slow_every=100,slow_ms=6000,only=queue
 mkdir "$DIR/disk/saves"
 mount_quirkfs saving "$DIR/disk/saves" slow_every=1,slow_ms=30000,only=checkpoint-000001
+mkdir "$DIR/disk/removals"
+mount_quirkfs removing "$DIR/disk/removals" removal_ms=6000,only=/.transfers-
 parts=()
-for part in full read_only hung nowhere killed hung_request resumed; do
+for part in full read_only hung nowhere killed hung_request hung_removal resumed; do
   "$part" &
   parts+=($!)
 done

@@ -9,6 +9,7 @@
 //   speed=BYTES              reads and writes together move no more in a second
 //   slow_every=N,slow_ms=T   every Nth transfer takes this long
 //   hang_at=N,hang_ms=T      from the Nth transfer on, none ends for this long
+//   removal_ms=T             unlink and rmdir take this long
 //   zeros                    reads return zeros
 //   shift_reads=BYTES        reads return the bytes from this much further on
 //   bad_at=OFFSET            reads that include this offset fail
@@ -43,7 +44,7 @@ static struct options {
     int caches, zeros;
     int drops_writes, takes_no_space, drops_overwrites, drops_renames, drops_removals, short_listings;
     unsigned shift_reads, bad_at;
-    unsigned owner, lookup_ms, speed, slow_every, slow_ms, hang_at, hang_ms;
+    unsigned owner, lookup_ms, speed, slow_every, slow_ms, hang_at, hang_ms, removal_ms;
 } options;
 
 #define OPTION(pattern, field) {pattern, offsetof(struct options, field), 1}
@@ -67,6 +68,7 @@ static const struct fuse_opt known_options[] = {
     OPTION("slow_ms=%u", slow_ms),
     OPTION("hang_at=%u", hang_at),
     OPTION("hang_ms=%u", hang_ms),
+    OPTION("removal_ms=%u", removal_ms),
     FUSE_OPT_END,
 };
 
@@ -214,6 +216,7 @@ static int quirk_rename(const char *from, const char *to, unsigned flags) {
 }
 
 static int remove_name(const char *path, int flags) {
+    if (options.removal_ms && is_affected(path)) sleep_until(now() + options.removal_ms * MILLISECOND);
     return options.drops_removals && is_affected(path) ? 0 : outcome(unlinkat(source, relative(path), flags));
 }
 
